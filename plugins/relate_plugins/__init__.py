@@ -1,0 +1,1 @@
+"""The default plugins of relate. They use only what `relate` exports."""

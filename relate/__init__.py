@@ -1,0 +1,55 @@
+"""Which features are related, which does a model combine, and why this prediction?
+
+The names in ``__all__`` are the public interface. Every submodule is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from relate.data.rows import Batch as Batch
+    from relate.data.rows import Rows as Rows
+    from relate.data.schema import Schema as Schema
+    from relate.errors import RelateError as RelateError
+    from relate.errors import RelateWarning as RelateWarning
+    from relate.interfaces.adapter import Adapter as Adapter
+    from relate.interfaces.hooks import hookimpl as hookimpl
+    from relate.interfaces.registry import Registry as Registry
+    from relate.interfaces.registry import register as register
+    from relate.interfaces.structure import Edges as Edges
+    from relate.interfaces.structure import Structure as Structure
+    from relate.interfaces.structure import StructureModule as StructureModule
+    from relate.interfaces.task import Task as Task
+    from relate.results.graph import Graph as Graph
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `relate --help` does not wait for torch.
+_HOMES = {
+    "Adapter": "interfaces.adapter",
+    "Batch": "data.rows",
+    "Edges": "interfaces.structure",
+    "Graph": "results.graph",
+    "Registry": "interfaces.registry",
+    "RelateError": "errors",
+    "RelateWarning": "errors",
+    "Rows": "data.rows",
+    "Schema": "data.schema",
+    "Structure": "interfaces.structure",
+    "StructureModule": "interfaces.structure",
+    "Task": "interfaces.task",
+    "hookimpl": "interfaces.hooks",
+    "register": "interfaces.registry",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'relate' has no attribute {name!r}")
+    globals()[name] = getattr(_import_module(f"relate.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,73 @@
+"""Encoded rows, stored compactly and expanded one batch at a time."""
+
+import copy
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from relate.data.schema import Schema
+
+
+class Batch(NamedTuple):
+    features: Tensor  # [rows, nodes, width], laid out as the Schema says
+    target: Tensor | None = None  # [rows]: class indices, or standardised values
+
+
+class Rows:
+    """A set of encoded rows. Subsets share their parent's storage."""
+
+    def __init__(
+        self, schema: Schema, cells: Tensor, target: Tensor | None = None, frame: pd.DataFrame | None = None
+    ) -> None:
+        """``cells`` is ``[rows, nodes]`` numbers and category indices, with NaN where missing, or
+        ``[rows, nodes, width]`` features that need no expanding."""
+        self.schema = schema
+        self._cells, self._target, self._frame = cells, target, frame
+        self._index = torch.arange(len(cells), device=cells.device)
+        self._categorical = torch.tensor([n.kind == "categorical" for n in schema.nodes], device=cells.device)
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    @property
+    def device(self) -> torch.device:
+        return self._cells.device
+
+    @property
+    def target(self) -> Tensor | None:
+        return None if self._target is None else self._target[self._index]
+
+    def frame(self) -> pd.DataFrame:
+        """These rows before scaling, one column for each node, for methods that want the user's units."""
+        if self._frame is not None:
+            return self._frame.iloc[self._index.cpu().numpy()]
+        features = self.batch().features.cpu()
+        values = torch.where(self._categorical.cpu(), features[..., :-1].argmax(-1), features[..., 0])
+        return pd.DataFrame(values.masked_fill(features[..., -1] > 0, torch.nan), columns=self.schema.names)
+
+    def subset(self, positions: Tensor) -> Self:
+        subset = copy.copy(self)
+        subset._index = self._index[positions]
+        return subset
+
+    def batch(self, positions: Tensor | slice = slice(None)) -> Batch:
+        """The rows at some positions; by default, all."""
+        index = self._index[positions]
+        return Batch(self._expand(self._cells[index]), None if self._target is None else self._target[index])
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        """Every row once, in order."""
+        for start in range(0, len(self), size):
+            yield self.batch(slice(start, start + size))
+
+    def _expand(self, cells: Tensor) -> Tensor:
+        if cells.ndim == 3:
+            return cells
+        width = self.schema.width
+        missing = cells.isnan()
+        channel = torch.where(self._categorical, cells, 0).masked_fill(missing, width - 1).long()
+        value = cells.masked_fill(self._categorical | missing, 1)
+        return cells.new_zeros(*cells.shape, width).scatter_(2, channel[..., None], value[..., None])

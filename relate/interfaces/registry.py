@@ -1,0 +1,126 @@
+"""Finding plugins by name."""
+
+import functools
+from importlib.metadata import entry_points
+from typing import Any, TypeVar
+
+import pluggy
+
+from relate.errors import RelateError, listing, warn
+from relate.interfaces import hooks
+from relate.interfaces.plugin import Plugin, name_of
+
+KINDS = ("structure", "task", "explainer", "adapter")
+
+PluginClass = TypeVar("PluginClass", bound=type[Plugin])
+
+
+class Registry:
+    """Plugin classes by kind and name.
+
+    Parameters
+    ----------
+    installed : bool
+        Load every package that has an entry point in the group ``relate``.
+
+    Attributes
+    ----------
+    failures : dict
+        Why each provider that could not be loaded failed.
+    """
+
+    def __init__(self, *, installed: bool = True) -> None:
+        self.failures: dict[str, str] = {}
+        self._offers: dict[str, dict[str, dict[str, type[Plugin]]]] = {kind: {} for kind in KINDS}
+        for entry in entry_points(group="relate") if installed else ():
+            provider = entry.dist.name if entry.dist else entry.name
+            try:
+                self.add_hooks(entry.load(), provider)
+            except (Exception, SystemExit) as error:
+                source = f"{provider} ({entry.value})"
+                self.failures[source] = f"{type(error).__name__}: {error}"
+                warn(f"The plugins of {source} failed to load and are left out: {self.failures[source]}")
+
+    def add_hooks(self, namespace: object, provider: str) -> None:
+        """Add all that the hooks of a module or object return; if one of them fails, add nothing."""
+        manager = pluggy.PluginManager("relate")
+        manager.add_hookspecs(hooks)
+        manager.register(namespace, provider)
+        manager.check_pending()
+        offered = [
+            _checked(plugin, kind)
+            for kind in KINDS
+            for plugins in getattr(manager.hook, f"relate_{kind}s")()
+            for plugin in plugins
+        ]
+        # A clash is kept and raised when the name is asked for, so that the other names still work.
+        for plugin in offered:
+            offers = self._offers[plugin.kind].setdefault(name_of(plugin), {})
+            if plugin not in offers.values():
+                offers[f"{provider} ({_origin(plugin)})" if provider in offers else provider] = plugin
+
+    def register(self, plugin: PluginClass) -> PluginClass:
+        """Add one class. Defining the same class again, as a notebook cell does, replaces it."""
+        _checked(plugin)
+        name, origin = name_of(plugin), _origin(plugin)
+        offers = self._offers[plugin.kind].setdefault(name, {})
+        if plugin not in offers.values():
+            if others := [provider for provider in offers if provider != origin]:
+                raise _clash(plugin.kind, name, [*others, origin])
+            offers[origin] = plugin
+        return plugin
+
+    def providers(self, kind: str) -> dict[str, list[str]]:
+        """Each known name of a kind, with who provides it."""
+        return {name: list(offers) for name, offers in self._offers[kind].items()}
+
+    def get(self, kind: str, name: str) -> type[Plugin]:
+        """The class registered under a name."""
+        offers = self._offers[kind].get(name)
+        if not offers:
+            failed = f" (failed to load: {listing(self.failures)})" if self.failures else ""
+            known = listing(sorted(self._offers[kind]), most=100) or "none"
+            raise RelateError(f"There is no {kind} named {name!r}; the known ones are {known}{failed}.")
+        if len(offers) > 1:
+            raise _clash(kind, name, list(offers))
+        return next(iter(offers.values()))
+
+
+@functools.cache
+def default_registry() -> Registry:
+    return Registry()
+
+
+def register(plugin: PluginClass) -> PluginClass:
+    """Make a plugin class known by its name in this process. Works as a decorator."""
+    return default_registry().register(plugin)
+
+
+def resolve(kind: str, plugin: object, /, **settings: Any) -> Any:
+    """A plugin object from a name, a class or an object, with some settings changed."""
+    if isinstance(plugin, str):
+        plugin = default_registry().get(kind, plugin)
+    if isinstance(plugin, type):
+        cls = _checked(plugin, kind)
+        cls._check_setting_names(settings)
+        return cls(**settings)
+    if not isinstance(plugin, Plugin) or plugin.kind != kind:
+        raise RelateError(f"The {kind} must be a name or a relate.{kind.title()}, not {plugin!r}.")
+    return plugin.replace(**settings) if settings else plugin
+
+
+def _checked(plugin: object, kind: str | None = None) -> type[Plugin]:
+    kinds = KINDS if kind is None else (kind,)
+    if isinstance(plugin, type) and issubclass(plugin, Plugin) and getattr(plugin, "kind", None) in kinds:
+        return plugin
+    raise RelateError(f"{plugin!r} is not a subclass of {' or '.join(f'relate.{k.title()}' for k in kinds)}.")
+
+
+def _origin(plugin: type) -> str:
+    return f"{plugin.__module__}.{plugin.__qualname__}"
+
+
+def _clash(kind: str, name: str, providers: list[str]) -> RelateError:
+    return RelateError(
+        f"The {kind} name {name!r} is claimed by both {' and '.join(providers)}; rename or uninstall one."
+    )

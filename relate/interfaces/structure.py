@@ -1,0 +1,86 @@
+"""The Structure interface: where the graph comes from."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
+
+from torch import Tensor, nn
+
+from relate.data.rows import Batch, Rows
+from relate.data.schema import Schema
+from relate.interfaces.plugin import Plugin
+
+
+class Edges(NamedTuple):
+    """A graph as a task sees it: 1 for an edge, 0 for none. ``[g, i, j]`` means that i feeds j."""
+
+    adjacency: Tensor  # [graphs, nodes, nodes], with a zero diagonal
+    target: Tensor | None = None  # [graphs, nodes], where the target is a node
+
+
+class StructureModule(nn.Module, ABC):
+    """The state of one structure, for one schema. Only ``probabilities`` is required.
+
+    A method that is not trained by gradients overrides ``fit``. One that is lists its
+    ``gate_parameters`` and overrides ``sample`` and ``losses``. Keep what is learned in
+    parameters and buffers, since those are what a saved model holds.
+    """
+
+    #: Whether ``[i, j]`` and ``[j, i]`` are different edges.
+    directed: bool = False
+    #: What ``probabilities`` returns, in words, if it is not a probability.
+    score: str = "probability"
+    #: Train the gates only on rows that the weights they are judged with have not seen.
+    cross_fit: bool = True
+    #: Train the weights until their loss levels off before the gates move.
+    warm_up: bool = True
+
+    @abstractmethod
+    def probabilities(self) -> Tensor:
+        """Edge scores in [0, 1], ``[graphs, nodes, nodes]``: one graph, or one for each class."""
+
+    def target_probabilities(self) -> Tensor | None:
+        """``[graphs, nodes]``, where the target is a node."""
+        return None
+
+    def kept(self) -> Edges:
+        """The graph that predictions use: by default, the edges that are more likely than not."""
+        edges, target = self.probabilities(), self.target_probabilities()
+        return Edges((edges > 0.5).float(), None if target is None else (target > 0.5).float())
+
+    def fit(self, rows: Rows) -> None:
+        """See the fitting rows, once, before any gradient step."""
+
+    def gate_parameters(self) -> list[nn.Parameter]:
+        """The parameters that decide the edges. All others are weights."""
+        return []
+
+    def sample(self) -> Edges:
+        """The graph for one training batch, differentiable in the gates. It cannot see a label."""
+        return self.kept()
+
+    def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
+        """Named scalars, already weighted and averaged over rows, that are added to the task loss."""
+        return {}
+
+
+@runtime_checkable
+class MeasuresDependence(Protocol):
+    """A structure module that can say how much each edge helps to reconstruct the data."""
+
+    def deletion_losses(self, batch: Batch, edges: Edges, links: Tensor) -> Tensor:
+        """The loss that each row gains, in nats, when one link alone is deleted: ``[rows, links]``.
+
+        ``links`` is ``[links, 3]``: graph, source and receiver. The index ``nodes`` is the target.
+        """
+
+
+@dataclass(frozen=True)
+class Structure(Plugin, ABC):
+    """The settings of a method that gives a graph between the columns."""
+
+    kind: ClassVar[str] = "structure"
+
+    @abstractmethod
+    def build(self, schema: Schema) -> StructureModule:
+        """A new, unfitted module."""

@@ -1,0 +1,54 @@
+"""The Task interface: a predictor on a graph."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, runtime_checkable
+
+from torch import Tensor, nn
+
+from relate.data.schema import Schema
+from relate.interfaces.plugin import Plugin
+from relate.interfaces.structure import Edges
+
+
+@dataclass(frozen=True)
+class Task(Plugin, ABC):
+    """The settings of a predictor. The core owns its loss and its training."""
+
+    kind: ClassVar[str] = "task"
+    #: Whether the outputs depend on the adjacency.
+    uses_graph: ClassVar[bool] = True
+
+    @abstractmethod
+    def build(self, schema: Schema) -> nn.Module:
+        """A new module, called as ``module(features, adjacency)``.
+
+        ``features`` is ``[rows, nodes, schema.width]``. ``adjacency`` is
+        ``[rows or 1, schema.graphs, nodes, nodes]`` with a zero diagonal, and the module must be
+        differentiable in it. Where the target is a node, ``target_edges``
+        (``[schema.graphs, nodes]``) comes as a third argument. The result is
+        ``[rows, schema.outputs]``: a logit for each class, or one standardised value.
+        """
+
+
+@runtime_checkable
+class Attends(Protocol):
+    """A task module that can show its attention."""
+
+    def attention(self, features: Tensor, edges: Edges) -> Tensor:
+        """``[rows, maps, nodes, nodes]``, with one map for each head of each layer.
+
+        ``[r, m, i, j]`` is the weight that j gives to i. It sums to one over j's neighbours and j
+        itself, and is zero elsewhere.
+        """
+
+
+@runtime_checkable
+class Decomposes(Protocol):
+    """A task module whose output is a constant plus a sum of terms that each see few nodes."""
+
+    def scopes(self, edges: Edges) -> list[list[int]]:
+        """The nodes that each term sees."""
+
+    def term(self, scope: list[int], features: Tensor, edges: Edges) -> Tensor:
+        """One term, ``[rows, outputs]``, from its own nodes' ``[rows, len(scope), width]`` features."""

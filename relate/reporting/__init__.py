@@ -1,0 +1,1 @@
+"""Comparison, verdicts, plots and the report."""

@@ -1,0 +1,1 @@
+"""Named, immutable, exportable results."""

@@ -1,0 +1,141 @@
+"""Graph: a learned structure, by column name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from relate.errors import RelateError, listing
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+EFFECTS = ("dependence", "task_use", "dependence_stderr", "task_use_stderr")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Which columns are related, given all the others.
+
+    Its arrays are ``[graphs, nodes, nodes]``, where ``[g, i, j]`` means that i feeds j. Where the
+    target is a node it is the last one, and only ``target_edges`` shows it.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The columns.
+    method : str
+        The structure that gave the graph.
+    score : str
+        What ``probabilities`` holds: "probability", or the method's own measure.
+    labels : tuple
+        The class of each graph, where each class has its own; otherwise empty.
+    target : str or None
+        The target's name, where it is a node.
+    """
+
+    names: Sequence[str]
+    _scores: np.ndarray
+    _kept: np.ndarray
+    method: str = "fixed"
+    score: str = "probability"
+    directed: bool = False
+    labels: Sequence[Any] = ()
+    target: str | None = None
+    #: Held-out effect sizes by the names in EFFECTS, in nats per row; NaN where not measured.
+    _effects: Mapping[str, np.ndarray] = field(default_factory=dict)
+    #: Probabilities during training, [snapshots, graphs, nodes, nodes], and the step of each.
+    _trace: np.ndarray | None = None
+    _trace_steps: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        nodes = len(self.names) + (self.target is not None)
+        shape = (max(len(self.labels), 1), nodes, nodes)
+        if np.shape(self._scores) != shape or np.shape(self._kept) != shape:
+            raise RelateError(f"A graph over these names needs shape {shape}, not {np.shape(self._scores)}.")
+        effects = {name: self._effects.get(name, np.full(shape, np.nan)) for name in EFFECTS}
+        for name, value in {
+            "names": tuple(self.names),
+            "labels": tuple(self.labels),
+            "_scores": _read_only(self._scores, float),
+            "_kept": _read_only(self._kept, bool),
+            "_effects": {name: _read_only(values, float) for name, values in effects.items()},
+        }.items():
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        classes = f", {len(self.labels)} classes" if self.labels else ""
+        return f"Graph({self.method}: {len(self.names)} columns, {len(self.edges())} edges{classes})"
+
+    def probabilities(self, label: Any = None) -> pd.DataFrame:
+        """Each edge's probability, for one class or, by default, the largest over the classes."""
+        return self._square(self._scores[self._graphs(label)].max(0))
+
+    def adjacency(self, label: Any = None) -> pd.DataFrame:
+        """The edges that are kept, for one class or, by default, for any."""
+        return self._square(self._kept[self._graphs(label)].any(0))
+
+    def edges(self, label: Any = None) -> pd.DataFrame:
+        """The kept edges, strongest first.
+
+        ``dependence`` is the reconstruction loss, and ``task_use`` the prediction loss, that a
+        validation row gains on average when the edge is deleted, in nats. Each has its standard
+        error beside it, and is NaN where it was not measured. Without a label, the effects of the
+        classes' graphs are added up.
+        """
+        kept = self.adjacency(label).to_numpy()
+        # A directed method marks an edge that it cannot orient by keeping both directions.
+        return self._table(label, *np.nonzero(kept if self.directed else np.triu(kept)))
+
+    def target_edges(self, label: Any = None) -> pd.DataFrame:
+        """The kept edges between a column and the target, in the form of ``edges``."""
+        if self.target is None:
+            raise RelateError("The target is not a node of this graph; fit with DGAP(target_node=True).")
+        sources = np.flatnonzero(self._kept[self._graphs(label), :-1, -1].any(0))
+        return self._table(label, sources, np.full_like(sources, len(self.names)))
+
+    def to_networkx(self, label: Any = None) -> "nx.Graph":
+        """Every column as a node, and the kept edges with their measured figures as attributes."""
+        import networkx as nx
+
+        graph = nx.DiGraph() if self.directed else nx.Graph()
+        graph.add_nodes_from(self.names)
+        for edge in self.edges(label).to_dict("records"):
+            source, target = edge.pop("source"), edge.pop("target")
+            graph.add_edge(source, target, **{key: value for key, value in edge.items() if pd.notna(value)})
+        return graph
+
+    def _graphs(self, label: Any) -> slice:
+        if label is None:
+            return slice(None)
+        if not self.labels:
+            raise RelateError("All rows share one graph; for one for each class, use DGAP(per_class=True).")
+        if label not in self.labels:
+            raise RelateError(f"There is no class {label!r}; the classes are {listing(self.labels)}.")
+        position = self.labels.index(label)
+        return slice(position, position + 1)
+
+    def _square(self, values: np.ndarray) -> pd.DataFrame:
+        names = list(self.names)
+        return pd.DataFrame(values[: len(names), : len(names)], index=names, columns=names)
+
+    def _table(self, label: Any, sources: np.ndarray, targets: np.ndarray) -> pd.DataFrame:
+        names = np.array([*self.names, self.target], dtype=object)
+        at = (self._graphs(label), sources, targets)
+        table = pd.DataFrame(
+            {"source": names[sources], "target": names[targets], "probability": self._scores[at].max(0)}
+        )
+        for name in EFFECTS:
+            values = pd.DataFrame(self._effects[name][at])
+            spread = name.endswith("stderr")
+            table[name] = (values**2).sum(min_count=1) ** 0.5 if spread else values.sum(min_count=1)
+        order = ["dependence", "task_use", "probability"]
+        return table.sort_values(order, ascending=False, kind="stable", ignore_index=True)
+
+
+def _read_only(values: np.ndarray, dtype: type) -> np.ndarray:
+    array: np.ndarray = np.array(values, dtype=dtype)
+    array.flags.writeable = False
+    return array
