@@ -1,0 +1,1 @@
+"""Benchmarks. Run one from the project root: python -m benchmarks.NAME --help"""
