@@ -1,10 +1,11 @@
 """One DataFrame form for whatever table the user passes."""
 
+import unicodedata
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from relate.errors import RelateError, listing
 
@@ -18,11 +19,13 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         names = pd.Index([str(name) for name in table.columns])
         if names.has_duplicates:
-            raise RelateError(f"Column {listing(names[names.duplicated()].unique())} occurs twice; rename one.")
+            raise RelateError(
+                f"Column {listing(names[names.duplicated()].unique())} occurs twice; rename one."
+            )
         frame = table.copy(deep=False)
         frame.columns = names
         return frame
-    if sparse.issparse(table):
+    if hasattr(table, "tocsr"):
         raise RelateError("A sparse matrix is not supported; pass a dense array or a DataFrame.")
     if hasattr(table, "to_pandas"):
         return as_frame(table.to_pandas())
@@ -40,3 +43,21 @@ def as_frame(table: Any) -> pd.DataFrame:
     if array.ndim == 3:
         return pd.DataFrame({name: list(array[:, j]) for j, name in enumerate(numbered)})
     return pd.DataFrame(array, columns=numbered, copy=False).infer_objects()
+
+
+def find_columns(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    """The frame's own spelling of each name. Where no column matches exactly, case and spaces may differ."""
+    found = [name if name in frame.columns else similar_column(frame, name, taken=names) for name in names]
+    if absent := [name for name, match in zip(names, found, strict=True) if match is None]:
+        raise RelateError(f"The table lacks {listing(absent)}; the model needs the columns {listing(names)}.")
+    return [match for match in found if match is not None]
+
+
+def similar_column(frame: pd.DataFrame, name: str, taken: Collection[str] = ()) -> str | None:
+    """The one column whose name differs from this only in letter case, spaces or underscores."""
+    matches = [other for other in frame.columns if _fold(other) == _fold(name) and other not in taken]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()

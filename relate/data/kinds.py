@@ -1,0 +1,169 @@
+"""Which columns become nodes, and of what kind."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from relate.data import cells
+from relate.data.dates import looks_like_date
+from relate.data.limits import MOST_NODES
+from relate.errors import RelateError, listing
+
+#: With fewer rows, values that are all different say nothing about a column.
+_ENOUGH_ROWS = 20
+_INDEX_NAME = re.compile(r"|index|level_\d|unnamed:? ?\d+|__index_level_\d+__|rownames?", re.I)
+_ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "rowid", "rownumber", "mrn"}
+
+
+class Guess(NamedTuple):
+    kind: str | None  # None for a column that is left out
+    remark: str = ""  # why it is left out, or what is doubtful about it
+
+
+def choose_columns(
+    frame: pd.DataFrame, *, drop: Any = (), categorical: Any = (), numeric: Any = ()
+) -> tuple[dict[str, str], list[str]]:
+    """The kind of each column that is kept, and notices about those that are left out or doubtful."""
+    guesses = guess_kinds(frame, drop=drop, categorical=categorical, numeric=numeric)
+    kinds = {name: guess.kind for name, guess in guesses.items() if guess.kind}
+    notices = guess_notices(guesses)
+    if not kinds:
+        reasons = (
+            " ".join(notices)
+            or f"It has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
+        )
+        raise RelateError(f"The table has no column to learn from. {reasons}")
+    if len(kinds) > MOST_NODES:
+        raise RelateError(
+            f"The table has {len(kinds):,} usable columns and the limit is {MOST_NODES:,}; select some first."
+        )
+    return kinds, notices
+
+
+def guess_kinds(
+    frame: pd.DataFrame, *, drop: Any = (), categorical: Any = (), numeric: Any = ()
+) -> dict[str, Guess]:
+    """A guess for each column that is not dropped."""
+    told: dict[str, str] = {}
+    for option, names in {"drop": drop, "categorical": categorical, "numeric": numeric}.items():
+        for name in _named(frame, names, option):
+            if told.setdefault(name, option) != option:
+                raise RelateError(
+                    f"Column {name!r} is named under both {told[name]} and {option}; choose one."
+                )
+    return {name: _guess(frame[name], told.get(name)) for name in frame.columns if told.get(name) != "drop"}
+
+
+def guess_notices(guesses: dict[str, Guess]) -> list[str]:
+    left_out: dict[str, list[str]] = {}
+    for name, guess in guesses.items():
+        if guess.kind is None:
+            left_out.setdefault(guess.remark, []).append(name)
+    notices = [f"Left out {listing(names)}: {reason}." for reason, names in left_out.items()]
+    return notices + [f"Column {name!r} {g.remark}." for name, g in guesses.items() if g.kind and g.remark]
+
+
+def _named(frame: pd.DataFrame, names: Any, option: str) -> list[str]:
+    """Column names, from one name or several. An integer that is not a name is a position."""
+    found = []
+    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+        if str(name) in frame.columns:
+            found.append(str(name))
+        elif isinstance(name, int | np.integer) and 0 <= name < frame.shape[1]:
+            found.append(frame.columns[name])
+        elif name is not None:
+            raise RelateError(
+                f"The option {option} names {str(name)!r}, which is not among the columns {listing(frame.columns)}."
+            )
+    return found
+
+
+def _guess(column: pd.Series, told: str | None) -> Guess:
+    if cells.holds_vectors(column):
+        if told:
+            raise RelateError(f"Column {column.name!r} holds vectors, so it cannot be {told}.")
+        return Guess(None, "empty") if np.isnan(cells.as_vectors(column)).all() else Guess("vector")
+    if cells.holds_numbers(column) or column.dtype.kind == "c":
+        return _from_numbers(column, cells.as_numbers(column)[0], told)
+    codes, values = cells.distinct(column)
+    if plain := _without_variety(len(values), int((codes >= 0).sum()), len(column)):
+        return plain
+    if told == "categorical" or (told is None and isinstance(column.dtype, pd.CategoricalDtype)):
+        return Guess("categorical")
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype) or _are_dates(values):
+        cells.as_days(column)  # a wrong or ambiguous date is reported now
+        return Guess("date")
+    return _from_text(column, codes, values, told)
+
+
+def _without_variety(different: int, present: int, rows: int) -> Guess | None:
+    if different == 0:
+        return Guess(None, "empty")
+    if different > 1:
+        return None
+    # A mark that is either there or not, as in a tick box, does vary.
+    return (
+        Guess("categorical")
+        if min(present, rows - present) >= max(2, rows / 100)
+        else Guess(None, "constant")
+    )
+
+
+def _from_numbers(column: pd.Series, numbers: np.ndarray, told: str | None) -> Guess:
+    present = numbers[~np.isnan(numbers)]
+    different = 0 if not len(present) else 1 if present.min() == present.max() else 2
+    if plain := _without_variety(different, len(present), len(numbers)):
+        return plain
+    if told:
+        return Guess(told)
+    if ((present == 0) | (present == 1)).all():
+        return Guess("boolean")
+    if (present == np.round(present)).all():
+        name, many = str(column.name), len(present) >= _ENOUGH_ROWS
+        if _INDEX_NAME.fullmatch(name) and len(np.unique(present)) == len(numbers):
+            return Guess(None, "a saved row index (the option numeric keeps it)")
+        if many and _named_like_identifier(name) and column.nunique() > len(present) / 2:
+            return Guess(None, "an identifier (the option numeric keeps it)")
+        if many and present[0] in (0, 1) and (np.diff(present) == 1).all():
+            return Guess("numeric", "counts the rows; drop it unless it is a measurement")
+    return Guess("numeric")
+
+
+def _from_text(column: pd.Series, codes: np.ndarray, values: list[Any], told: str | None) -> Guess:
+    numbers, words = cells.as_numbers(column)
+    count = int((~np.isnan(numbers)).sum())
+    coded = told is None and any(isinstance(v, str) and re.fullmatch(r"0\d+", v) for v in values)
+    if words is None and count and not coded:
+        return _from_numbers(column, numbers, told)
+    remark = ""
+    if words is not None and not coded:
+        share = count / (count + words.sum())
+        odd = f"{words.sum():,} of its cells, such as {str(column[words].iloc[0])!r}, are not numbers"
+        if count and (told or (share >= 0.9 and pd.Series(numbers).nunique() > 10)):
+            guess = _from_numbers(column, numbers, told)
+            if guess.kind:
+                return Guess(guess.kind, f"is read as numbers; {odd} and count as missing")
+        elif share >= 0.7:
+            remark = f"is read as categories because {odd}; the option numeric makes those missing instead"
+    if told:
+        raise RelateError(f"Column {column.name!r} holds no numbers, so it cannot be numeric.")
+    present = int((codes >= 0).sum())
+    if present >= _ENOUGH_ROWS and len(values) > present / 2:
+        if np.mean([len(str(value).split()) for value in values[:200]]) >= 4:
+            return Guess(None, "free text (relate.embed_text turns text into columns)")
+        if len(values) > 0.9 * present or _named_like_identifier(str(column.name)):
+            return Guess(None, "an identifier, as its values hardly repeat (the option categorical keeps it)")
+    return Guess("categorical", remark)
+
+
+def _are_dates(values: list[Any]) -> bool:
+    texts = [str(value).strip() for value in values[:200] if not cells.is_gap(value)]
+    return bool(texts) and np.mean([looks_like_date(text) for text in texts]).item() >= 0.9
+
+
+def _named_like_identifier(name: str) -> bool:
+    words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).strip().lower())
+    return words[0] in _ID_WORDS or words[-1] in _ID_WORDS or "".join(words) in _ID_WORDS

@@ -1,0 +1,130 @@
+"""The column to predict: its kind and its encoding."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from relate.data import cells
+from relate.data.cells import Label
+from relate.data.limits import MOST_CLASSES
+from relate.errors import RelateError, listing
+
+_FEW_VALUES = 10
+
+
+def guess_problem(y: Any) -> tuple[str, str | None]:
+    """'classification' or 'regression', and a notice where the other would also make sense."""
+    column = as_column(y, getattr(y, "name", None) or "target").dropna()
+    if column.dtype.kind == "M":
+        raise RelateError(
+            f"The target {column.name!r} holds dates; turn it into a number, such as days elapsed."
+        )
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "classification", None
+    numbers, words = cells.as_numbers(column)
+    present = numbers[~np.isnan(numbers)]
+    different = len(np.unique(present))
+    if words is not None and different > _FEW_VALUES and words.mean() <= 0.1:
+        raise _not_a_number(column, words)
+    if words is not None or different <= 2:
+        return "classification", None
+    if (present != np.round(present)).any() or different > 3 * _FEW_VALUES:
+        return "regression", None
+    few = different <= _FEW_VALUES and len(present) >= 2 * different
+    chosen, other = ("classification", "regression") if few else ("regression", "classification")
+    return chosen, (
+        f"The target {column.name!r} has {different} whole-number values and is treated as {chosen}; "
+        f"set the option problem to {other} if that is wrong."
+    )
+
+
+def as_column(y: Any, name: str) -> pd.Series:
+    return pd.Series(y.array if isinstance(y, pd.Series) else np.asarray(y).ravel(), name=name)
+
+
+@dataclass(frozen=True)
+class ClassTarget:
+    name: str
+    classes: tuple[Label, ...]
+
+    @classmethod
+    def fit(cls, name: str, classes: Any) -> Self:
+        if len(classes) > MOST_CLASSES:
+            raise RelateError(
+                f"The target {name!r} has {len(classes):,} classes and the limit is {MOST_CLASSES:,}; "
+                "merge some, or use regression if it is a quantity."
+            )
+        return cls(name, tuple(cells.as_label(label) for label in classes))
+
+    def encode(self, y: Any) -> np.ndarray:
+        codes, values = cells.distinct(as_column(y, self.name))
+        if (codes < 0).any():
+            raise _has_gaps(self.name)
+        positions = {label: i for i, label in enumerate(self.classes)}
+        labels = [cells.as_label(value) for value in values]
+        if unknown := [label for label in labels if label not in positions]:
+            raise RelateError(
+                f"The target {self.name!r} has {listing(unknown, 5)}, "
+                f"but the model's classes are {listing(self.classes)}."
+            )
+        return np.array([positions[label] for label in labels], dtype=np.int64)[codes]
+
+
+@dataclass(frozen=True)
+class NumberTarget:
+    """Standardised and never bent, so that the network's output is linear in the user's units."""
+
+    name: str
+    center: float
+    scale: float
+    #: Values beyond these are clipped for training. None where the training rows needed no clipping.
+    bounds: tuple[float, float] | None
+
+    @classmethod
+    def fit(cls, name: str, y: Any) -> tuple[Self, list[str]]:
+        values = _numbers(y, name)
+        low, high = np.quantile(values, 0.01, method="higher"), np.quantile(values, 0.99, method="lower")
+        bounds, notices = (float(low - 5 * (high - low)), float(high + 5 * (high - low))), []
+        far = (
+            int(((values < bounds[0]) | (values > bounds[1])).sum())
+            if high > low and len(values) >= 20
+            else 0
+        )
+        if far:
+            values = values.clip(*bounds)
+            notices.append(
+                f"The target {name!r} is extremely far out in {far:,} of its rows, "
+                f"which are clipped to the range {bounds[0]:.4g} to {bounds[1]:.4g} for training."
+            )
+        scale = float(values.std()) if values.min() < values.max() else 1.0
+        return cls(name, float(values.mean()), scale, bounds if far else None), notices
+
+    def encode(self, y: Any) -> np.ndarray:
+        values = _numbers(y, self.name)
+        if self.bounds:
+            values = values.clip(*self.bounds)
+        # The last clip is for rows that fitting never saw: one wild value must not swamp a validation loss.
+        return ((values - self.center) / self.scale).clip(-1e3, 1e3).astype(np.float32)
+
+
+def _numbers(y: Any, name: str) -> np.ndarray:
+    column = as_column(y, name)
+    numbers, words = cells.as_numbers(column)
+    if words is not None:
+        raise _not_a_number(column, words)
+    if np.isnan(numbers).any():
+        raise _has_gaps(name)
+    return numbers
+
+
+def _not_a_number(column: pd.Series, words: np.ndarray) -> RelateError:
+    return RelateError(
+        f"The target {column.name!r} holds {str(column[words].iloc[0])!r}, which is not a number; "
+        "correct it, or set the option problem to classification."
+    )
+
+
+def _has_gaps(name: str) -> RelateError:
+    return RelateError(f"The target {name!r} has missing values (NaN); leave those rows out.")
