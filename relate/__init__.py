@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from relate.data.schema import Schema as Schema
     from relate.errors import RelateError as RelateError
     from relate.errors import RelateWarning as RelateWarning
+    from relate.explaining.predictor import Predictor as Predictor
+    from relate.explaining.running import explain as explain
     from relate.interfaces.adapter import Adapter as Adapter
+    from relate.interfaces.explainer import Explainer as Explainer
     from relate.interfaces.hooks import hookimpl as hookimpl
     from relate.interfaces.registry import Registry as Registry
     from relate.interfaces.registry import register as register
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from relate.interfaces.structure import Structure as Structure
     from relate.interfaces.structure import StructureModule as StructureModule
     from relate.interfaces.task import Task as Task
+    from relate.results.edge_scores import EdgeScores as EdgeScores
     from relate.results.graph import Graph as Graph
 
 __version__ = "0.1.0"
@@ -28,8 +32,11 @@ __version__ = "0.1.0"
 _HOMES = {
     "Adapter": "interfaces.adapter",
     "Batch": "data.rows",
+    "EdgeScores": "results.edge_scores",
     "Edges": "interfaces.structure",
+    "Explainer": "interfaces.explainer",
     "Graph": "results.graph",
+    "Predictor": "explaining.predictor",
     "Registry": "interfaces.registry",
     "RelateError": "errors",
     "RelateWarning": "errors",
@@ -38,6 +45,7 @@ _HOMES = {
     "Structure": "interfaces.structure",
     "StructureModule": "interfaces.structure",
     "Task": "interfaces.task",
+    "explain": "explaining.running",
     "hookimpl": "interfaces.hooks",
     "register": "interfaces.registry",
 }

@@ -1,0 +1,1 @@
+"""Seeing any model through one wrapper, and running an explainer on it."""

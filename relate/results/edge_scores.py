@@ -1,0 +1,317 @@
+"""EdgeScores: what one method says about each pair of columns."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from relate.errors import RelateError, listing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+QUANTITIES = ("dependence", "interaction", "edge use")
+
+
+class _Local(NamedTuple):
+    pairs: np.ndarray  # [pairs, 2], the lower position first
+    values: np.ndarray  # [rows, pairs], shared equally by [i, j] and [j, i], or [rows, pairs, 2]
+    diagonal: np.ndarray | None  # [rows, p]
+    stderr: np.ndarray | None  # [rows, pairs]
+    others: float  # the value of every pair that is not listed
+
+    def square(self, values: np.ndarray, diagonal: np.ndarray | None, size: int) -> np.ndarray:
+        dense = np.full((len(values), size, size), self.others)
+        low, high = self.pairs.T
+        halves = (values[..., 0], values[..., 1]) if values.ndim == 3 else (values / 2,) * 2
+        dense[:, low, high], dense[:, high, low] = halves
+        dense[:, range(size), range(size)] = 0 if diagonal is None else diagonal
+        return dense
+
+    def mean_size(self, size: int) -> np.ndarray:
+        diagonal = None if self.diagonal is None else np.abs(self.diagonal).mean(0)
+        return self.square(np.abs(self.values).mean(0, keepdims=True), diagonal, size)[0]
+
+
+class EdgeScores:
+    """One method's scores for the pairs of columns, overall and, where it has them, row by row.
+
+    A pair's value is ``[i, j]`` plus ``[j, i]``, so a symmetric method puts half in each. NaN marks
+    a pair that was not measured. The object cannot be changed.
+
+    Parameters
+    ----------
+    names : sequence of str
+        The columns.
+    values : array
+        Global scores, ``[p, p]``, or signed local values, ``[rows, p, p]``.
+    method : str
+        The explainer's name.
+    quantity : {"dependence", "interaction", "edge use"}
+    output : str
+        Which output was explained, and on what scale, in words.
+    rows : DataFrame or sequence, optional
+        The explained rows, or their index labels.
+    stderr : array, optional
+        ``[p, p]``, where ``[i, j]`` with i < j is the standard error of that pair's score.
+    exact : bool
+        False where the values carry sampling or approximation error.
+    notes : sequence of str
+        Sentences that a reader of the scores should see.
+    details : mapping, optional
+        Further results of the method, by name.
+
+    Examples
+    --------
+    >>> scores = EdgeScores(["a", "b"], [[0, 1], [1, 0]], method="mine", quantity="interaction")
+    >>> scores.pairs()["score"].tolist()
+    [2.0]
+    """
+
+    names: tuple[str, ...]
+    method: str
+    quantity: str
+    output: str
+    #: The index labels of the explained rows; empty for a method that looks at none.
+    rows: pd.Index
+    exact: bool
+    notes: tuple[str, ...]
+    _matrix: np.ndarray
+    _stderr: np.ndarray | None
+    _local: _Local | None
+    _data: pd.DataFrame | None
+    _details: dict[str, Any]
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        values: ArrayLike,
+        *,
+        method: str,
+        quantity: str,
+        output: str = "",
+        rows: pd.DataFrame | Iterable[Any] | None = None,
+        stderr: ArrayLike | None = None,
+        exact: bool = True,
+        notes: Iterable[str] = (),
+        details: Mapping[str, Any] | None = None,
+    ) -> None:
+        names = tuple(str(name) for name in names)
+        size = len(names)
+        if len(set(names)) < size:
+            raise RelateError(f"The names of EdgeScores must all differ, but they are {listing(names)}.")
+        if quantity not in QUANTITIES:
+            raise RelateError(f"The quantity must be one of {listing(QUANTITIES)}, not {quantity!r}.")
+        local = values if isinstance(values, _Local) else None
+        if local is None:
+            labelled = isinstance(values, pd.DataFrame) and {*values.index} == {*values.columns} == {*names}
+            dense = np.asarray(pd.DataFrame(values).loc[list(names), list(names)] if labelled else values)
+            dense = _numbers(dense, "values", (size, size), (*dense.shape[:1], size, size))
+            local = _by_pair(dense) if dense.ndim == 3 else None
+        if rows is None:
+            rows = range(0 if local is None else len(local.values))
+        data = rows.copy() if isinstance(rows, pd.DataFrame) else None
+        index = data.index if data is not None else rows if isinstance(rows, pd.Index) else pd.Index(rows)
+        if local is not None and not 0 < len(local.values) == len(index):
+            raise RelateError(
+                f"There are local values for {len(local.values)} rows and labels for {len(index)}; "
+                "give one label for each row, and at least one row."
+            )
+        vars(self).update(
+            names=names,
+            method=method,
+            quantity=quantity,
+            output=output,
+            rows=index,
+            exact=bool(exact),
+            notes=(notes,) if isinstance(notes, str) else tuple(notes),
+            _matrix=dense if local is None else local.mean_size(size),
+            _stderr=None if stderr is None else _numbers(stderr, "stderr", (size, size)),
+            _local=local,
+            _data=data,
+            _details=copy.deepcopy(dict(details or {})),
+        )
+
+    @classmethod
+    def from_pairs(
+        cls,
+        names: Sequence[str],
+        pairs: ArrayLike,
+        values: ArrayLike,
+        *,
+        main_effects: ArrayLike | None = None,
+        local_stderr: ArrayLike | None = None,
+        stderr: ArrayLike | None = None,
+        others: float = np.nan,
+        **description: Any,
+    ) -> Self:
+        """Scores from the local values of some pairs, with no ``[rows, p, p]`` array.
+
+        Parameters
+        ----------
+        pairs : array
+            ``[pairs, 2]`` column positions, the lower first.
+        values : array
+            ``[rows, pairs]``, or ``[rows, pairs, 2]`` for ``[i, j]`` and ``[j, i]`` apart.
+        main_effects : array, optional
+            The diagonal, ``[rows, p]``.
+        local_stderr : array, optional
+            The standard error of each value, ``[rows, pairs]``.
+        stderr : array, optional
+            That of each pair's score, ``[pairs]``. By default the mean of ``local_stderr``, which
+            holds however the rows' errors are correlated, and covers the bias of a mean of sizes.
+        others : float
+            NaN if the other pairs were not measured, or 0 if they are known to be zero.
+        **description
+            ``method``, ``quantity`` and the other keywords of the constructor.
+        """
+        at, size = np.array(pairs, dtype=np.intp).reshape(-1, 2), len(names)
+        low, high = at.T
+        if not np.all((low >= 0) & (low < high) & (high < size)) or len(np.unique(low * size + high)) < len(
+            at
+        ):
+            raise RelateError(f"Each pair must occur once, as two positions i < j below {size}.")
+        if not (others == 0 or np.isnan(others)):
+            raise RelateError(f"The other pairs must be 0 or NaN, not {others!r}.")
+        shape = (*np.shape(values)[:1], len(at))
+        local = _Local(
+            at,
+            _numbers(values, "values", shape, (*shape, 2)),
+            None if main_effects is None else _numbers(main_effects, "main_effects", (shape[0], size)),
+            None if local_stderr is None else _numbers(local_stderr, "local_stderr", shape),
+            float(others),
+        )
+        if stderr is None and local.stderr is not None:
+            stderr = local.stderr.mean(0)
+        if stderr is not None:
+            stderr = local.square(2 * _numbers(stderr, "stderr", (len(at),))[None], None, size)[0]
+        return cls(names, local, stderr=stderr, **description)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("EdgeScores cannot be changed.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("EdgeScores cannot be changed.")
+
+    def __repr__(self) -> str:
+        rows = f", {len(self.rows)} rows" if len(self.rows) else ""
+        return f"EdgeScores({self.method}: {self.quantity}, {len(self.names)} columns{rows})"
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """Further results of the method, such as ``base_values``, ``outputs`` and ``faithfulness``."""
+        return MappingProxyType(copy.deepcopy(self._details))
+
+    @property
+    def local(self) -> np.ndarray | None:
+        """Signed values, ``[rows, p, p]``, built at each access; None for a global method."""
+        local = self._local
+        return None if local is None else local.square(local.values, local.diagonal, len(self.names))
+
+    def matrix(self) -> pd.DataFrame:
+        """The global scores, p x p: the mean absolute local value, where there is one."""
+        return pd.DataFrame(self._matrix.copy(), index=list(self.names), columns=list(self.names))
+
+    def pairs(self) -> pd.DataFrame:
+        """The measured pairs, strongest first: source, target, score, and stderr where sampled."""
+        low, high = np.triu_indices(len(self.names), 1)
+        names = np.array(self.names, dtype=object)
+        score = self._matrix[low, high] + self._matrix[high, low]
+        table = pd.DataFrame({"source": names[low], "target": names[high], "score": score})
+        if self._stderr is not None:
+            table["stderr"] = self._stderr[low, high]
+        return table.dropna(subset="score").sort_values(
+            "score", ascending=False, kind="stable", ignore_index=True
+        )
+
+    def local_pairs(self) -> pd.DataFrame | None:
+        """Signed local values, with a row for each of ``rows`` and a column for each (source, target).
+
+        Pairs that were not measured, or are known to be zero, may be left out. None for a global method.
+        """
+        if self._local is None:
+            return None
+        values = self._local.values
+        return self._by_row(self._local, values.sum(2) if values.ndim == 3 else values)
+
+    def local_stderr(self) -> pd.DataFrame | None:
+        """The standard errors of ``local_pairs``, in the same form; None where there are none."""
+        local = self._local
+        return None if local is None or local.stderr is None else self._by_row(local, local.stderr)
+
+    def main_effects(self) -> pd.DataFrame | None:
+        """The diagonal of ``local``, rows by columns; None where the method has none."""
+        if self._local is None or self._local.diagonal is None:
+            return None
+        return pd.DataFrame(self._local.diagonal.copy(), index=self.rows, columns=list(self.names))
+
+    def with_notes(self, *notes: str) -> Self:
+        """A copy with further notes."""
+        changed = copy.copy(self)
+        vars(changed)["notes"] = tuple(dict.fromkeys((*self.notes, *notes)))
+        return changed
+
+    def to_shap(self, *, interactions: bool = True) -> Any:
+        """The local values as a ``shap.Explanation``.
+
+        Parameters
+        ----------
+        interactions : bool
+            True gives ``[rows, p, p]``, for ``shap.summary_plot``. False adds up each column's share,
+            which for ``shap`` is its Shapley value, for the waterfall, bar and beeswarm plots.
+        """
+        local = self.local
+        if local is None:
+            raise RelateError(f"{self.method!r} has no local values to give to shap; use a local method.")
+        if np.isnan(local).any():
+            raise RelateError("shap's plots need every pair, but only some were measured; explain them all.")
+        import shap
+
+        known = self._data is not None and set(self.names) <= set(self._data.columns)
+        return shap.Explanation(
+            local if interactions else (local.sum(1) + local.sum(2)) / 2,
+            base_values=np.array(self._details.get("base_values", np.zeros(len(local)))),
+            data=self._data[list(self.names)].to_numpy(copy=True)
+            if known and self._data is not None
+            else None,
+            feature_names=list(self.names),
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the global scores as a heatmap."""
+        from relate.reporting.plots import plot_scores
+
+        return plot_scores(self, ax)
+
+    def _by_row(self, local: _Local, values: np.ndarray) -> pd.DataFrame:
+        columns = pd.MultiIndex([self.names] * 2, local.pairs.T, names=["source", "target"])
+        return pd.DataFrame(values.copy(), index=self.rows, columns=columns)
+
+
+def _numbers(values: ArrayLike, name: str, *shapes: tuple[int, ...]) -> np.ndarray:
+    array = np.array(values, dtype=float)
+    if array.shape not in shapes:
+        wanted = " or ".join(str(list(shape)) for shape in shapes)
+        raise RelateError(f"The {name} of EdgeScores must have shape {wanted}, not {list(array.shape)}.")
+    if np.isinf(array).any():
+        raise RelateError(f"The {name} of EdgeScores must be finite, or NaN where not measured.")
+    return array
+
+
+def _by_pair(dense: np.ndarray) -> _Local:
+    low, high = np.triu_indices(dense.shape[1], 1)
+    values = np.stack([dense[:, low, high], dense[:, high, low]], axis=2)
+    unmeasured = np.isnan(values).all((0, 2))
+    listed = ~unmeasured if unmeasured.any() else values.any((0, 2))
+    diagonal = dense.diagonal(axis1=1, axis2=2)
+    return _Local(
+        np.column_stack([low, high])[listed],
+        values[:, listed],
+        diagonal.copy() if diagonal.any() else None,
+        None,
+        np.nan if unmeasured.any() else 0.0,
+    )
