@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from relate.data.schema import Schema as Schema
     from relate.errors import RelateError as RelateError
     from relate.errors import RelateWarning as RelateWarning
+    from relate.estimators import RelateClassifier as RelateClassifier
+    from relate.estimators import RelateRegressor as RelateRegressor
     from relate.explaining.predictor import Predictor as Predictor
     from relate.explaining.running import explain as explain
+    from relate.fitting import fit as fit
+    from relate.fitting import learn_graph as learn_graph
     from relate.interfaces.adapter import Adapter as Adapter
     from relate.interfaces.explainer import Explainer as Explainer
     from relate.interfaces.hooks import hookimpl as hookimpl
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
     from relate.interfaces.task import Task as Task
     from relate.results.edge_scores import EdgeScores as EdgeScores
     from relate.results.graph import Graph as Graph
+    from relate.storage.models import load as load
 
 __version__ = "0.1.0"
 
@@ -38,7 +43,9 @@ _HOMES = {
     "Graph": "results.graph",
     "Predictor": "explaining.predictor",
     "Registry": "interfaces.registry",
+    "RelateClassifier": "estimators",
     "RelateError": "errors",
+    "RelateRegressor": "estimators",
     "RelateWarning": "errors",
     "Rows": "data.rows",
     "Schema": "data.schema",
@@ -46,7 +53,10 @@ _HOMES = {
     "StructureModule": "interfaces.structure",
     "Task": "interfaces.task",
     "explain": "explaining.running",
+    "fit": "fitting",
     "hookimpl": "interfaces.hooks",
+    "learn_graph": "fitting",
+    "load": "storage.models",
     "register": "interfaces.registry",
 }
 __all__ = sorted(_HOMES)

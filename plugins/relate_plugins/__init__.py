@@ -1,1 +1,8 @@
 """The default plugins of relate. They use only what `relate` exports."""
+
+from relate_plugins.structures import DGAP as DGAP
+from relate_plugins.structures import Fixed as Fixed
+from relate_plugins.structures import Full as Full
+from relate_plugins.tasks import GAT as GAT
+from relate_plugins.tasks import MLP as MLP
+from relate_plugins.tasks import Pairwise as Pairwise

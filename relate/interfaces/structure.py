@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
+import torch
 from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
@@ -16,6 +17,13 @@ class Edges(NamedTuple):
 
     adjacency: Tensor  # [graphs, nodes, nodes], with a zero diagonal
     target: Tensor | None = None  # [graphs, nodes], where the target is a node
+
+    def joined(self) -> Tensor:
+        """One square matrix for each graph, with the target, if it is a node, as the last."""
+        if self.target is None:
+            return self.adjacency
+        last_row = nn.functional.pad(self.target, (0, 1))[:, None]
+        return torch.cat([torch.cat([self.adjacency, self.target[..., None]], 2), last_row], 1)
 
 
 class StructureModule(nn.Module, ABC):

@@ -48,6 +48,11 @@ class Network(nn.Module):
         """The frozen graph, which predictions use."""
         return Edges(self.adjacency, self.target_edges)
 
+    def weights(self) -> list[nn.Parameter]:
+        """The structure's and the task's parameters, without the gates."""
+        others = {id(parameter) for parameter in (*self.structure.gate_parameters(), self.log_variance)}
+        return [parameter for parameter in self.parameters() if id(parameter) not in others]
+
     def freeze(self, edges: Edges | None = None) -> None:
         """Predict on a given graph from now on; by default, on the edges that the structure keeps."""
         adjacency, target = self.structure.kept() if edges is None else edges

@@ -1,0 +1,201 @@
+"""dGAP: gates on the edges, trained by reconstruction and by the task."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from relate import Batch, Edges, RelateError, Rows, Schema, Structure, StructureModule
+from relate_plugins.layers import X
+from relate_plugins.structures.gates import Gates
+from relate_plugins.structures.pairs import Pairs, pair_mask
+from relate_plugins.structures.reconstruction import Reconstruction
+
+# Past this many rows, the noise of training is larger than the gains that a smaller penalty would admit.
+MOST_EFFECTIVE_ROWS = 50_000
+MARGINAL_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class DGAP(Structure):
+    """Learns which columns help to reconstruct each other, or to predict (Sekhon, Wang and Qi).
+
+    Parameters
+    ----------
+    sparsity : float
+        Multiplies the penalty on an edge, which is log(n) / n nats a row for n fitting rows.
+        Larger is stricter; 0 is no penalty.
+    required, forbidden : sequence of (source, target)
+        Edges that are always or never kept, by column name.
+    per_class : bool
+        Learn one graph for each class (M-dGAP).
+    target_node : bool
+        Make the target a node (Y-dGAP).
+    directed : bool
+        Give each direction its own gate.
+    two_cycle_penalty : float
+        In a directed graph, the weight of the penalty on keeping both directions.
+    self_supervision : float
+        The weight of the reconstruction loss. With 0, only the task opens edges (dGAP-NSS).
+    fixed_penalty : float, optional
+        Use the paper's recipe, with this weight on the sum of the probabilities (there, 0.001):
+        gates and weights train on the same rows, by squared error and Gumbel-softmax gradients.
+        On small tables it keeps false edges.
+    pretrain : bool
+        Train the weights on the full graph before the gates move.
+    shared_network : bool
+        Reconstruct every column with the same network, told apart by a bias.
+    hidden : int
+        Hidden units in each reconstruction network.
+    """
+
+    name: ClassVar[str] = "dgap"
+    sparsity: float = 1.0
+    required: Pairs = ()
+    forbidden: Pairs = ()
+    per_class: bool = False
+    target_node: bool = False
+    directed: bool = False
+    two_cycle_penalty: float = 0.01
+    self_supervision: float = 1.0
+    fixed_penalty: float | None = None
+    pretrain: bool = True
+    shared_network: bool = False
+    hidden: int = 16
+
+    def build(self, schema: Schema) -> StructureModule:
+        for setting in ("sparsity", "two_cycle_penalty", "self_supervision", "fixed_penalty"):
+            value = getattr(self, setting) or 0
+            if not isinstance(value, int | float) or not 0 <= value < math.inf:
+                raise RelateError(f"dgap's {setting} must be a number from 0 up, not {value!r}.")
+        if self.hidden < 1:
+            raise RelateError(f"dgap's hidden must be at least 1, not {self.hidden!r}.")
+        if self.per_class and not schema.classifies:
+            raise RelateError("per_class=True needs a target with classes.")
+        if schema.target is None and (self.target_node or not self.self_supervision):
+            raise RelateError("target_node=True and self_supervision=0 need a target; use relate.fit.")
+        return _Module(self, schema)
+
+
+class _Module(StructureModule):
+    """Where the target is a node, it is the last one in the gates and in the networks."""
+
+    def __init__(self, settings: DGAP, schema: Schema) -> None:
+        super().__init__()
+        self.settings, self.schema = settings, schema
+        self.directed, self.warm_up = settings.directed, settings.pretrain
+        self.cross_fit = settings.fixed_penalty is None
+        self.rows = MOST_EFFECTIVE_ROWS
+        nodes = [*schema.nodes, schema.target] if settings.target_node and schema.target else list(schema.nodes)
+        names = [node.name for node in nodes]
+        required = pair_mask(settings.required, names, self.directed, "required")
+        forbidden = pair_mask(settings.forbidden, names, self.directed, "forbidden")
+        if (required & forbidden).any():
+            i, j = (required & forbidden).nonzero()[0]
+            raise RelateError(f"The edge {names[i]!r} - {names[j]!r} is both required and forbidden.")
+        graphs = schema.outputs if settings.per_class else 1
+        self.gates = Gates(graphs, required, forbidden, self.directed, X.init if settings.pretrain else 0.0)
+        self.width = max(node.width for node in nodes) + 1
+        # A class's own network knows its label, so the target's edges are judged by one more, for all rows.
+        networks = graphs + (settings.per_class and settings.target_node) if settings.self_supervision else 0
+        self.networks = nn.ModuleList(
+            Reconstruction(nodes, self.width, settings.hidden, settings.shared_network) for _ in range(networks)
+        )
+
+    def probabilities(self) -> Tensor:
+        return self._split(self.gates.probabilities()).adjacency
+
+    def target_probabilities(self) -> Tensor | None:
+        return self._split(self.gates.probabilities()).target
+
+    def gate_parameters(self) -> list[nn.Parameter]:
+        beliefs = [p for network in self._networks() for p in (network.gain, network.log_variance)]
+        return [self.gates.edge_logits, *beliefs]
+
+    def fit(self, rows: Rows) -> None:
+        self.rows = min(len(rows), MOST_EFFECTIVE_ROWS)
+        batch = rows.batch(torch.randperm(len(rows))[:MARGINAL_ROWS])
+        for network, features, _, _ in self._parts(batch):
+            if len(features):
+                network.start_from(features)
+
+    def sample(self) -> Edges:
+        # A closed edge's weights keep learning now and then, so that it can reopen.
+        floor = X.floor if self.training and self.cross_fit else 0.0
+        return self._split(self.gates.sample(gumbel=not self.cross_fit, floor=floor))
+
+    def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
+        settings, graphs = self.settings, self._joined(edges)
+        losses = {"sparsity": self._penalty()}
+        for network, features, graph, _ in self._parts(batch):
+            cells = self._counted(network, network(features, graphs[graph], self.cross_fit))
+            loss = settings.self_supervision * cells.sum() / len(batch.features)
+            losses["reconstruction"] = losses.get("reconstruction", 0) + loss
+            if self.training and self.cross_fit:
+                share = (len(features) / len(batch.features)) ** 0.5
+                losses["shrinkage"] = losses.get("shrinkage", 0) + share * network.shrinkage(graphs[graph], self.rows)
+        return losses
+
+    def deletion_losses(self, batch: Batch, edges: Edges, links: Tensor) -> Tensor:
+        graphs = self._joined(edges)
+        gains = batch.features.new_full((len(batch.features), len(links)), 0.0 if self.networks else math.nan)
+        for network, features, graph, members in self._parts(batch):
+            counted = self._counted(network, torch.ones_like(graphs[0, :, :1]))[links[:, 2], 0] > 0
+            own = (counted & (links[:, 0] == graph)).nonzero()[:, 0]
+            rows = torch.arange(len(gains), device=gains.device)[members]
+            gains[rows[:, None], own] = network.deletion_losses(features, graphs[graph], links[own, 1:])
+        return gains
+
+    def _penalty(self) -> Tensor:
+        settings, probabilities = self.settings, self.gates.probabilities()
+        weight = settings.fixed_penalty
+        if weight is None:  # a pair counts twice in the sum
+            weight = X.pen * math.log(self.rows) / self.rows / 2
+        penalty = settings.sparsity * weight * probabilities.sum()
+        if self.directed:
+            penalty = penalty + settings.two_cycle_penalty * ((probabilities * probabilities.mT).cosh() - 1).sum()
+        return penalty
+
+    def _networks(self) -> list[Reconstruction]:
+        return list(self.networks)  # type: ignore[arg-type]
+
+    def _parts(self, batch: Batch) -> list[tuple[Reconstruction, Tensor, int, Tensor | slice]]:
+        """Each network with its rows' features, the graph that it runs on, and which rows those are."""
+        features, parts = self._with_target(batch), []
+        for index, network in enumerate(self._networks()):
+            own_class = self.settings.per_class and index < self.schema.outputs
+            members = torch.eq(batch.target, index) if own_class and batch.target is not None else slice(None)
+            parts.append((network, features[members], index if own_class else 0, members))
+        return parts
+
+    def _counted(self, network: Reconstruction, cells: Tensor) -> Tensor:
+        """With both a graph for each class and a target node, the last network answers for the target alone."""
+        if not (self.settings.per_class and self.settings.target_node):
+            return cells
+        is_target = torch.arange(len(cells), device=cells.device)[:, None] == len(self.schema)
+        return cells * (is_target if network is self.networks[-1] else ~is_target)
+
+    def _with_target(self, batch: Batch) -> Tensor:
+        features, target = batch
+        if not self.settings.target_node:
+            return features
+        assert target is not None
+        values = functional.pad(features[..., :-1], (0, self.width - features.shape[-1]))
+        label = functional.one_hot(target, self.width) if self.schema.classifies else target[:, None]
+        label = functional.pad(label.to(features), (0, self.width - label.shape[-1]))
+        return torch.cat([torch.cat([values, features[..., -1:]], -1), label[:, None]], 1)
+
+    def _split(self, graphs: Tensor) -> Edges:
+        if not self.settings.target_node:
+            return Edges(graphs)
+        return Edges(graphs[:, :-1, :-1], graphs[:1, :-1, -1].expand(len(graphs), -1))
+
+    def _joined(self, edges: Edges) -> Tensor:
+        graphs = edges.joined()
+        # With a graph for each class, the networks of the columns know the label already.
+        if edges.target is not None and (self.directed or self.settings.per_class):
+            return functional.pad(graphs[:, :-1], (0, 0, 0, 1))
+        return graphs

@@ -1,0 +1,47 @@
+"""A Bernoulli gate on every edge."""
+
+import torch
+from torch import Tensor, nn
+
+from relate_plugins.layers import X
+
+# A logit past this bound would take too long to come back when the evidence changes.
+LOGIT_BOUND = 6.0
+
+
+class Gates(nn.Module):
+    """Learned edge probabilities, ``[graphs, nodes, nodes]``, some of which may be fixed at 0 or 1."""
+
+    free: Tensor
+    required: Tensor
+
+    def __init__(self, graphs: int, required: Tensor, forbidden: Tensor, directed: bool, start: float) -> None:
+        super().__init__()
+        self.directed = directed
+        diagonal = torch.eye(len(required), dtype=torch.bool)
+        self.register_buffer("free", (~(required | forbidden | diagonal)).float(), persistent=False)
+        self.register_buffer("required", required.float(), persistent=False)
+        self.edge_logits = nn.Parameter(torch.full((graphs, *required.shape), start))
+
+    def probabilities(self) -> Tensor:
+        return self._arranged(self.edge_logits.sigmoid())
+
+    def sample(self, *, gumbel: bool = False, floor: float = 0.0) -> Tensor:
+        """A hard sample with a straight-through gradient.
+
+        The gradient is that of the Gumbel-softmax relaxation (Eq. 8) or, with less noise, that of
+        the probability. No gate is open less often than ``floor``.
+        """
+        self.edge_logits.data.clamp_(-LOGIT_BOUND, LOGIT_BOUND)
+        draws = torch.rand_like(self.edge_logits)
+        soft = self.edge_logits.sigmoid()
+        hard = (draws < soft.clamp(min=floor)).to(soft)
+        if gumbel:  # the difference of two Gumbel draws is logistic
+            soft = (self.edge_logits - draws.logit(1e-6)).sigmoid()
+        return self._arranged(hard + (soft - soft.detach()))
+
+    def _arranged(self, values: Tensor) -> Tensor:
+        if not self.directed:
+            values = values.triu(1)
+            values = values + values.mT
+        return torch.addcmul(self.required, values, self.free)

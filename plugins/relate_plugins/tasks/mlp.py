@@ -1,0 +1,50 @@
+"""A multilayer perceptron, which ignores the graph."""
+
+import itertools
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from relate import RelateError, Schema, Task
+
+
+@dataclass(frozen=True)
+class MLP(Task):
+    """A plain ReLU network on all columns at once. It does not use the graph.
+
+    Parameters
+    ----------
+    hidden : int
+        Units in each hidden layer.
+    layers : int
+        Hidden layers.
+    """
+
+    name: ClassVar[str] = "mlp"
+    uses_graph: ClassVar[bool] = False
+    hidden: int = 128
+    layers: int = 2
+
+    def build(self, schema: Schema) -> nn.Module:
+        if self.hidden < 1 or self.layers < 0:
+            raise RelateError(f"mlp needs hidden >= 1 and layers >= 0, not {self.hidden} and {self.layers}.")
+        return _Module(schema, [self.hidden] * self.layers)
+
+
+class _Module(nn.Module):
+    channels: Tensor
+
+    def __init__(self, schema: Schema, hidden: list[int]) -> None:
+        super().__init__()
+        self.register_buffer("channels", torch.tensor(schema.channels()), persistent=False)
+        sizes = itertools.pairwise([len(self.channels), *hidden, schema.outputs])
+        self.layers = nn.Sequential(*[part for size in sizes for part in (nn.Linear(*size), nn.ReLU())][:-1])
+
+    def forward(self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None) -> Tensor:
+        return self.layers(features.flatten(1)[:, self.channels])
+
+    def linear_layers(self) -> list[nn.Linear]:
+        """The weights that NID reads. The first layer's inputs are ``schema.channels()``."""
+        return [layer for layer in self.layers if isinstance(layer, nn.Linear)]

@@ -1,0 +1,89 @@
+"""One call from a table to a model, or to a graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from relate.data.encoding import guess_problem
+from relate.data.frames import as_frame, similar_column
+from relate.errors import RelateError, listing, warn
+from relate.estimators import RelateClassifier, RelateRegressor
+from relate.interfaces.registry import resolve
+from relate.interfaces.structure import Structure
+from relate.results.graph import Graph
+from relate.training.history import History
+from relate.training.inputs import choose_device, choose_seed, prepare
+from relate.training.loop import describe_graph, seeded, train
+from relate.training.steps import Schedule
+
+ESTIMATORS = {"classification": RelateClassifier, "regression": RelateRegressor}
+
+
+def fit(
+    table: Any, target: str, *, problem: str | None = None, groups: Any = None, **settings: Any
+) -> RelateClassifier | RelateRegressor:
+    """Fit the estimator that suits a table's target column.
+
+    Parameters
+    ----------
+    table : DataFrame
+    target : str
+        The column to predict. All others are features.
+    problem : {"classification", "regression"}, optional
+        By default, guessed from the target, with a notice where both would make sense.
+    groups : array-like, optional
+        Rows with the same value stay on one side of the validation split.
+    **settings
+        Those of ``RelateClassifier`` and ``RelateRegressor``, such as ``random_state``.
+    """
+    frame = as_frame(table)
+    name = str(target) if str(target) in frame.columns else similar_column(frame, str(target))
+    if name is None:
+        raise RelateError(f"The table has no column {target!r} to predict; it has {listing(frame.columns)}.")
+    notice = None
+    if problem is None:
+        problem, notice = guess_problem(frame[name])
+    if problem not in ESTIMATORS:
+        raise RelateError(f"problem must be 'classification' or 'regression', not {problem!r}.")
+    if notice:
+        warn(notice)
+    model = ESTIMATORS[problem]().set_params(**settings).fit(frame.drop(columns=name), frame[name], groups)
+    model.notices_[:0] = [notice] if notice else []
+    return model
+
+
+def learn_graph(
+    X: Any,
+    structure: str | Structure = "dgap",
+    *,
+    groups: Any = None,
+    max_steps: int | None = None,
+    validation_fraction: float = 0.15,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    device: str = "auto",
+    random_state: int | None = None,
+    progress: bool | str = "auto",
+) -> Graph:
+    """Learn which columns depend on each other, with no predictor.
+
+    The settings are those of ``RelateClassifier``.
+
+    Examples
+    --------
+    >>> relate.learn_graph(table, random_state=0).edges()  # doctest: +SKIP
+    """
+    plugin, schedule = resolve("structure", structure), Schedule(max_steps)
+    seed, place = choose_seed(random_state), choose_device(device)
+    data = prepare(
+        as_frame(X),
+        None,
+        groups=groups,
+        validation_fraction=validation_fraction,
+        columns={"drop": drop, "categorical": categorical, "numeric": numeric},
+        device=place,
+        seed=seed,
+    )
+    with seeded(seed, place), History(progress) as history:
+        network = train(plugin, None, data.fitting, data.validation, schedule, history)
+        return describe_graph(network, data.validation, history=history)

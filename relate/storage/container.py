@@ -1,0 +1,48 @@
+"""The model file: safetensors, with a versioned JSON header in its metadata."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+import relate
+from relate.errors import RelateError
+from relate.files import PathLike, write_atomically
+
+FORMAT = 1
+
+
+def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    text = json.dumps({"format": FORMAT, "relate": relate.__version__, **header}, allow_nan=False)
+    # safetensors refuses tensors that share memory.
+    copies = {name: t.detach().cpu().clone(memory_format=torch.contiguous_format) for name, t in tensors.items()}
+    write_atomically(path, safetensors.torch.save(copies, {"relate": text}))
+
+
+def read_model(path: PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    if not Path(path).is_file():
+        raise RelateError(f"There is no model file {path}; check the path.")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["relate"])
+            if header["format"] > FORMAT:
+                raise RelateError(
+                    f"{path} has format {header['format']}, from relate {header.get('relate')}, and this "
+                    f"relate reads up to format {FORMAT}; upgrade relate."
+                )
+            return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise RelateError(f"Cannot read {path}: {error}.") from error
+    except safetensors.SafetensorError as error:
+        raise RelateError(f"{path} is not a relate model, or is cut short; save the model again.") from error
+    except (KeyError, TypeError, json.JSONDecodeError) as error:
+        raise RelateError(f"{path} is a safetensors file, but not a model that relate saved.") from error
+
+
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors whose names start with a prefix, without it."""
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

@@ -1,0 +1,139 @@
+"""From a user's table, target and settings to what the loop takes."""
+
+import numbers
+import secrets
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.exceptions import DataConversionWarning
+
+from relate.data.encoding import Encoding, choose_columns, leak_notices
+from relate.data.rows import Rows
+from relate.data.splitting import split_rows
+from relate.errors import RelateError, warn
+
+FEWEST_ROWS = 10
+MOST_VALIDATION_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    encoding: Encoding
+    fitting: Rows
+    validation: Rows
+    classes: np.ndarray | None
+    notices: list[str]
+
+
+def prepare(
+    frame: pd.DataFrame,
+    target: pd.Series | None,
+    *,
+    classifies: bool = False,
+    groups: Any = None,
+    validation_fraction: float,
+    columns: dict[str, Sequence[str]],
+    device: torch.device,
+    seed: int,
+) -> Prepared:
+    """Choose the columns, set the validation rows aside, and encode with what the others show."""
+    if not isinstance(validation_fraction, numbers.Real) or not 0 < validation_fraction < 1:
+        raise RelateError(f"validation_fraction must be between 0 and 1, not {validation_fraction!r}.")
+    notices = []
+    if groups is not None and len(groups) != len(frame):
+        raise RelateError(f"The table has {len(frame):,} rows but the groups have {len(groups):,}.")
+    if target is not None:
+        if len(target) != len(frame):
+            raise RelateError(f"The table has {len(frame):,} rows but the target has {len(target):,}.")
+        if not (known := target.notna().to_numpy()).all():
+            notices.append(f"Left out {(~known).sum():,} of {len(known):,} rows, which have no {target.name!r}.")
+            frame, target = frame[known], target[known]
+            groups = None if groups is None else np.asarray(groups)[known]
+    if len(frame) < FEWEST_ROWS:
+        raise RelateError(
+            f"The table has too few rows to learn from: {len(frame)} sample(s), and at least {FEWEST_ROWS} are needed."
+        )
+    classes = _classes(target) if target is not None and classifies else None
+    kinds, remarks = choose_columns(frame, **columns)
+    notices += remarks
+    if target is not None:
+        notices += leak_notices(frame, kinds, target, classifies)
+    fraction = min(float(validation_fraction), MOST_VALIDATION_ROWS / len(frame))
+    labels = target if classifies else None
+    fitting, validation = split_rows(len(frame), fraction, labels=labels, groups=groups, seed=seed)
+    encoding = Encoding.fit(
+        frame[list(kinds)].iloc[fitting],
+        kinds,
+        None if target is None else target.iloc[fitting],
+        classes=classes,
+        target_name="target" if target is None else str(target.name),
+    )
+    notices += encoding.notices
+    for notice in notices:
+        warn(notice)
+    with warnings.catch_warnings():  # a category that only the validation rows hold is no news to the user
+        warnings.simplefilter("ignore")
+        rows = encoding.rows(frame, target, device)
+    parts = (rows.subset(torch.from_numpy(part).to(device)) for part in (fitting, validation))
+    return Prepared(encoding, next(parts), next(parts), classes, notices)
+
+
+def as_target(y: Any) -> pd.Series:
+    """One named column."""
+    if y is None:
+        raise RelateError("fit requires y to be passed, but the target y is None; for a graph alone, use learn_graph.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        values = np.asarray(y)
+        if values.dtype.kind in "US" and isinstance(y, list | tuple):
+            values = np.array(y, dtype=object)  # keeps a NaN among strings from becoming the class 'nan'
+        if values.ndim == 2 and values.shape[1] == 1:
+            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
+        elif values.ndim != 1:
+            raise RelateError(f"The target must be one column, but y has shape {values.shape}.")
+        y = pd.Series(values.ravel()).infer_objects()
+    return y.rename("target" if y.name is None else str(y.name))
+
+
+def choose_seed(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbits(31)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    if isinstance(random_state, numbers.Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
+    raise RelateError(f"random_state must be None or a whole number from 0 to 2**32 - 1, not {random_state!r}.")
+
+
+def choose_device(device: Any) -> torch.device:
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise RelateError(f"The device {device!r} is not available here; use 'cpu' or 'auto'.") from error
+
+
+def _classes(target: pd.Series) -> np.ndarray:
+    values = np.asarray(pd.Series(target.unique()).astype(object).infer_objects())
+    if values.dtype.kind in "fc" and not (np.isfinite(values) & (values == values.round())).all():
+        if len(values) > 2 or not np.isfinite(values).all():
+            raise RelateError(
+                f"Unknown label type: the target {target.name!r} is continuous, not classes; use regression."
+            )
+    if len(values) < 2:
+        raise RelateError(
+            f"The target {target.name!r} has only one class, {str(values[0])!r}, so there is nothing to predict."
+        )
+    try:
+        return np.sort(values)
+    except TypeError as error:
+        raise RelateError(f"The target {target.name!r} mixes text and numbers; make it one or the other.") from error

@@ -1,0 +1,78 @@
+"""The one training loop: from encoded rows to a fitted network and its graph."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from relate.data.rows import Rows
+from relate.interfaces.plugin import name_of
+from relate.interfaces.structure import Edges, Structure
+from relate.interfaces.task import Task
+from relate.results.graph import Graph
+from relate.training.effects import measure_effects
+from relate.training.finish import finish_structure, finish_task
+from relate.training.history import History
+from relate.training.network import Network
+from relate.training.search import Search
+from relate.training.steps import Schedule, Y
+
+_GENERATOR_LOCK = threading.RLock()
+
+
+@contextlib.contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's generators, which plugins draw from as usual, and put them back afterwards."""
+    gpus = [device] if device is not None and device.type == "cuda" else []
+    # The generators are the process's, so fits in threads take turns.
+    with _GENERATOR_LOCK, torch.random.fork_rng(gpus), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def train(
+    structure: Structure, task: Task | None, fitting: Rows, validation: Rows, schedule: Schedule, history: History
+) -> Network:
+    """Warm up, move the gates, freeze the graph, and fit the weights on it."""
+    network = Network(fitting.schema, structure, task).to(fitting.device)
+    network.structure.fit(fitting)
+    network.freeze()
+    if network.structure.gate_parameters():
+        predictor = network.task
+        if not network.uses_graph:  # it has nothing to tell the gates
+            network.task = None
+        Search(network, fitting, schedule, history).run()
+        # The copy that searched has seen only half the rows, and may have memorised them.
+        fresh = task is not None and network.structure.cross_fit and Y.fresh
+        network.task = task.build(network.schema).to(fitting.device) if task and fresh else predictor
+    finish_structure(network, fitting, validation, schedule, history)
+    if task is not None:
+        finish_task(network, fitting, validation, schedule, history)
+    return network.eval()
+
+
+def describe_graph(
+    network: Network, validation: Rows | None, classes: Sequence[Any] = (), history: History | None = None
+) -> Graph:
+    """The network's frozen graph, with effect sizes if there are rows to measure them on."""
+    structure, schema = network.structure, network.schema
+    scores = Edges(structure.probabilities(), structure.target_probabilities()).joined()
+    trace, steps = history.traced() if history else (None, ())
+    return Graph(
+        schema.names,
+        scores.detach().cpu().numpy(),
+        network.edges.joined().cpu().numpy() > 0,
+        method=name_of(network.structure_plugin),
+        score=structure.score,
+        directed=structure.directed,
+        labels=classes if schema.graphs > 1 else (),
+        target=schema.target.name if schema.target and network.target_edges is not None else None,
+        _effects={} if validation is None else measure_effects(network, validation),
+        _trace=trace,
+        _trace_steps=steps,
+    )

@@ -1,0 +1,154 @@
+"""The first two phases of training: warm up the weights, then move the gates.
+
+A gate that is trained on the rows that its weights were fitted to stays open, since any edge helps
+to memorise. So the fitting rows are halved, a copy of the network learns its weights on each half,
+and the gates, which the copies share, learn from each copy's loss on the other half.
+"""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from relate.data.rows import Batch, Rows
+from relate.interfaces.structure import Edges
+from relate.training.history import History
+from relate.training.network import Network
+from relate.training.steps import Descent, Meter, Plateau, Schedule, descend, shuffled_batches, Y
+
+GATE_RATE = 0.1
+CHECK_EVERY = 50
+# With this many rows one half is enough for the weights, and the halves need not swap roles.
+ROWS_FOR_ONE_COPY = 12_000
+
+
+@dataclass
+class _Copy:
+    network: Network
+    weights: Descent
+    own: Iterator[Batch]
+    other: Iterator[Batch]
+
+
+class Search:
+    """Trains a network's gates in place."""
+
+    def __init__(self, network: Network, rows: Rows, schedule: Schedule, history: History) -> None:
+        self.network, self.schedule, self.history = network, schedule, history
+        self.cross_fit = network.structure.cross_fit
+        # How far the task's outputs are believed, so that an overfitted task has no say over the gates.
+        self.trust = nn.Parameter(torch.ones((), device=rows.device))
+        self.marginal = _marginal_outputs(rows)
+        shared = [*network.structure.gate_parameters(), network.log_variance]
+        self.gates = Descent([*shared, self.trust] if self.cross_fit else shared[:-1], Y.glr)
+        first, second = _halves(rows) if self.cross_fit else (rows, rows)
+        roles = [(network, first, second)]
+        if self.cross_fit and len(rows) < ROWS_FOR_ONE_COPY:
+            roles.append((copy.deepcopy(network, {id(p): p for p in shared}), second, first))
+        self.copies = [
+            _Copy(
+                twin,
+                Descent(twin.weights(), Y.slr, Y.swd),
+                shuffled_batches(own, Y.sb),
+                shuffled_batches(other, Y.sb),
+            )
+            for twin, own, other in roles
+        ]
+        self.training, self.held_out = Meter(), Meter()
+
+    def run(self) -> None:
+        if self.network.structure.warm_up:
+            self._warm_up()
+        self._move_gates()
+        self.network.freeze()
+
+    def _warm_up(self) -> None:
+        """Gates that move too early close on the edges that the weights have yet to learn."""
+        limit, plateau = self.schedule.limit(300 * len(self.copies), 0.2), Plateau(0.02)
+        self.history.begin("warm-up", limit)
+        self._trace()
+        probes = [next(twin.other) for twin in self.copies]
+        for step in range(1, limit + 1):
+            twin = self.copies[step % len(self.copies)]
+            structure = twin.network.train().structure
+            with torch.no_grad():
+                edges = structure.sample() if self.cross_fit and Y.warm_sample else structure.kept()
+            self._train(twin, edges, twin.weights)
+            if step % (CHECK_EVERY * len(self.copies)) == 0 or step == limit:
+                for twin, probe in zip(self.copies, probes, strict=True):
+                    with torch.no_grad():
+                        self.held_out.add(twin.network.eval().losses(probe, Edges(structure.probabilities(), structure.target_probabilities())))
+                if plateau.update(self._record()) >= 1 and step >= 3 * CHECK_EVERY * len(self.copies):
+                    return
+
+    def _move_gates(self) -> None:
+        limit = self.schedule.limit(Y.rounds, 0.3)
+        self.history.begin("gates", limit)
+        averages = [gate.detach().clone() for gate in self.gates.parameters]
+        for step in range(1, limit + 1):
+            twin = self.copies[step % len(self.copies)]
+            structure = twin.network.train().structure
+            if self.cross_fit:
+                with torch.no_grad():
+                    edges = structure.sample()
+                self._train(twin, edges, twin.weights)
+                self._judge(twin)
+            else:
+                self._train(twin, structure.sample(), twin.weights, self.gates)
+            # The gates wander about their resting points; the result is their mean over the last steps.
+            for average, gate in zip(averages, self.gates.parameters, strict=True):
+                average.lerp_(gate.detach(), min(1.0, 6 / step))
+            if step % 10 == 0:
+                self._trace()
+            if step % CHECK_EVERY == 0 or step == limit:
+                self._record()
+                if step > limit / 2:
+                    twin.weights.scale_rate(0.75)
+                    for other in self.copies:
+                        other.weights.optimizer.param_groups[0]["lr"] = twin.weights.optimizer.param_groups[0]["lr"]
+        for average, gate in zip(averages, self.gates.parameters, strict=True):
+            gate.data.copy_(average)
+        self._trace()
+
+    def _train(self, twin: _Copy, edges: Edges, *descents: Descent) -> None:
+        losses = twin.network.losses(next(twin.own), edges)
+        descend(losses, *descents)
+        self.training.add(losses)
+        self.history.advance()
+
+    def _judge(self, twin: _Copy) -> None:
+        network, batch = twin.network.eval(), next(twin.other)
+        edges = network.structure.sample()
+        losses = network.structure.losses(batch, edges)
+        if network.task is not None:
+            outputs = self.marginal + self.trust * (network(batch.features, edges) - self.marginal)
+            losses["task"] = network.task_losses(outputs, batch.target).mean() * (1 if network.schema.classifies else (network.log_variance.detach() * Y.tw).exp())
+        descend(losses, self.gates)
+        self.held_out.add(losses)
+
+    def _record(self) -> dict[str, float]:
+        held_out = self.held_out.read()
+        self.history.record(self.training.read(), held_out, self.network.structure.kept().adjacency)
+        return held_out
+
+    def _trace(self) -> None:
+        structure = self.network.structure
+        self.history.trace(Edges(structure.probabilities(), structure.target_probabilities()).joined())
+
+
+def _halves(rows: Rows) -> tuple[Rows, Rows]:
+    """Two random halves, each with half of every class."""
+    order = torch.randperm(len(rows), device=rows.device)
+    if rows.schema.classifies and rows.target is not None:
+        order = order[rows.target[order].argsort(stable=True)]
+    return rows.subset(order[::2]), rows.subset(order[1::2] if len(rows) > 1 else order)
+
+
+def _marginal_outputs(rows: Rows) -> Tensor:
+    """The best outputs that ignore the features."""
+    if rows.schema.classifies and rows.target is not None:
+        logits = (rows.target.bincount(minlength=rows.schema.outputs) + 0.5).log()
+        return logits - logits.mean()
+    return torch.zeros((), device=rows.device)
