@@ -7,9 +7,12 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from relate.data.reading.table import read_table as read_table
     from relate.data.rows import Batch as Batch
     from relate.data.rows import Rows as Rows
     from relate.data.schema import Schema as Schema
+    from relate.data.sequences import embed_text as embed_text
+    from relate.data.sequences import split_sequences as split_sequences
     from relate.errors import RelateError as RelateError
     from relate.errors import RelateWarning as RelateWarning
     from relate.estimators import RelateClassifier as RelateClassifier
@@ -52,12 +55,15 @@ _HOMES = {
     "Structure": "interfaces.structure",
     "StructureModule": "interfaces.structure",
     "Task": "interfaces.task",
+    "embed_text": "data.sequences",
     "explain": "explaining.running",
     "fit": "fitting",
     "hookimpl": "interfaces.hooks",
     "learn_graph": "fitting",
     "load": "storage.models",
+    "read_table": "data.reading.table",
     "register": "interfaces.registry",
+    "split_sequences": "data.sequences",
 }
 __all__ = sorted(_HOMES)
 

@@ -100,7 +100,8 @@ class CategoryCoder:
         if unseen := [label for label, channel in zip(labels, channels, strict=True) if channel is None]:
             fate = "join the pooled rare categories" if self.pooled else "count as missing"
             warn(
-                f"Column {column.name!r} has categories not seen in fitting ({listing(unseen, 5)}); they {fate}."
+                f"Column {column.name!r} has categories not seen in fitting ({listing(unseen, 5)}); "
+                f"they {fate}."
             )
         other = len(self.categories) if self.pooled else np.nan
         return np.array([other if channel is None else channel for channel in channels] + [np.nan])[codes]

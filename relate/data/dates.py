@@ -17,7 +17,8 @@ _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR_FIRST = re.compile(rf"[12]\d{{3}}([-/.])\d{{1,2}}\1\d{{1,2}}{_TIME}|(?:19|20)\d\d-(?:0\d|1[012])", re.I)
 _NAMED = re.compile(
-    rf"{_WEEKDAY}(?:(?:{_DAY}[ -]?{_MONTH}|{_MONTH}[ -]{_DAY}),?[ -]?(?:\d\d|\d{{4}})|{_MONTH}[ -]\d{{4}}){_TIME}",
+    rf"{_WEEKDAY}(?:(?:{_DAY}[ -]?{_MONTH}|{_MONTH}[ -]{_DAY})"
+    rf",?[ -]?(?:\d\d|\d{{4}})|{_MONTH}[ -]\d{{4}}){_TIME}",
     re.I,
 )
 # The lookahead keeps version numbers such as 1.2.10 out.

@@ -76,7 +76,8 @@ def _named(frame: pd.DataFrame, names: Any, option: str) -> list[str]:
             found.append(frame.columns[name])
         elif name is not None:
             raise RelateError(
-                f"The option {option} names {str(name)!r}, which is not among the columns {listing(frame.columns)}."
+                f"The option {option} names {str(name)!r}, "
+                f"which is not among the columns {listing(frame.columns)}."
             )
     return found
 

@@ -63,7 +63,7 @@ def squash(scores: np.ndarray) -> np.ndarray:
 
 
 def _spread(values: np.ndarray, center: float) -> float:
-    """The median distance from the centre among values that are off it, so a column of mostly zeros has one."""
+    """The median distance of the values that are off the centre: not 0 even where most are zeros."""
     distances = np.abs(values[values != center] - center)
     return float(np.quantile(distances, 0.5, method="lower"))
 

@@ -1,0 +1,199 @@
+"""The commands and their help."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import relate
+from relate.cli.console import collecting, printable
+from relate.cli.options import Columns, Quiet, Reading, Seed, Splitting, Training, with_option_groups
+from relate.cli.outputs import check_output
+from relate.errors import RelateError
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.", readable=False)]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'relate fit'.", readable=False)]
+Page = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write the .html or .json.")]
+_TARGET = Option("--target", "-t", metavar="COL", help="The column to predict.")
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Which columns are related, which does a model combine, and why this prediction?
+
+    Start with 'relate demo', or with 'relate report DATA --target COL' on a table of your own.
+    """
+    if version or not context.invoked_subcommand:
+        print(f"relate {relate.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+@app.command()
+def demo(
+    output: Page = Path("report.html"),
+    max_steps: Annotated[int | None, Option(min=1, metavar="N", help="Stop training after N steps.")] = None,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Write a report on a bundled table of wines."""
+    check_output(output, (".html", ".htm", ".json"))
+    from relate.cli import jobs, study
+
+    wines = study.wine_study().set_aside(seed, [])
+    model = jobs.fit_model(wines, Training(max_steps=max_steps), seed, quiet)
+    jobs.write_report(
+        model, wines, output, title="Wine cultivars", rows=[], notices=[], seed=seed, quiet=quiet
+    )
+
+
+@app.command()
+@with_option_groups
+def report(
+    *,
+    data: Data,
+    target: Annotated[str | None, _TARGET] = None,
+    output: Page = Path("report.html"),
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Explain this saved model; fit nothing.")
+    ] = None,
+    rows: Annotated[
+        str, Option(metavar="N,N", help="Data rows, counted from 1, to explain one by one.")
+    ] = "",
+    splitting: Splitting,
+    columns: Columns,
+    training: Training,
+    reading: Reading,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Fit a model to a table and explain it in one HTML file.
+
+    A fifth of the rows, or the test rows of --split, are set aside before anything is learnt. The
+    score and the explanations come from those. A saved model's score counts as held-out only with --split.
+
+    \b
+    relate report heart.csv --target disease
+    relate report adult.csv.gz --target income --split split --drop fnlwgt
+    """
+    check_output(output, (".html", ".htm", ".json"), inputs=[data, model])
+    if model and (columns != Columns() or training != Training() or splitting.group):
+        raise RelateError(
+            "A saved model is not fitted again; leave out --model or the options that shape a fit."
+        )
+    from relate.cli import jobs
+    from relate.cli.study import parse_rows, read_study
+
+    wanted = parse_rows(rows)
+    saved = relate.load(model) if model else None
+    notices: list[str] = []
+    with collecting(notices):
+        study = read_study(data, target, reading, columns, splitting, training.problem, saved)
+        study = study.set_aside(seed, wanted) if saved is None or splitting.split else study.as_given(wanted)
+    fitted = jobs.fit_model(study, training, seed, quiet) if saved is None else saved
+    title = f"{study.y.name} in {data.name}"
+    jobs.write_report(
+        fitted, study, output, title=title, rows=wanted, notices=notices, seed=seed, quiet=quiet
+    )
+
+
+@app.command()
+@with_option_groups
+def fit(
+    *,
+    data: Data,
+    target: Annotated[str | None, _TARGET] = None,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to write the model.")],
+    splitting: Splitting,
+    columns: Columns,
+    training: Training,
+    reading: Reading,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Learn a graph and a predictor from a table, and save them.
+
+    \b
+    relate fit heart.csv --target disease -o heart.relate
+    """
+    check_output(output, inputs=[data])
+    from relate.cli import jobs
+    from relate.cli.study import read_study
+
+    study = read_study(data, target, reading, columns, splitting, training.problem)
+    model = jobs.fit_model(study, training, seed, quiet)
+    model.save(output)
+    print(printable(f"Wrote {output}: {len(model.graph_.names)} columns, {len(model.graph_.edges())} edges."))
+
+
+@app.command()
+@with_option_groups
+def predict(
+    *,
+    model: Model,
+    data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv to write instead of stdout.")
+    ] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COL", help="Columns, such as an id, to copy.")] = None,
+    reading: Reading,
+) -> None:
+    """Predict each row of a table with a saved model.
+
+    Columns are matched by name, and extra ones are ignored. The CSV has the row's number, the
+    prediction and, for a classifier, each class's probability.
+    """
+    check_output(output, (".csv",), inputs=[data, model])
+    from relate.cli import jobs
+
+    jobs.write_predictions(relate.load(model), data, reading, keep or [], output)
+
+
+@app.command()
+def graph(
+    model: Model,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .graphml, .png or .svg; by default, CSV on stdout.",
+        ),
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="CLASS", help="One class, where each has its own graph.")
+    ] = None,
+) -> None:
+    """Export a saved model's graph as a table or a picture."""
+    check_output(output, (".csv", ".graphml", ".png", ".svg"), inputs=[model])
+    from relate.cli import jobs
+
+    jobs.write_graph(relate.load(model).graph_, label, output)
+
+
+@app.command()
+@with_option_groups
+def inspect(*, data: Data, columns: Columns, reading: Reading) -> None:
+    """Show how a file is read: rows, columns, kinds and gaps."""
+    from relate.cli.summary import summarise
+
+    print(summarise(data, reading, columns))
+
+
+@app.command()
+def plugins() -> None:
+    """List the installed plugins, and any that failed to load."""
+    from relate.cli.plugins import list_plugins
+
+    print(list_plugins())

@@ -1,0 +1,59 @@
+"""Plain lines on stderr."""
+
+import contextlib
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from rich.cells import cell_len
+
+from relate.errors import RelateWarning
+
+
+def printable(text: str) -> str:
+    """One line, in which a file's control characters cannot steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show each warning once, without the file and line that raised it."""
+    seen: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            say(f"{'Note' if issubclass(category, RelateWarning) else 'Warning'}: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", RelateWarning)
+        warnings.showwarning = show
+        yield
+
+
+@contextlib.contextmanager
+def collecting(notices: list[str]) -> Iterator[None]:
+    """Keep relate's warnings, for the report, as well as showing them."""
+    shown = warnings.showwarning
+
+    def keep(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, RelateWarning):
+            notices.append(str(message))
+        shown(message, category, *place, **more)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = keep
+        yield
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """Rows as a plain table, which is never wrapped or cut."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    padded = ([c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)] for row in cells)
+    return "\n".join("  ".join(row).rstrip() for row in padded)

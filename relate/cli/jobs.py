@@ -1,0 +1,115 @@
+"""What the commands do with a model."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import relate
+from relate.cli import tables
+from relate.cli.console import printable, say
+from relate.cli.options import Reading, Training
+from relate.cli.plugins import parse_plugin
+from relate.cli.study import Study
+from relate.data.writing import as_csv
+from relate.errors import RelateError
+from relate.files import write_atomically
+from relate.results.graph import Graph
+
+
+def fit_model(study: Study, training: Training, seed: int, quiet: bool) -> Any:
+    structure, task = parse_plugin("structure", training.structure), parse_plugin("task", training.task)
+    fitting = study.y.index if study.aside is None else study.y.index[~study.aside]
+    if fitting.empty:
+        raise RelateError("No row is left for fitting; mark some as train, or set fewer aside.")
+    if not quiet:
+        aside = len(study.y) - len(fitting)
+        say(f"Fitting on {len(fitting):,} rows" + (f", with {aside:,} set aside." if aside else "."))
+    return relate.fit(
+        pd.concat([study.X, study.y], axis=1).loc[fitting],
+        study.y.name,
+        problem=study.problem,
+        groups=None if study.groups is None else study.groups[fitting],
+        structure=structure,
+        task=task,
+        max_steps=training.max_steps,
+        device=training.device,
+        random_state=seed,
+        progress=False if quiet else "auto",
+        **study.column_settings,
+    )
+
+
+def write_report(
+    model: Any,
+    study: Study,
+    output: Path,
+    *,
+    title: str,
+    rows: list[int],
+    notices: list[str],
+    seed: int,
+    quiet: bool,
+) -> None:
+    X, y, train = study.X, study.y, None
+    if (aside := study.aside) is not None:
+        X, y, train = X[aside], y[aside], None if aside.all() else (X[~aside], y[~aside])
+    if not quiet:
+        say("Explaining the model.")
+    report = relate.report(
+        model,
+        X,
+        y,
+        held_out=aside is not None,
+        train=train,
+        rows=rows or None,
+        title=title,
+        notices=notices,
+        random_state=seed,
+        progress=False if quiet else "auto",
+    )
+    report.save(output)
+    for line in [*report.findings, f"Wrote {output}"]:
+        print(printable(line))
+
+
+def write_predictions(model: Any, data: Path, reading: Reading, keep: list[str], output: Path | None) -> None:
+    table = tables.read(data, reading, [*tables.category_names(model)])
+    kept = tables.find_several(table, keep, "keep")
+    results = {f"predicted_{model.target_name_}": model.predict(table)}
+    if model.encoding_.schema.classifies:
+        probabilities = model.predict_proba(table).round(6)
+        results |= {f"probability_{label}": probabilities[:, k] for k, label in enumerate(model.classes_)}
+    combined = pd.concat([table[kept], pd.DataFrame(results, index=table.index)], axis=1)
+    _deliver(as_csv(combined.reset_index(allow_duplicates=True)).encode(), output)
+
+
+def write_graph(graph: Graph, label: str | None, output: Path | None) -> None:
+    chosen = {str(known): known for known in graph.labels}.get(label or "", label)
+    form = output.suffix.lower()[1:] if output else "csv"
+    content = io.BytesIO()
+    if form == "csv":
+        parts = [graph.edges(chosen), *([] if graph.target is None else [graph.target_edges(chosen)])]
+        content.write(as_csv(pd.concat(parts, ignore_index=True)).encode())
+    elif form == "graphml":
+        import networkx as nx
+
+        nx.write_graphml(graph.to_networkx(chosen), content)
+    else:
+        import matplotlib
+
+        matplotlib.use("Agg")
+        figure: Any = graph.plot(label=chosen).figure
+        figure.savefig(content, format=form, dpi=150, bbox_inches="tight")
+    _deliver(content.getvalue(), output)
+
+
+def _deliver(content: bytes, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    else:
+        write_atomically(output, content)
+        print(printable(f"Wrote {output}"))

@@ -1,0 +1,88 @@
+"""The options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Option
+
+from relate.data.limits import MOST_MEGABYTES
+
+
+class Problem(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+def _text(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    delimiter: Annotated[str | None, _text("CHAR", "What parts the cells: a character, tab or space.")] = None
+    decimal: Annotated[str | None, _text("MARK", "The decimal mark: '.' or ','.")] = None
+    encoding: Annotated[str | None, _text("NAME", "The text's encoding, such as cp1251.")] = None
+    header_row: Annotated[int | None, _text("LINE", "The line of the column names; 0 for none.")] = None
+    sheet: Annotated[str | None, _text("NAME", "The workbook's sheet.")] = None
+    dates: Annotated[str | None, _text("ORDER", "How to read 01/02/2024: day-first or month-first.")] = None
+    max_megabytes: Annotated[float, Option(metavar="MB", help="Refuse a larger file.")] = MOST_MEGABYTES
+
+
+@dataclass(frozen=True)
+class Columns:
+    drop: Annotated[list[str] | None, _text("COL", "Columns to leave out; repeat it or use commas.")] = None
+    categorical: Annotated[list[str] | None, _text("COL", "Columns to treat as categories.")] = None
+    numeric: Annotated[list[str] | None, _text("COL", "Columns to treat as numbers.")] = None
+
+
+@dataclass(frozen=True)
+class Splitting:
+    split: Annotated[
+        str | None,
+        _text("COL", "A column that marks rows train, dev, val or test. Test rows are not fitted on."),
+    ] = None
+    group: Annotated[str | None, _text("COL", "A column whose groups, such as patients, stay together.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True)
+class Training:
+    problem: Annotated[Problem | None, Option(help="Guessed from the target if not given.")] = None
+    structure: Annotated[
+        str, Option(metavar="PLUGIN", help="How the graph is learnt, as in dgap:per_class=true,sparsity=2.")
+    ] = "dgap"
+    task: Annotated[str, Option(metavar="PLUGIN", help="The predictor, with settings in the same form.")] = (
+        "gat"
+    )
+    max_steps: Annotated[int | None, Option(min=1, metavar="N", help="Stop training after N steps.")] = None
+    device: Annotated[str, Option(metavar="NAME", help="Where to train: auto, cpu or cuda.")] = "auto"
+
+
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress. Notes and errors still appear.")]
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    flat = [
+        part.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in own
+        for part in (inspect.signature(p.annotation).parameters.values() if p.name in groups else [p])
+    ]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    return run

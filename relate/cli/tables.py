@@ -1,0 +1,51 @@
+"""Reading the user's file, and finding the columns that options name."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from relate.cli.options import Columns, Reading
+from relate.data.frames import similar_column
+from relate.data.reading.table import read_table
+from relate.errors import RelateError, listing
+
+
+def read(data: Path, reading: Reading, as_written: Iterable[str | None]) -> pd.DataFrame:
+    """The table, with its rows counted from 1."""
+    names = [part for text in as_written if text for part in (text, *text.split(","))]
+    table = read_table(data, categorical=names, **asdict(reading))
+    table.index = pd.RangeIndex(1, len(table) + 1, name="row")
+    return table
+
+
+def find_column(table: pd.DataFrame, name: str, option: str) -> str:
+    found = name if name in table.columns else similar_column(table, name)
+    if found is None:
+        raise RelateError(
+            f"There is no column {name!r} for --{option}; the columns are {listing(table.columns, 50)}."
+        )
+    return found
+
+
+def find_several(table: pd.DataFrame, texts: Iterable[str], option: str) -> list[str]:
+    """Commas part several names, unless the whole text is a column's name."""
+    names = [name for text in texts for name in ([text] if text in table.columns else text.split(","))]
+    return list(dict.fromkeys(find_column(table, name, option) for name in names))
+
+
+def column_settings(table: pd.DataFrame, columns: Columns) -> dict[str, list[str]]:
+    """drop, categorical and numeric, as the estimators take them."""
+    return {option: find_several(table, texts or [], option) for option, texts in asdict(columns).items()}
+
+
+def untyped(columns: Columns) -> list[str]:
+    """The columns whose text the reader need not, or must not, interpret."""
+    return [*(columns.categorical or []), *(columns.drop or [])]
+
+
+def category_names(model: Any) -> list[str]:
+    """A fitted model's categorical columns: a new file may show only their number-like categories."""
+    return [name for name, kind in model.encoding_.kinds.items() if kind == "categorical"]

@@ -1,0 +1,93 @@
+"""The records of a CSV or TSV file."""
+
+import contextlib
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from relate.data.reading.layout import Record, check_width
+from relate.data.reading.source import find_encoding
+from relate.errors import RelateError
+
+#: On a tie the earlier wins: a comma is the likeliest to be part of a value.
+_DELIMITERS = "\t;|,"
+_FOREIGN = {
+    "JSON": r'\s*(?:\[\s*[\[{]|\{\s*")',
+    "HTML or XML": r"\s*<(?:!doctype|html|table|\?xml)",
+    "PDF": r"%PDF",
+}
+
+
+def read_records(
+    content: bytes, path: Path, encoding: str | None, delimiter: str | None, notes: list[str]
+) -> tuple[Iterator[Record], str]:
+    """The records, and the delimiter that parts their cells."""
+    text = io.TextIOWrapper(io.BytesIO(content), find_encoding(content, path, encoding, notes), newline=None)
+    sample = text.read(1 << 20)
+    text.seek(0)
+    if sample.startswith("\ufeff"):
+        sample = sample[1:]
+        text.read(1)
+    _refuse_foreign(sample[:4096], path)
+    skipped = 0
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', sample, re.I):  # Excel's own hint
+        delimiter, skipped = delimiter or declared[1], 1
+        text.readline()
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter) or _find_delimiter(
+        sample
+    )
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise RelateError(f"The delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
+    check_width(sample.partition("\n")[0].count(delimiter), path)
+    return _records(text, delimiter, skipped, path), delimiter
+
+
+def _refuse_foreign(start: str, path: Path) -> None:
+    form = next((form for form, pattern in _FOREIGN.items() if re.match(pattern, start, re.I)), None)
+    if not form and len(re.findall(r"[\x00-\x08\x0e-\x19]", start)) > max(2, len(start) / 50):
+        form = "binary data"
+    if form:
+        raise RelateError(f"{path} holds {form}, not a table; relate reads CSV, TSV, Parquet and xlsx files.")
+
+
+def _find_delimiter(sample: str) -> str:
+    def agreement(delimiter: str) -> float:
+        """The share of records that have the commonest number of cells, if that is more than one."""
+        widths: Counter[int] = Counter()
+        with contextlib.suppress(csv.Error):
+            for cells in islice(
+                csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True), 300
+            ):
+                widths[len(cells)] += bool("".join(cells).strip())
+        return max((n for width, n in widths.items() if width > 1), default=0) / max(widths.total(), 1)
+
+    best = max(_DELIMITERS, key=agreement)
+    return best if agreement(best) >= 0.3 else ","
+
+
+def _records(text: io.TextIOWrapper, delimiter: str, skipped: int, path: Path) -> Iterator[Record]:
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            end = reader.line_num + skipped
+            if end > line and any(_swallows_rows(cell, delimiter, len(cells)) for cell in cells):
+                raise csv.Error
+            yield line, cells
+            line = end + 1
+    except csv.Error:
+        raise RelateError(
+            f"Line {line} of {path} opens a quote that is never closed, or has a cell of over "
+            f"{csv.field_size_limit():,} characters; correct that line."
+        ) from None
+
+
+def _swallows_rows(cell: str, delimiter: str, width: int) -> bool:
+    """Whether the further lines of a quoted cell are really rows of the table."""
+    lines = [line for line in cell.split("\n")[1:] if line]
+    counts = [len(re.findall(f"{re.escape(delimiter)}(?! )", line)) for line in lines]
+    return width > 1 and bool(counts) and sum(count >= width - 1 for count in counts) > len(counts) / 2

@@ -1,0 +1,109 @@
+"""Numbers as people write them: with either decimal mark, thousands separators and units."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relate.data.cells import is_gap
+from relate.errors import RelateError
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF)"
+_PARTS = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+])?(?:(?P<before>{_CURRENCY}) ?)?(?P<inner_sign>-)?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?P<minus>-)?"
+    r"(?: ?(?P<after>[%$€£¥₹₩₽°]|°?[^\W\d_]{1,5}(?:/[^\W\d_]{1,4})?[23]?))?(?(open)\))"
+)
+_GRAMMARS = {
+    ".": re.compile(r"(?:\d*|[1-9]\d{0,2}([,' ])\d{3}(?:\1\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?"),
+    ",": re.compile(r"(?:\d*|[1-9]\d{0,2}([.' ])\d{3}(?:\1\d{3})*)(?:,\d+)?"),
+}
+_NOT_DIGITS = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+_PLAIN_SIGNS = str.maketrans("−–’", "--'")
+#: A number with a point that cannot be a thousands separator.
+_SURELY_DECIMAL = r"^[-+]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))([eE].*)?$"
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A column's distinct texts as numbers under each decimal mark: NaN where a text is not one."""
+
+    by_mark: dict[str, np.ndarray]
+    #: The marks that are the only way to read some text.
+    needs: frozenset[str]
+    unit: str = ""
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Readings | None":
+        """None for a column that does not hold mostly numbers."""
+        if pc.any(pc.match_substring_regex(texts, r"^(0\d+|\d{16,})$")).as_py():
+            return None  # codes, whose leading zeros or last digits a number would lose
+        try:
+            plain = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return cls._of_any(texts.to_pylist())
+        if pc.any(pc.match_substring_regex(texts, _SURELY_DECIMAL)).as_py():
+            return cls({".": plain, ",": np.full_like(plain, np.nan)}, frozenset("."))
+        if pc.any(pc.match_substring(texts, ".")).as_py() or np.isnan(plain).all():
+            return cls._of_any(texts.to_pylist())
+        return cls({".": plain, ",": plain}, frozenset())
+
+    @classmethod
+    def _of_any(cls, texts: list[str]) -> "Readings | None":
+        if len(texts) > 500 and not any(_parse(text)[0] for text in texts[:500]):
+            return None
+        parsed = [_parse(text) for text in texts]
+        units = Counter(unit for values, unit in parsed if values)
+        if not units:
+            return None
+        unit = units.most_common(1)[0][0]
+        if unit.isalpha() and len(texts) <= 10:
+            return None  # '4G' and '5G' are categories
+        values = [values if own in (unit, "") else {} for values, own in parsed]
+        if sum(map(bool, values)) < sum(not is_gap(text) for text in texts) / 2:
+            return None
+        by_mark = {mark: np.array([value.get(mark, np.nan) for value in values]) for mark in _GRAMMARS}
+        return cls(by_mark, frozenset(next(iter(value)) for value in values if len(value) == 1), unit)
+
+    def mark(self, name: str, texts: pa.Array, usual: str | None) -> str:
+        """The decimal mark: the one that this column needs, or else the file's usual one."""
+        point, comma = self.by_mark["."], self.by_mark[","]
+        if len(self.needs) == 2:
+            first, second = (
+                texts[int(np.argmax(~np.isnan(a) & np.isnan(b)))] for a, b in [(point, comma), (comma, point)]
+            )
+            raise RelateError(
+                f"Column {name!r} mixes decimal points ({first}) and decimal commas ({second}); "
+                "write its numbers one way, or set the option decimal."
+            )
+        if self.needs or usual:
+            return next(iter(self.needs), usual or ".")
+        if (differs := (point != comma) & ~np.isnan(point)).any():
+            at = int(np.argmax(differs))
+            raise RelateError(
+                f"The number {texts[at]} in column {name!r} could be {point[at]:g} or {comma[at]:g}; "
+                "set the option decimal to '.' or ','."
+            )
+        return "."
+
+
+def _parse(text: str) -> tuple[dict[str, float], str]:
+    """The text's value under each decimal mark that can read it, and its unit."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_SIGNS)
+    if text.lower().lstrip("+-") in ("inf", "infinity"):
+        return dict.fromkeys(_GRAMMARS, -np.inf if text[0] == "-" else np.inf), ""
+    parts = _PARTS.fullmatch(text)
+    if not parts or (parts["before"] and parts["after"]):
+        return {}, ""
+    sign = -1 if parts["open"] or "-" in (parts["sign"], parts["inner_sign"], parts["minus"]) else 1
+    values = {
+        mark: sign * float(parts["digits"].translate(_NOT_DIGITS[mark]) + (parts["exponent"] or ""))
+        for mark, grammar in _GRAMMARS.items()
+        if grammar.fullmatch(parts["digits"])
+    }
+    return values, parts["before"] or parts["after"] or ""
