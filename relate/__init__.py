@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from relate.interfaces.structure import Structure as Structure
     from relate.interfaces.structure import StructureModule as StructureModule
     from relate.interfaces.task import Task as Task
+    from relate.reporting.building import report as report
+    from relate.reporting.comparison import compare as compare
+    from relate.reporting.document import Report as Report
+    from relate.reporting.shapes import plot_shape as plot_shape
     from relate.results.edge_scores import EdgeScores as EdgeScores
     from relate.results.graph import Graph as Graph
     from relate.storage.models import load as load
@@ -50,19 +54,23 @@ _HOMES = {
     "RelateError": "errors",
     "RelateRegressor": "estimators",
     "RelateWarning": "errors",
+    "Report": "reporting.document",
     "Rows": "data.rows",
     "Schema": "data.schema",
     "Structure": "interfaces.structure",
     "StructureModule": "interfaces.structure",
     "Task": "interfaces.task",
+    "compare": "reporting.comparison",
     "embed_text": "data.sequences",
     "explain": "explaining.running",
     "fit": "fitting",
     "hookimpl": "interfaces.hooks",
     "learn_graph": "fitting",
     "load": "storage.models",
+    "plot_shape": "reporting.shapes",
     "read_table": "data.reading.table",
     "register": "interfaces.registry",
+    "report": "reporting.building",
     "split_sequences": "data.sequences",
 }
 __all__ = sorted(_HOMES)

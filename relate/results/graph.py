@@ -11,6 +11,7 @@ from relate.errors import RelateError, listing
 
 if TYPE_CHECKING:
     import networkx as nx
+    from matplotlib.axes import Axes
 
 EFFECTS = ("dependence", "task_use", "dependence_stderr", "task_use_stderr")
 
@@ -106,6 +107,75 @@ class Graph:
             source, target = edge.pop("source"), edge.pop("target")
             graph.add_edge(source, target, **{key: value for key, value in edge.items() if pd.notna(value)})
         return graph
+
+    def plot(self, kind: str = "network", label: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the graph of one class or, by default, of all.
+
+        Parameters
+        ----------
+        kind : {"network", "heatmap"}
+            The network shows the kept edges, wider for more ``dependence`` where that was measured.
+            A directed edge has an arrow, unless it is kept both ways. The heatmap shows ``probabilities``.
+        """
+        from relate.reporting import plots
+
+        graphs = self._graphs(label)
+        title = f"Dependence graph ({self.method})" + ("" if label is None else f", class {label}")
+        if kind == "heatmap":
+            scores = self._scores[graphs].max(0)
+            limits = (0, 1) if self.score == "probability" else None
+            return plots.plot_matrix(
+                scores, self._nodes(), title, self.score, ax, directed=self.directed, limits=limits
+            )
+        if kind != "network":
+            raise RelateError(f"There is no plot of kind {kind!r}; the kinds are 'network' and 'heatmap'.")
+        target = None if self.target is None else len(self.names)
+        return plots.plot_network(
+            self._weights(label), self._nodes(), title, ax, directed=self.directed, target=target
+        )
+
+    def plot_training(self, label: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw each pair's probability over training (the paper's Figure 2), naming the strongest edges."""
+        from relate.reporting import plots
+
+        if self._trace is None or not len(self._trace):
+            raise RelateError(
+                f"This graph ({self.method}) has no record of training; a structure that is trained by "
+                "gradients, such as 'dgap', keeps one."
+            )
+        nodes = self._nodes()
+        pairs = ~np.eye(len(nodes), dtype=bool)
+        sources, targets = np.nonzero(pairs if self.directed else np.triu(pairs))
+        traces = np.asarray(self._trace)[:, self._graphs(label), sources, targets].max(1)
+        weights = self._weights(label)[sources, targets]
+        link = "→" if self.directed else "–"
+        named = {
+            int(k): f"{nodes[sources[k]]} {link} {nodes[targets[k]]}"
+            for k in np.argsort(-weights, kind="stable")[:6]
+            if weights[k] > 0
+        }
+        return plots.plot_traces(self._trace_steps, traces, weights > 0, named, self.score, ax)
+
+    def plot_difference(self, label_a: Any, label_b: Any, ax: "Axes | None" = None) -> "Axes":
+        """Draw one class's ``probabilities`` less another's, as a heatmap."""
+        from relate.reporting import plots
+
+        first, second = (self._scores[self._graphs(label)].max(0) for label in (label_a, label_b))
+        title = f"Dependence graph: class {label_a} less class {label_b}"
+        measure = f"{self.score}: red is higher in {label_a}, blue in {label_b}"
+        return plots.plot_matrix(
+            first - second, self._nodes(), title, measure, ax, directed=self.directed, limits=(-1, 1)
+        )
+
+    def _nodes(self) -> list[str]:
+        return [*self.names] if self.target is None else [*self.names, self.target]
+
+    def _weights(self, label: Any = None) -> np.ndarray:
+        """How heavily to draw each edge: positive exactly where it is kept."""
+        graphs = self._graphs(label)
+        kept, dependence = self._kept[graphs].any(0), self._effects["dependence"][graphs]
+        strength = np.nansum(dependence, 0) if np.isfinite(dependence).any() else self._scores[graphs].max(0)
+        return np.where(kept & ~np.eye(len(kept), dtype=bool), np.fmax(strength, 1e-6), 0)
 
     def _graphs(self, label: Any) -> slice:
         if label is None:

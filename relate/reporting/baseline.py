@@ -1,0 +1,189 @@
+"""The model's score beside those of a linear model and of a constant guess."""
+
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold
+
+from relate.data import cells
+from relate.data.encoding import Encoding, choose_columns
+from relate.data.splitting import split_rows
+from relate.errors import RelateError, RelateWarning, listing
+from relate.explaining.predictor import Predictor
+from relate.scores import prediction_scores
+
+FOLDS = 5
+_MOST_FITTING_ROWS = 20_000
+_FEWEST_ROWS = 10
+
+Labelled = tuple[pd.DataFrame, pd.Series]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How the model compares with the baselines.
+
+    ``scores`` has the model first, then the linear model and the guess, or is empty if the model
+    cannot be scored. A lead is in standard errors of the paired difference between rows.
+    """
+
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    lead_over_linear: float = np.nan
+    lead_over_guess: float = np.nan
+    notes: list[str] = field(default_factory=list)
+
+
+def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None, seed: int) -> Standing:
+    frame, y = scored
+    if len(frame) < _FEWEST_ROWS:
+        return Standing(notes=[f"The model was not scored, because that takes at least {_FEWEST_ROWS} rows."])
+    classes, metrics, predicted = _predictions(model, frame, y)
+    if predicted is None:
+        return Standing(
+            notes=[
+                "The model was not scored: it is not a classifier, and its output is not an estimate of y."
+            ]
+        )
+    truth, notes = _encode(y, classes), []
+    if train is None:
+        linear, known = np.zeros(predicted.shape), truth
+        for fitting, rest in KFold(FOLDS, shuffle=True, random_state=seed).split(frame):
+            linear[rest] = _linear(frame.iloc[fitting], truth[fitting], frame.iloc[rest], len(classes), seed)
+        notes.append(
+            f"No training rows were given, so the linear model is cross-validated on these rows, in {FOLDS} folds."
+        )
+    else:
+        known = _encode(train[1], classes)
+        linear = _linear(train[0], known, frame, len(classes), seed)
+        notes.append(f"The baselines are fitted on the {len(known):,} training rows.")
+    if len(fitting if train is None else known) > _MOST_FITTING_ROWS:
+        notes.append(f"Each fit of the linear model uses {_MOST_FITTING_ROWS:,} of them, drawn at random.")
+    constant = np.bincount(known, minlength=len(classes)) / len(known) if classes else known.mean()
+    guess = np.broadcast_to(constant, predicted.shape)
+
+    names = [
+        "This model",
+        *(
+            ("Logistic regression", "Guessing the class shares")
+            if classes
+            else ("Linear regression", "Guessing the mean")
+        ),
+    ]
+    scores = {}
+    for name, values in zip(names, (predicted, linear, guess), strict=True):
+        every = (
+            prediction_scores(truth, probabilities=values, classes=range(len(classes)))
+            if classes
+            else prediction_scores(truth, values=values)
+        )
+        scores[name] = {metric: every[metric] for metric in metrics}
+    return Standing(
+        scores, _lead(truth, predicted, linear, metrics), _lead(truth, predicted, guess, metrics), notes
+    )
+
+
+def _predictions(
+    model: Predictor, frame: pd.DataFrame, y: pd.Series
+) -> tuple[list, list[str], np.ndarray | None]:
+    """The classes, the scores that make sense for this model, and what to compute them from."""
+    if model.has_probabilities:
+        return list(model.classes), ["auc", "accuracy", "log_loss"], model.predict_proba(frame)
+    outputs = model.outputs(frame)
+    # A score that is no probability still orders the rows; AUC and accuracy need no more than that.
+    if model.classifies:
+        order = rankdata(outputs).reshape(outputs.shape) / outputs.size
+        return list(model.classes), ["auc", "accuracy"], order
+    regresses = isinstance(model.final, BaseEstimator) and is_regressor(model.final)
+    if outputs.shape[1] == 1 and y.nunique() == 2 and not regresses:
+        order = rankdata(outputs[:, 0]) / len(frame)
+        return y.drop_duplicates().sort_values().tolist(), ["auc"], np.column_stack([1 - order, order])
+    if outputs.shape[1] == 1 and cells.as_numbers(y)[1] is None:
+        return [], ["r2", "rmse", "mae"], outputs[:, 0]
+    return [], [], None
+
+
+def _encode(y: pd.Series, classes: list) -> np.ndarray:
+    if not classes:
+        numbers = cells.as_numbers(y)[0]
+        if not np.isfinite(numbers).all():
+            raise RelateError("The target holds values that are not finite numbers; leave those rows out.")
+        return numbers
+    codes = pd.Index(classes, dtype=object).get_indexer(y.to_numpy(dtype=object))
+    if (codes < 0).any():
+        unknown = listing(y[codes < 0].unique(), 5)
+        raise RelateError(f"The target holds {unknown}, but the model's classes are {listing(classes)}.")
+    return codes
+
+
+def _linear(frame: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, classes: int, seed: int) -> np.ndarray:
+    """A regularised linear model's predictions, on the columns as relate encodes them."""
+    rows = np.sort(np.random.default_rng(seed).permutation(len(frame))[:_MOST_FITTING_ROWS])
+    frame, y = frame.iloc[rows], y[rows]
+    with warnings.catch_warnings():
+        # These are about the baseline's own encoding and solver, which the user cannot act on.
+        warnings.simplefilter("ignore", RelateWarning)
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        encoding = Encoding.fit(frame, choose_columns(frame)[0])
+
+        def design(table: pd.DataFrame) -> np.ndarray:
+            batches = encoding.rows(table).batches(2048)
+            return np.vstack([batch.features.flatten(1)[:, encoding.schema.channels()] for batch in batches])
+
+        inputs = design(frame)
+        used = inputs.any(0)
+        inputs, unseen = inputs[:, used], design(new)[:, used]
+        if not classes:
+            return RidgeCV(np.logspace(-2, 4, 7)).fit(inputs.astype(float), y).predict(unseen)
+        fitting, rest = split_rows(len(y), 0.25, labels=y, seed=seed)
+
+        def loss(strength: float) -> float:
+            chances = _logistic(inputs[fitting], y[fitting], inputs[rest], classes, strength)
+            return float(log_loss(y[rest], chances, labels=range(classes)))
+
+        return _logistic(inputs, y, unseen, classes, min((0.01, 0.1, 1, 10), key=loss))
+
+
+def _logistic(
+    inputs: np.ndarray, y: np.ndarray, new: np.ndarray, classes: int, strength: float
+) -> np.ndarray:
+    chances, present = np.zeros((len(new), classes)), np.unique(y)
+    chances[:, present] = (
+        1 if len(present) == 1 else LogisticRegression(C=strength).fit(inputs, y).predict_proba(new)
+    )
+    return chances / chances.sum(1, keepdims=True)
+
+
+def _lead(truth: np.ndarray, model: np.ndarray, other: np.ndarray, metrics: list[str]) -> float:
+    """The larger lead on AUC and on the loss, so that poor calibration is not mistaken for guessing."""
+    gains = []
+    if "rmse" in metrics:
+        gains.append((other - truth) ** 2 - (model - truth) ** 2)
+    if "log_loss" in metrics:
+        at = np.arange(len(truth)), truth
+        gains.append(np.log(model[at].clip(1e-15) / other[at].clip(1e-15)))
+    if "auc" in metrics and len(np.unique(truth)) > 1:
+        gains.append(_auc_by_row(truth, model) - _auc_by_row(truth, other))
+    return max((float(g.mean() / max(g.std(ddof=1) / len(g) ** 0.5, 1e-300)) for g in gains), default=np.nan)
+
+
+def _auc_by_row(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Values whose mean is the AUC, and whose standard error is DeLong's."""
+    parts = []
+    for label in np.unique(truth):
+        inside, values, part = truth == label, scores[:, label], np.zeros(len(truth))
+        ranks = rankdata(values)
+        beats = (ranks[inside] - rankdata(values[inside])) / (~inside).sum()
+        beaten = 1 - (ranks[~inside] - rankdata(values[~inside])) / inside.sum()
+        part[inside], part[~inside] = (
+            (beats - beats.mean()) / inside.mean(),
+            (beaten - beats.mean()) / (~inside).mean(),
+        )
+        parts.append(part + beats.mean())
+    return np.mean(parts, axis=0)

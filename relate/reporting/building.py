@@ -1,0 +1,119 @@
+"""From a model and a table to a Report."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from relate.explaining.predictor import Predictor
+from relate.interfaces.explainer import Explainer
+from relate.reporting import verdicts
+from relate.reporting.document import Report
+from relate.reporting.findings import cautions, findings
+from relate.reporting.inputs import Inputs
+from relate.reporting.sections import SECTIONS
+from relate.reporting.sections.pairs import MOST_PAIRS
+from relate.reporting.study import Study
+from relate.results.graph import Graph
+
+
+def report(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    held_out: bool = False,
+    train: tuple[Any, Any] | None = None,
+    rows: Iterable[Any] | None = None,
+    methods: Sequence[str | Explainer] | None = None,
+    graph: Graph | None = None,
+    title: str | None = None,
+    notices: Iterable[str] = (),
+    output: Any = None,
+    random_state: int | None = 0,
+    progress: bool | str = "auto",
+) -> Report:
+    """Say of each pair of columns whether it is dependent in the data, and whether the model combines it.
+
+    Parameters
+    ----------
+    model : object
+        Anything that `explain` takes. It is never changed.
+    X : DataFrame or array
+        The rows on which the model is scored, and from which the explained rows are drawn.
+    y : array, optional
+        Their target, in the same order. Without it the model is not scored.
+    held_out : bool
+        Say that the model was not fitted on these rows. Only then is its score called held-out.
+    train : (X_train, y_train), optional
+        The rows on which the baselines are fitted, and from which come the background and any
+        graph that has to be learned. By default X serves, and the linear model is cross-validated.
+    rows : sequence, optional
+        The index labels (for an array, the positions) of up to 100 rows to show one by one.
+    methods : sequence of str or Explainer, optional
+        By default every registered explainer. One that does not apply, or fails, gets a line in
+        the report. Verdicts need "shap" or "ablation".
+    graph : Graph, optional
+        The source of the dependence figures. By default the model's own graph if that measures
+        dependence, and otherwise one from `learn_graph`.
+    title : str, optional
+    notices : sequence of str
+        Further sentences for the reader, shown with the model's own.
+    output : class label or int, optional
+        The class or output to explain; see `Predictor`.
+    random_state : int or None
+    progress : bool or "auto"
+
+    Examples
+    --------
+    >>> found = relate.report(model, X_test, y_test, held_out=True, train=(X_train, y_train))  # doctest: +SKIP
+    >>> found.save("report.html")  # doctest: +SKIP
+    """
+    predictor = (
+        model.replace(output=output) if isinstance(model, Predictor) else Predictor(model, X, output=output)
+    )
+    inputs = Inputs.read(
+        predictor,
+        X,
+        y,
+        held_out=bool(held_out),
+        train=train,
+        rows=rows,
+        random_state=random_state,
+        progress=progress,
+    )
+    study = Study(predictor, inputs, methods, graph)
+    sections = [
+        {"id": key, "name": name, **content}
+        for key, name, build in SECTIONS
+        if (content := build(study)) is not None
+    ]
+    given = [notices] if isinstance(notices, str) else notices
+    remarks = [*given, *getattr(predictor.final, "notices_", ()), *study.notices, *predictor.notes]
+    target = getattr(predictor.final, "target_name_", None) or getattr(inputs.y, "name", None)
+    shown, counts = study.pairs.head(MOST_PAIRS), study.pairs["verdict"].value_counts()
+    content = {
+        "format": "relate-report",
+        "version": 1,
+        "title": str(title or (f"Explaining the model of {target}" if target else "Explaining the model")),
+        "facts": [
+            predictor.description[0].upper() + predictor.description[1:],
+            f"{len(predictor.names):,} columns",
+            f"{len(inputs.frame):,} {'held-out ' if held_out else ''}rows",
+            f"explains {predictor.output}",
+        ],
+        "output": predictor.output,
+        "warnings": [caution._asdict() for caution in cautions(study)],
+        "findings": [finding._asdict() for finding in findings(study)],
+        "notices": list(dict.fromkeys(map(str, remarks))),
+        "verdicts": {verdict: counts.get(verdict, 0) for verdict in verdicts.VERDICTS},
+        "rule": {
+            "dependence": verdicts.LEAST_DEPENDENCE,
+            "interaction": verdicts.LEAST_INTERACTION,
+            "spread": study.yardstick.spread,
+            "rounding": study.yardstick.rounding,
+        },
+        "columns": predictor.names,
+        "ring": study.ring,
+        "pairs": {"columns": list(shown.columns), "data": shown.to_numpy(dtype=object)},
+        "sections": sections,
+    }
+    return Report(content, study.pairs)

@@ -1,0 +1,222 @@
+"""Comparing methods with each other and with a truth, and global scores with local ones."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata, spearmanr
+from sklearn.metrics import roc_auc_score
+
+from relate.errors import RelateError, listing
+from relate.results.edge_scores import EdgeScores
+from relate.results.graph import Graph
+
+#: A pair matters for few rows when less than this share of them holds most of its total.
+FEW_ROWS = 0.25
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` found. Each figure uses only pairs that were measured, and is NaN without enough.
+
+    Attributes
+    ----------
+    methods : DataFrame
+        For each method: its ``quantity``, how many pairs it ``measured`` and, given a truth, its
+        ``auc`` over those and the share of the true pairs that are among them, ``truth_measured``.
+    correlation, overlap, shared : DataFrame
+        For each two methods: Spearman's rank correlation, the share of their ``top`` pairs that
+        they have in common, and the number of pairs that both measured.
+    edges : DataFrame
+        For each local method and pair, strongest first: its ``score``; its ``reach``, the smallest
+        share of the rows that holds 80% of its total size; and whether it ``matters_for`` "many
+        rows" or "a few rows".
+    rows : DataFrame
+        For each local method and row, most unusual first: its ``departure``, the total gap between
+        its edges' sizes and the mean sizes as a multiple of the mean total, and the pair with the
+        largest gap.
+    """
+
+    methods: pd.DataFrame
+    correlation: pd.DataFrame
+    overlap: pd.DataFrame
+    shared: pd.DataFrame
+    edges: pd.DataFrame
+    rows: pd.DataFrame
+    top: int
+
+    def __repr__(self) -> str:
+        tables = {"Methods": self.methods}
+        if len(self.methods) > 1:
+            tables |= {"Rank correlation": self.correlation, f"Top-{self.top} overlap": self.overlap}
+        return "\n\n".join(f"{title}\n{table.round(3).to_string()}" for title, table in tables.items())
+
+
+def compare(*scores: EdgeScores | Graph, truth: Any = None, top: int = 10) -> Comparison:
+    """Compare how methods rank the pairs, and each local method's rows with its global scores.
+
+    Parameters
+    ----------
+    *scores : EdgeScores or Graph
+        Columns are matched by name, and direction is ignored. A Graph ranks its kept edges first,
+        by ``dependence`` where that was measured, and then the other pairs by their probability.
+    truth : optional
+        The true pairs: a list of ``(name, name)``, a table with ``source`` and ``target`` columns,
+        a Graph, or a square array or DataFrame that is not zero at them.
+    top : int
+        How many of the strongest pairs the overlap looks at, but never more than half of them.
+        Pairs that tie for the last places share them, and a score of zero takes none.
+
+    Returns
+    -------
+    Comparison
+        With the tables ``methods``, ``correlation``, ``overlap``, ``shared``, ``edges`` and ``rows``.
+    """
+    if not scores or not all(isinstance(one, EdgeScores | Graph) for one in scores):
+        raise RelateError("compare takes one or more EdgeScores or Graphs, each as its own argument.")
+    if not isinstance(top, int | np.integer) or top < 1:
+        raise RelateError(f"top must be a whole number of at least 1, not {top!r}.")
+    names = list(dict.fromkeys(name for one in scores for name in one.names))
+    for first, second in itertools.combinations(scores, 2):
+        if not set(first.names) & set(second.names):
+            raise RelateError(
+                f"{first.method!r} and {second.method!r} have no column in common, so they cannot be "
+                f"compared: one has {listing(first.names, 3)}, the other {listing(second.names, 3)}."
+            )
+    labels = _labels([one.method for one in scores])
+    values = [pair_values(one, names) for one in scores]
+    top = min(int(top), max(1, len(values[0]) // 2))
+
+    methods = pd.DataFrame(
+        {
+            "quantity": [getattr(one, "quantity", "dependence") for one in scores],
+            "measured": [int(np.isfinite(one).sum()) for one in values],
+        },
+        index=labels,
+    )
+    if truth is not None:
+        true = _true_pairs(truth, names)
+        methods["auc"] = [_auc(true, one) for one in values]
+        methods["truth_measured"] = [np.isfinite(one[true]).mean() for one in values]
+    figures = np.zeros((3, len(scores), len(scores)))
+    for a, b in itertools.combinations_with_replacement(range(len(scores)), 2):
+        figures[:, a, b] = figures[:, b, a] = _agreement(values[a], values[b], top)
+    correlation, overlap, shared = (pd.DataFrame(square, labels, labels) for square in figures)
+
+    local = {
+        label: one.local_pairs()
+        for label, one in zip(labels, scores, strict=True)
+        if isinstance(one, EdgeScores)
+    }
+    sizes = {label: table.abs().dropna(axis=1) for label, table in local.items() if table is not None}
+    sizes = {label: table.loc[:, table.any()] for label, table in sizes.items() if table.to_numpy().any()}
+    edges = _stacked(
+        {k: _reach(v) for k, v in sizes.items()}, ["source", "target", "score", "reach", "matters_for"]
+    )
+    rows = _stacked({k: _departures(v) for k, v in sizes.items()}, ["row", "departure", "source", "target"])
+    return Comparison(methods, correlation, overlap, shared.astype(int), edges, rows, top)
+
+
+def pair_values(scores: EdgeScores | Graph, names: Sequence[str]) -> np.ndarray:
+    """One value for each pair of ``names``, in the order of ``np.triu_indices``; NaN where there is none."""
+    if isinstance(scores, Graph):
+        size = len(scores.names)
+        weights = scores._weights()[:size, :size]
+        square = scores.probabilities()
+        square += np.where(weights > 0, weights + square.to_numpy().max(), 0)
+        values = square.reindex(index=names, columns=names).to_numpy()
+        return np.maximum(values, values.T)[np.triu_indices(len(names), 1)]
+    values = scores.matrix().reindex(index=names, columns=names).to_numpy()
+    return (values + values.T)[np.triu_indices(len(names), 1)]
+
+
+def _labels(methods: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    labels = []
+    for method in methods:
+        seen[method] += 1
+        labels.append(method if seen[method] == 1 else f"{method} ({seen[method]})")
+    return labels
+
+
+def _agreement(first: np.ndarray, second: np.ndarray, top: int) -> tuple[float, float, int]:
+    both = np.isfinite(first) & np.isfinite(second)
+    first, second, count = first[both], second[both], int(both.sum())
+    varied = count > 2 and np.ptp(first) > 0 and np.ptp(second) > 0
+    correlation = spearmanr(first, second).statistic if varied else np.nan
+    if count <= top:  # every pair would be among the top, whatever the methods say
+        return correlation, np.nan, count
+    places = _places(first, top), _places(second, top)
+    taken = max(places[0].sum(), places[1].sum())
+    return correlation, np.minimum(*places).sum() / taken if taken else np.nan, count
+
+
+def _places(values: np.ndarray, top: int) -> np.ndarray:
+    """How much of a place among the top each pair holds, so that column order breaks no tie."""
+    first, last = rankdata(-values, "min"), rankdata(-values, "max")
+    return np.clip((top - first + 1) / (last - first + 1), 0, 1) * (values != 0)
+
+
+def _auc(true: np.ndarray, values: np.ndarray) -> float:
+    measured = np.isfinite(values)
+    return float(roc_auc_score(true[measured], values[measured])) if len(set(true[measured])) == 2 else np.nan
+
+
+def _true_pairs(truth: Any, names: list[str]) -> np.ndarray:
+    if isinstance(truth, Graph):
+        truth = truth.edges()
+    square = np.zeros((len(names), len(names)), dtype=bool)
+    if isinstance(truth, pd.DataFrame) and set(map(str, truth.index)) == set(map(str, truth.columns)):
+        rows, columns = np.nonzero(truth.fillna(0).to_numpy())
+        listed = list(zip(truth.index[rows], truth.columns[columns], strict=True))
+    elif isinstance(truth, pd.DataFrame) and {"source", "target"} <= set(truth.columns):
+        listed = list(zip(truth["source"], truth["target"], strict=True))
+    else:
+        listed = (
+            truth.to_numpy().tolist()
+            if isinstance(truth, pd.DataFrame)
+            else list(truth)
+            if np.iterable(truth)
+            else [""]
+        )
+        sizes = {len(item) if np.ndim(item) == 1 else 0 for item in listed}
+        if sizes == {len(listed)} == {len(names)} and np.asarray(listed).dtype.kind in "biuf":
+            square, listed = np.nan_to_num(np.asarray(listed)) != 0, []
+        elif sizes - {2}:
+            raise RelateError(
+                f"The truth must be a list of pairs of column names, or a {len(names)} x {len(names)} matrix."
+            )
+    if unknown := {str(name) for pair in listed for name in pair} - set(names):
+        raise RelateError(f"The truth names {listing(sorted(unknown))}; the columns are {listing(names)}.")
+    position = {name: k for k, name in enumerate(names)}
+    for source, target in listed:
+        square[position[str(source)], position[str(target)]] = True
+    true = (square | square.T)[np.triu_indices(len(names), 1)]
+    if true.all() or not true.any():
+        raise RelateError("An AUC needs a truth with at least one true pair and one false one.")
+    return true
+
+
+def _reach(sizes: pd.DataFrame) -> pd.DataFrame:
+    held = np.cumsum(-np.sort(-sizes.to_numpy(), axis=0), axis=0)
+    reach = ((held < (0.8 - 1e-9) * held[-1]).sum(0) + 1) / len(sizes)
+    table = sizes.columns.to_frame(index=False).assign(score=sizes.mean().to_numpy(), reach=reach)
+    table["matters_for"] = np.where(reach < FEW_ROWS, "a few rows", "many rows")
+    return table.sort_values("score", ascending=False, kind="stable")
+
+
+def _departures(sizes: pd.DataFrame) -> pd.DataFrame:
+    mean = sizes.to_numpy().mean(0)
+    gaps = np.abs(sizes.to_numpy() - mean)
+    table = sizes.columns[gaps.argmax(1)].to_frame(index=False)
+    table = table.assign(row=sizes.index.to_flat_index(), departure=gaps.sum(1) / mean.sum())
+    return table.sort_values("departure", ascending=False, kind="stable")
+
+
+def _stacked(tables: dict[str, pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    parts = [table.assign(method=label)[["method", *columns]] for label, table in tables.items()]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["method", *columns])

@@ -1,0 +1,184 @@
+"""The report's findings and warnings, as plain sentences computed from the results."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from relate.reporting.page import number, percent
+from relate.reporting.study import Study
+from relate.reporting.verdicts import LEAST_INTERACTION
+
+#: A lead of fewer standard errors than this over a baseline may be luck.
+CLEAR_LEAD = 2
+_METRICS = {"auc": "AUC", "r2": "R²"}
+
+
+class Finding(NamedTuple):
+    quantity: str
+    #: The id of the section that holds the evidence.
+    section: str
+    headline: str
+    detail: str
+
+
+def cautions(study: Study) -> Iterator[Finding]:
+    """What the reader must know before believing anything else."""
+    standing = study.standing
+    if study.yardstick.spread <= study.yardstick.rounding:
+        headline = "The model gives the same output for every row, to within rounding."
+        yield Finding("model", "model", headline, "There is nothing in it to explain.")
+    if not standing.scores:
+        return
+    metric, (own, linear, guess) = _main_scores(study)
+    if not standing.lead_over_guess >= CLEAR_LEAD:
+        yield Finding(
+            "model",
+            "model",
+            "The model is no better than guessing.",
+            f"Its {metric} is {own} against {guess} for a constant guess: no clear lead on "
+            f"{len(study.inputs.frame):,} rows. The interactions below describe the model, and may be noise "
+            "that it has fitted. The dependence between columns does not rest on its predictions.",
+        )
+    elif not standing.lead_over_linear >= CLEAR_LEAD:
+        worse = standing.lead_over_linear <= -CLEAR_LEAD
+        yield Finding(
+            "model",
+            "model",
+            "The model is no better than a linear model.",
+            f"Its {metric} is {own} against {linear}: "
+            + ("clearly worse" if worse else f"no clear lead on {len(study.inputs.frame):,} rows")
+            + ". A linear model has no interactions, so those below describe this model and are not "
+            "evidence that the data need them.",
+        )
+
+
+def findings(study: Study) -> Iterator[Finding]:
+    yield from _model(study)
+    yield from _interactions(study.pairs)
+    yield from _dependence(study.pairs)
+    yield from _contrast(study.pairs)
+    yield from _locality(study)
+
+
+def _main_scores(study: Study) -> tuple[str, list[str]]:
+    scores = list(study.standing.scores.values())
+    metric = next(iter(scores[0]))
+    figures = ["undefined" if pd.isna(row[metric]) else f"{round(row[metric], 3) + 0:.3f}" for row in scores]
+    return _METRICS[metric], [figure.replace("-", "−") for figure in figures]
+
+
+def _model(study: Study) -> Iterator[Finding]:
+    standing, count = study.standing, len(study.inputs.frame)
+    if not standing.scores:
+        return
+    metric, (own, linear, guess) = _main_scores(study)
+    rows = (
+        f"{count:,} held-out rows"
+        if study.inputs.held_out
+        else f"{count:,} rows that it may have been fitted on"
+    )
+    detail = f"A linear model reaches {linear}, and guessing {guess}."
+    if not isinstance(study.graph_use, str):
+        deleted = study.graph_use.loc["deleted", next(iter(standing.scores["This model"]))]
+        detail += f" With its graph deleted, the model scores {deleted:.3f}.".replace("-", "−")
+    yield Finding("model", "model", f"The model’s {metric} is {own} on {rows}.", detail)
+
+
+def _interactions(pairs: pd.DataFrame) -> Iterator[Finding]:
+    measured = int(pairs["interacting"].notna().sum())
+    found = pairs[pairs["interacting"].fillna(False)].sort_values("interaction", ascending=False)
+    if not measured:
+        headline, detail = "Interaction was not measured.", "That takes the method shap or ablation."
+    elif found.empty:
+        headline = "No pair of columns clearly interacts in the model."
+        detail = (
+            f"The largest interaction is {percent(pairs['interaction'].max())} of the spread of its output; "
+            f"a pair counts when it is clearly above {percent(LEAST_INTERACTION)}."
+        )
+    else:
+        first = found.iloc[0]
+        headline = f"The model combines {first.source} with {first.target}" + (
+            " most." if len(found) > 1 else "."
+        )
+        detail = (
+            f"On a typical row their joint effect, beyond the two separate ones, is {percent(first.interaction)} "
+            f"of the spread of its output. {_others(found, measured, 'interacts', lambda pair: percent(pair.interaction))}"
+        )
+    yield Finding("interaction", "effects", headline, detail)
+
+
+def _dependence(pairs: pd.DataFrame) -> Iterator[Finding]:
+    measured = int(pairs["dependent"].notna().sum())
+    found = pairs[pairs["dependent"].fillna(False)].sort_values("dependence", ascending=False)
+    if not measured:
+        headline, detail = "Dependence was not measured.", "The graph section says why."
+    elif found.empty:
+        headline = "No two columns are clearly related, given the others."
+        detail = "Weak dependence can go unseen, most of all in a small table."
+    else:
+        first = found.iloc[0]
+        headline = f"{first.source} and {first.target} are {'the most closely ' if len(found) > 1 else ''}related in the data."
+        detail = (
+            f"With all other columns known, each still helps to predict the other, by {number(first.dependence, 2)} "
+            f"nats a row in all. {_others(found, measured, 'is dependent', lambda pair: number(pair.dependence, 2))}"
+        )
+    if unclear := int(pairs["unclear"].sum()):
+        detail += (
+            f" For {unclear:,} kept {'edge' if unclear == 1 else 'edges'} the validation rows are too few to pin "
+            "the figure down; the table marks such edges as unclear."
+        )
+    yield Finding("dependence", "graph", headline, detail)
+
+
+def _contrast(pairs: pd.DataFrame) -> Iterator[Finding]:
+    """Where the two questions have different answers, which a reader is least likely to expect."""
+    apart = pairs[pairs["verdict"] == "interacting"]
+    apart = apart[~apart["unclear"]]
+    if len(apart):
+        first = apart.iloc[0]
+        headline = f"{first.source} and {first.target} interact without being dependent."
+        detail = "The model combines them, though no direct link between them was found in the data."
+        yield Finding("interaction", "scatter", headline, detail + _like_it(len(apart) - 1))
+    additive = pairs[
+        (pairs["verdict"] == "dependent") & ~pairs["may_hide"] & (pairs["interaction"] < LEAST_INTERACTION)
+    ]
+    if len(additive):
+        first = additive.iloc[0]
+        headline = f"{first.source} and {first.target} are dependent without interacting."
+        detail = (
+            "They are related in the data, but whatever the model makes of each, it only adds the two up."
+        )
+        yield Finding("dependence", "scatter", headline, detail + _like_it(len(additive) - 1))
+    hiding = pairs[pairs["may_hide"]].sort_values("dependence", ascending=False)
+    if len(hiding):
+        first = hiding.iloc[0]
+        headline = f"Strong dependence may hide an interaction between {first.source} and {first.target}."
+        detail = "They move together so closely that a joint effect would look like two separate ones."
+        yield Finding("caution", "scatter", headline, detail + _like_it(len(hiding) - 1))
+
+
+def _locality(study: Study) -> Iterator[Finding]:
+    if study.locality is None:
+        return
+    edges = study.locality[0].merge(study.pairs[["source", "target", "interacting"]])
+    few = edges[edges["interacting"].fillna(False) & (edges["matters_for"] == "a few rows")]
+    if len(few) and study.measurements.scores[few["method"].iloc[0]].quantity == "interaction":
+        first = few.iloc[0]
+        headline = f"{first.source} and {first.target} interact mostly in a few rows."
+        detail = f"{percent(first.reach)} of the explained rows hold 80% of their interaction."
+        yield Finding("interaction", "rows", headline, detail + _like_it(len(few) - 1))
+
+
+def _others(found: pd.DataFrame, measured: int, verb: str, figure: Callable[[Any], str]) -> str:
+    if len(found) == 1:
+        return f"No other pair clearly {verb}." if measured > 1 else ""
+    following = " and ".join(
+        f"{p.source} with {p.target} ({figure(p)})" for p in found.iloc[1:3].itertuples()
+    )
+    plural = {"interacts": "interact", "is dependent": "are dependent"}[verb]
+    return f"In all, {len(found):,} of {measured:,} pairs {plural}; next {'come' if len(found) > 2 else 'comes'} {following}."
+
+
+def _like_it(count: int) -> str:
+    return f" The same goes for {count:,} other {'pair' if count == 1 else 'pairs'}." if count else ""

@@ -1,0 +1,106 @@
+"""The arguments of a report, checked and put in one form."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from relate.errors import RelateError, listing
+from relate.explaining.predictor import Predictor
+
+MOST_CHOSEN_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Every table here has the model's columns and is indexed by position; ``labels`` has X's own index."""
+
+    frame: pd.DataFrame
+    labels: pd.Index
+    y: pd.Series | None
+    held_out: bool
+    train: tuple[pd.DataFrame, pd.Series | None] | None
+    #: The positions of the rows that the user asked to see.
+    rows: list[int] | None
+    seed: int
+    progress: bool | str
+
+    @classmethod
+    def read(
+        cls,
+        model: Predictor,
+        X: Any,
+        y: Any,
+        *,
+        train: Any,
+        rows: Any,
+        random_state: int | None,
+        **others: Any,
+    ) -> Self:
+        frame = model.frame(X)
+        if len(frame) < 3 or frame.shape[1] < 2:
+            raise RelateError(
+                f"A report needs at least 3 rows and 2 columns, but the table has {len(frame)} and "
+                f"{frame.shape[1]}; to report on a few rows, pass many as X and name the few in rows."
+            )
+        if train is not None:
+            if not isinstance(train, tuple | list) or len(train) != 2:
+                raise RelateError("train must be the pair (X_train, y_train).")
+            fitted = model.frame(train[0], "training table").reset_index(drop=True)
+            train = fitted, _target(train[1], len(fitted), "training target")
+        if random_state is not None and not (
+            isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32
+        ):
+            raise RelateError(
+                f"random_state must be None or a whole number from 0 to 2**32 - 1, not {random_state!r}."
+            )
+        return cls(
+            frame=frame.reset_index(drop=True),
+            labels=frame.index,
+            y=_target(y, len(frame), "target"),
+            train=train,
+            rows=None if rows is None else _positions(rows, frame.index),
+            seed=secrets.randbits(31) if random_state is None else int(random_state),
+            **others,
+        )
+
+    @property
+    def reference(self) -> pd.DataFrame:
+        """The rows that stand for the data: the training rows, if they were given."""
+        return self.frame if self.train is None else self.train[0]
+
+
+def _target(y: Any, count: int, what: str) -> pd.Series | None:
+    if y is None:
+        return None
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        values = np.asarray(y.detach().cpu() if hasattr(y, "detach") else y)
+        if values.shape not in ((count,), (count, 1)):
+            raise RelateError(
+                f"The {what} must have one value for each of {count:,} rows, but its shape is {values.shape}."
+            )
+        y = pd.Series(values.ravel())
+    if len(y) != count:
+        raise RelateError(f"The {what} has {len(y):,} values for {count:,} rows; give one for each.")
+    if y.isna().any():
+        raise RelateError(f"The {what} is missing in {y.isna().sum():,} rows; leave those rows out.")
+    return y.reset_index(drop=True)
+
+
+def _positions(rows: Any, index: pd.Index) -> list[int]:
+    wanted = list(rows) if pd.api.types.is_list_like(rows) else [rows]
+    if any(isinstance(label, bool | np.bool_) for label in wanted) and index.dtype != bool:
+        raise RelateError("rows takes index labels, not a mask; pass X.index[mask].")
+    if not 0 < len(wanted) <= MOST_CHOSEN_ROWS:
+        raise RelateError(f"rows must name from 1 to {MOST_CHOSEN_ROWS} rows, not {len(wanted):,}.")
+    flat = index.to_flat_index()
+    found = [flat.get_indexer_for([label]) for label in wanted]
+    if absent := [label for label, at in zip(wanted, found, strict=True) if at[0] < 0]:
+        raise RelateError(f"The table has no row {listing(absent)}; its index labels are {listing(flat, 3)}.")
+    if repeated := [label for label, at in zip(wanted, found, strict=True) if len(at) > 1]:
+        raise RelateError(f"Several rows have the label {listing(repeated)}; give the table a unique index.")
+    return list(dict.fromkeys(int(at[0]) for at in found))

@@ -1,0 +1,56 @@
+"""From a report's content to one offline HTML page."""
+
+import base64
+import hashlib
+import math
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+#: In the order in which they must run.
+_SCRIPTS = ("drawing", "ring", "scatter", "table", "effects", "rows", "start")
+
+
+def render(content: dict[str, Any]) -> str:
+    """The page. Each section is laid out by ``templates/sections/<its id>.html``."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("relate.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {
+        "ensure_ascii": False,
+        "allow_nan": False,
+        "separators": (",", ":"),
+    }
+    environment.filters.update(number=number, percent=percent, count="{:,}".format)
+    assets = files("relate.reporting") / "assets"
+    script = "\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    return environment.get_template("report.html").render(
+        report=content,
+        style=(assets / "report.css").read_text("utf-8"),
+        script=script,
+        # With this the browser itself refuses every other script, and every request.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """A figure for a reader: a few significant digits, and a dash where there is none."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits - 1}e}".replace("-", "−")
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}".replace("-", "−")
+
+
+def percent(share: float | None) -> str:
+    if share is None or not math.isfinite(share):
+        return "–"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"

@@ -1,0 +1,52 @@
+"""Settings, seed and versions."""
+
+import platform
+import re
+from importlib import metadata
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+import relate
+from relate.explaining.sources import library_of
+from relate.reporting.study import Study
+
+
+def provenance(study: Study) -> dict[str, Any]:
+    model, inputs = study.model, study.inputs
+    settings: dict[str, Any] = {"Model": model.description}
+    if model.network is not None:
+        settings |= {"Structure": model.network.structure_plugin, "Task": model.network.task_plugin}
+        settings["Model’s seed"] = model.final.seed_
+    if isinstance(model.final, BaseEstimator):
+        settings["Model’s settings"] = _listed(model.final.get_params(deep=False))
+    settings |= {
+        "Output": model.output,
+        "Rows explained": f"{len(study.sample):,} of {len(inputs.frame):,}",
+        "Background": f"{len(study.background):,} rows, drawn from {'the rows given' if inputs.train is None else 'the training rows'}",
+        "Report’s seed": inputs.seed,
+    }
+    settings |= {f"Method {name}": _listed(used) for name, used in study.measurements.settings.items()}
+    versions = {"relate": relate.__version__, "python": platform.python_version()}
+    for package in filter(
+        None, ("torch", "numpy", "pandas", "scikit-learn", "captum", library_of(model.final))
+    ):
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            continue
+    return {"settings": {name: _short(value) for name, value in settings.items()}, "versions": versions}
+
+
+def _listed(settings: dict[str, Any]) -> str:
+    plain = {
+        name: value
+        for name, value in settings.items()
+        if isinstance(value, str | int | float) and name != "progress"
+    }
+    return ", ".join(f"{name}={value!r}" for name, value in plain.items()) or "no settings"
+
+
+def _short(value: Any) -> str:
+    text = re.sub(r"\s+", " ", str(value))
+    return text if len(text) <= 600 else text[:600] + "…"

@@ -1,0 +1,190 @@
+"""The rule that calls a pair dependent, interacting, both or neither."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from relate.explaining.predictor import Predictor
+from relate.reporting.comparison import pair_values
+from relate.results.edge_scores import EdgeScores
+from relate.results.graph import Graph
+
+VERDICTS = ("both", "interacting", "dependent", "neither", "untested")
+
+#: In nats per row. Between two normal columns this is a partial correlation of 0.1.
+LEAST_DEPENDENCE = 0.01
+#: As a share of the output's standard deviation.
+LEAST_INTERACTION = 0.03
+#: Past either of these (nats, rank correlation) a model can pass a joint effect off as two separate ones.
+STRONG_DEPENDENCE = 1.0
+STRONG_CORRELATION = 0.9
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """What an interaction is measured against, in the units of the explained output."""
+
+    spread: float
+    rounding: float
+
+    @classmethod
+    def of(cls, model: Predictor, frame: pd.DataFrame) -> Self:
+        outputs = model.outputs(frame)
+        # Where rows are explained on different outputs, each output counts as often as it is chosen.
+        spread = float(np.sqrt(outputs.var(0)[model.chosen(frame)].mean()))
+        size, precision = float(np.abs(outputs).max()), float(np.finfo(float).eps)
+        if model.classifies or np.array_equal(outputs, outputs.astype(np.float32)):
+            precision = float(np.finfo(np.float32).eps)
+        if isinstance(model.final, nn.Module):
+            types = {weight.dtype for weight in model.final.parameters() if weight.is_floating_point()}
+            precision = max([precision, *(torch.finfo(dtype).eps for dtype in types)])
+        rounding = 4 * precision * size
+        if model.network is not None:  # it computes in single precision, before any scaling
+            rounding += 4 * float(np.finfo(np.float32).eps) * model.final.encoding_.target_scale
+        return cls(spread, rounding)
+
+    def share(self, values: np.ndarray) -> np.ndarray:
+        """Sizes as shares of the spread, with rounding error as zero. NaN stays NaN."""
+        if self.spread <= self.rounding:
+            return values * 0
+        return np.where(values <= self.rounding, 0, values / self.spread)
+
+
+def judge(
+    frame: pd.DataFrame,
+    graph: Graph | None,
+    interactions: Sequence[EdgeScores],
+    yardstick: Yardstick,
+    *,
+    screen_only: bool = False,
+) -> pd.DataFrame:
+    """A verdict, with its evidence, for each pair of the frame's columns in ``np.triu_indices`` order.
+
+    ``interactions`` are in the output's units, best first: a pair takes the first that measured it.
+    With ``screen_only``, ablation can clear a pair but cannot find it interacting.
+    """
+    names = list(frame.columns)
+    low, high = np.triu_indices(len(names), 1)
+    labels = np.array(names, dtype=object)
+    table = pd.DataFrame({"source": labels[low], "target": labels[high], "verdict": "untested"})
+    table = table.assign(**_dependence(names, graph), **_interaction(names, interactions, yardstick))
+
+    dependence, error = table["dependence"], table["dependence_stderr"].fillna(0)
+    kept = table["kept"].fillna(False).astype(bool)
+    # An edge that only the data can have opened has passed a held-out test by being kept. One that
+    # the predictor uses may be open for its sake alone, so its figure must speak for itself.
+    dependent = kept & (dependence >= LEAST_DEPENDENCE) & ((dependence > error) | ~(table["task_use"] > 0))
+    unclear = kept & np.where(dependent, dependence < 2 * error, dependence + 2 * error >= LEAST_DEPENDENCE)
+    size, doubt = table["interaction"], 2 * table["interaction_stderr"]
+    interacting = size - doubt >= LEAST_INTERACTION
+    unconfirmed = screen_only & (table["measured_by"] == "ablation") & (size >= LEAST_INTERACTION)
+    borderline = (~interacting & (size >= LEAST_INTERACTION)) | unconfirmed
+    strong = (dependent & (dependence >= STRONG_DEPENDENCE)) | (_correlations(frame) >= STRONG_CORRELATION)
+
+    table["dependent"] = dependent.astype("boolean").mask(table["kept"].isna() | (kept & dependence.isna()))
+    table["interacting"] = interacting.astype("boolean").mask(size.isna() | unconfirmed)
+    table["verdict"] = np.select(
+        [
+            table[["dependent", "interacting"]].isna().any(axis=1),
+            dependent & interacting,
+            interacting,
+            dependent,
+        ],
+        ["untested", "both", "interacting", "dependent"],
+        "neither",
+    )
+    table["unclear"], table["may_hide"] = unclear, strong & ~interacting & size.notna()
+    remarks = {
+        "edge kept, dependence unclear": unclear,
+        "interaction unclear": borderline,
+        "may hide an interaction": table["may_hide"],
+    }
+    notes = pd.Series("", index=table.index, dtype=object)
+    for remark, applies in remarks.items():
+        notes[applies] += "; " + remark
+    return table.assign(note=notes.str.removeprefix("; "))
+
+
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """Pairs by verdict, and within a verdict by the figure that earned it."""
+    keys = pd.DataFrame(
+        {
+            "verdict": table["verdict"].map(VERDICTS.index),
+            "first": -table["interaction"].mask(table["verdict"] == "dependent", table["dependence"]),
+            "second": -table["dependence"],
+        }
+    )
+    return table.loc[keys.sort_values(list(keys), kind="stable").index].reset_index(drop=True)
+
+
+def measures_dependence(graph: Graph) -> bool:
+    """Whether the graph can say which pairs are dependent, and not only which the predictor may use."""
+    edges = graph.edges()
+    return (
+        bool(edges["dependence"].notna().any())
+        if len(edges)
+        else graph.score == "probability" and graph._trace is not None
+    )
+
+
+def _dependence(names: list[str], graph: Graph | None) -> dict[str, object]:
+    size, at = len(names), np.triu_indices(len(names), 1)
+    squares = {key: np.full((size, size), np.nan) for key in ("dependence", "dependence_stderr", "task_use")}
+    kept = np.full((size, size), np.nan)
+    if graph is not None:
+        known = np.isin(names, list(graph.names))
+        kept[np.ix_(known, known)] = 0
+        edges = graph.edges()
+        ends = np.sort([pd.Index(names).get_indexer(edges[end]) for end in ("source", "target")], axis=0)
+        # The two directions of a pair add up, as they already have in an undirected graph.
+        edges = edges.assign(low=ends[0], high=ends[1], dependence_stderr=edges["dependence_stderr"] ** 2)
+        sums = edges[edges["low"] >= 0].groupby(["low", "high"])[list(squares)].sum(min_count=1)
+        sums["dependence_stderr"] **= 0.5
+        places = tuple(sums.index.get_level_values(end).to_numpy(int) for end in ("low", "high"))
+        kept[places] = 1
+        for key, square in squares.items():
+            square[places] = sums[key]
+    return {
+        "kept": pd.array(kept[at], dtype="boolean"),
+        **{key: square[at] for key, square in squares.items()},
+    }
+
+
+def _interaction(
+    names: list[str], interactions: Sequence[EdgeScores], yardstick: Yardstick
+) -> dict[str, np.ndarray]:
+    count = len(names) * (len(names) - 1) // 2
+    size, error, method = np.full(count, np.nan), np.full(count, np.nan), np.full(count, None, dtype=object)
+    for scores in interactions:
+        values = pair_values(scores, names)
+        new = np.isnan(size) & np.isfinite(values)
+        size[new], error[new], method[new] = values[new], _stderr(scores, names)[new], scores.method
+    return {
+        "interaction": yardstick.share(size),
+        "interaction_stderr": yardstick.share(error),
+        "measured_by": method,
+    }
+
+
+def _stderr(scores: EdgeScores, names: list[str]) -> np.ndarray:
+    """The error of each pair's score: the method's own, and that of having looked at only some rows."""
+    variance, position = np.zeros((len(names), len(names))), pd.Index(names).get_indexer
+    local, errors = scores.local_pairs(), scores.local_stderr()
+    if local is not None:
+        ends = tuple(position(local.columns.get_level_values(end)) for end in ("source", "target"))
+        variance[ends] = np.abs(local.to_numpy()).var(0) / max(len(local) - 1, 1)
+        if errors is not None:
+            variance[ends] += errors.mean().fillna(0).to_numpy() ** 2
+    return np.sqrt(variance + variance.T)[np.triu_indices(len(names), 1)]
+
+
+def _correlations(frame: pd.DataFrame) -> np.ndarray:
+    """Columns that copy each other can lack an edge, when a third copy stands between them."""
+    ranks = frame.select_dtypes(["number", "bool"]).astype(float).rank(pct=True)
+    square = ranks.fillna(0.5).corr().abs().reindex(index=frame.columns, columns=frame.columns)
+    return square.to_numpy()[np.triu_indices(frame.shape[1], 1)] * (len(frame) >= 20)
