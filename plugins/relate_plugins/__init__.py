@@ -1,5 +1,11 @@
 """The default plugins of relate. They use only what `relate` exports."""
 
+from relate_plugins.explainers import NID as NID
+from relate_plugins.explainers import SHAP as SHAP
+from relate_plugins.explainers import Ablation as Ablation
+from relate_plugins.explainers import Attention as Attention
+from relate_plugins.explainers import EdgeAttribution as EdgeAttribution
+from relate_plugins.explainers import LearnedGraph as LearnedGraph
 from relate_plugins.structures import DGAP as DGAP
 from relate_plugins.structures import Fixed as Fixed
 from relate_plugins.structures import Full as Full

@@ -8,7 +8,7 @@ import torch
 from sklearn import impute, preprocessing
 from torch import nn
 
-from relate.data.frames import as_frame
+from relate.data.frames import as_frame, find_columns
 from relate.errors import RelateError, listing
 from relate.explaining.sources import is_ours, library_of
 
@@ -41,16 +41,17 @@ class Layout:
         count = _fitted_count(first)
         #: Every column that a table without names must have, in order.
         self.inputs = list(frame.columns) if fitted is None else fitted
-        if fitted is None and count is not None and count != frame.shape[1]:
+        self._lenient = is_ours(first)
+        by_name = self._lenient and named and set(first.encoding_.schema.names) <= set(frame.columns)
+        if fitted is None and count not in (None, frame.shape[1]) and not by_name:
             raise RelateError(f"The model takes {count} columns, but the table has {frame.shape[1]}.")
         self.names, self._labels = self.inputs, pd.Index(self.inputs)
         if fitted is None and isinstance(table, pd.DataFrame):
             self._labels = table.columns
         if is_ours(first):
             known = first.encoding_.schema.names
-            numbered = [f"x{j}" for j in range(len(self.inputs))]
-            if fitted is None and not set(known) <= set(self.inputs) and set(known) <= set(numbered):
-                self.names = [self.inputs[numbered.index(name)] for name in known]
+            if fitted is None and count is not None and not set(known) <= set(self.inputs):
+                self.names = [self.inputs[first._columns.index(name)] for name in known]
             else:
                 self.names = list(known)
             self._labels = pd.Index(known)
@@ -77,10 +78,10 @@ class Layout:
                     f"The {what} has {frame.shape[1]} columns, but the model takes {len(self.inputs)}."
                 )
             frame.columns = pd.Index(self.inputs)
+        if self._lenient and list(frame.columns) != self.names:  # as a relate model's own predict is
+            return frame[find_columns(frame, self.names)].set_axis(self.names, axis=1)
         if missing := [name for name in self.names if name not in frame.columns]:
-            raise RelateError(
-                f"Column {listing(missing)} is missing from the {what}; the model needs {listing(self.names)}."
-            )
+            raise RelateError(f"The {what} lacks {listing(missing)}; the model needs {listing(self.names)}.")
         return frame if list(frame.columns) == self.names else frame[self.names]
 
     def native(self, rows: pd.DataFrame | np.ndarray) -> Any:

@@ -47,6 +47,8 @@ class Predictor:
         The model as it was given.
     steps, final : list, object
         A pipeline's transformers, and the model at its end; otherwise no steps, and the model.
+    columnwise : bool
+        Whether each column that ``final`` takes is made from one of ``names``, in order.
     names : tuple of str
         The columns that the model takes: the players.
     description : str
@@ -88,8 +90,12 @@ class Predictor:
         self.schema: Schema | None = None
         self.graph: Graph | None = None
         # Behind other steps a relate model's nodes are no longer the user's columns: it is a black box.
-        ours = sources.is_ours(self.final) and all(map(is_columnwise, self.steps))
-        if ours and len(self.final.network_.schema) == len(self.names):
+        self.columnwise = all(map(is_columnwise, self.steps))
+        if (
+            self.columnwise
+            and sources.is_ours(self.final)
+            and len(self.final.network_.schema) == len(self.names)
+        ):
             self.network, self.schema = self.final.network_, self.final.network_.schema
             self.graph = self.final.graph_
             if self.graph is not None and tuple(self.graph.names) != self.names:

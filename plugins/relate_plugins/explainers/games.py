@@ -1,0 +1,153 @@
+"""A model as a sum of games, whose players are the columns that keep their own values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from relate import Predictor
+from relate_plugins.explainers.sampling import chunks
+
+Mixer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The whole model, or one term of it, and the pairs to measure there."""
+
+    #: The columns that it sees, in the order that the term takes them.
+    scope: list[int]
+    #: ``[pairs, 2]`` positions in the scope, the lower first.
+    pairs: np.ndarray
+    is_term: bool
+    #: What one evaluation costs, as a share of one of the whole model.
+    share: float
+
+    @property
+    def columns(self) -> np.ndarray:
+        """The pairs as positions in the table, the lower first."""
+        return np.sort(np.array(self.scope, dtype=int)[self.pairs], axis=1)
+
+
+def all_pairs(players: int) -> np.ndarray:
+    return np.column_stack(np.triu_indices(players, 1))
+
+
+def whole(model: Predictor, wanted: np.ndarray | None) -> Part:
+    size = len(model.names)
+    return Part(list(range(size)), all_pairs(size) if wanted is None else wanted, is_term=False, share=1)
+
+
+def terms(model: Predictor, wanted: np.ndarray | None) -> list[Part] | None:
+    """The terms that add up to the explained output, or None if it is not known to be a sum."""
+    task: Any = None if model.network is None else model.network.task
+    if model.network is None or model.scale == "probability" or not hasattr(task, "scopes"):
+        return None
+    size = len(model.names)
+    asked = np.full((size, size), wanted is None)
+    if wanted is not None:
+        asked[wanted[:, 0], wanted[:, 1]] = asked[wanted[:, 1], wanted[:, 0]] = True
+    parts = [
+        Part(list(scope), np.argwhere(np.triu(asked[np.ix_(scope, scope)], 1)), True, len(scope) / size)
+        for scope in task.scopes(model.network.edges)
+        if len(scope)
+    ]
+    return parts if wanted is None else [part for part in parts if len(part.pairs)]
+
+
+def pair_slots(
+    parts: Sequence[Part], wanted: np.ndarray | None, size: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The table's pairs that get a value, and where each part's pairs are among them."""
+    codes = [part.columns @ [size, 1] for part in parts]
+    listed = np.unique(np.concatenate([np.zeros(0, int), *codes] if wanted is None else [wanted @ [size, 1]]))
+    return np.column_stack(np.divmod(listed, size)), [np.searchsorted(listed, code) for code in codes]
+
+
+@dataclass(frozen=True)
+class Game:
+    """One part of a model on mixed rows, never evaluated on more than ``batch_size`` rows at once."""
+
+    mixer: Mixer
+    players: int
+    batch_size: int
+    #: Told how many rows each call evaluated.
+    report: Callable[[int], Any]
+
+    def values(self, rows: np.ndarray, background: int, coalitions: np.ndarray) -> np.ndarray:
+        """Each coalition's value, the mean over the background rows: ``[rows, coalitions]``."""
+        totals = np.zeros((len(rows), len(coalitions)))
+        for masks in chunks(len(coalitions), self.batch_size):
+            count = masks.stop - masks.start
+            for couples in chunks(len(rows) * background, self.batch_size // count):
+                row, other = np.divmod(np.arange(couples.start, couples.stop), background)
+                outputs = self._call(rows[row], other, coalitions[None, masks])
+                firsts = np.flatnonzero(np.diff(row, prepend=-1))
+                totals[row[firsts], masks] += np.add.reduceat(outputs, firsts)
+        return totals / background
+
+    def differences(
+        self, row: np.ndarray, other: np.ndarray, starts: np.ndarray, singles: np.ndarray, pairs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """First and second differences at one coalition for each couple of a row and a background row.
+
+        ``starts`` is ``[couples, players]``, and ``singles`` the sorted players to flip alone, among
+        them both ends of each pair. Gives ``[couples, singles]`` and ``[couples, pairs]``.
+        """
+        nobody = self.players  # a spare column, so that every flip has two ends
+        flips = np.vstack(
+            [[nobody, nobody], np.column_stack([singles, np.full_like(singles, nobody)]), pairs]
+        )
+        outputs = np.empty((len(row), len(flips)))
+        for masks in chunks(len(flips), self.batch_size):
+            flipped = np.zeros((masks.stop - masks.start, nobody + 1), dtype=bool)
+            np.put_along_axis(flipped, flips[masks], True, axis=1)
+            for couples in chunks(len(row), self.batch_size // len(flipped)):
+                present = starts[couples, None] ^ flipped[:, :nobody]
+                outputs[couples, masks] = self._call(row[couples], other[couples], present)
+        start, alone, both = np.split(outputs, [1, 1 + len(singles)], axis=1)
+        sign = np.where(starts[:, singles], -1.0, 1.0)
+        i, j = np.searchsorted(singles, pairs).T
+        # In this order a column that the model ignores gives exactly zero.
+        second = (both - alone[:, i]) - (alone[:, j] - start)
+        return (alone - start) * sign, second * sign[:, i] * sign[:, j]
+
+    def _call(self, row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
+        outputs = self.mixer(row, other, present)
+        self.report(outputs.size)
+        return outputs
+
+
+def mixers(
+    model: Predictor, parts: Sequence[Part], rows: pd.DataFrame, background: pd.DataFrame
+) -> list[Mixer]:
+    """For each part, a function like the one that ``Predictor.mixer`` gives."""
+    if model.network is None or not all(part.is_term for part in parts):
+        return [model.mixer(rows, background) for _ in parts]
+    network, task = model.network, model.network.task
+    term, edges = getattr(task, "term"), network.edges  # noqa: B009
+    own, borrowed = model.features(rows), model.features(background)
+    # The explained output is affine in the network's outputs: [rows, outputs] slopes.
+    basis = torch.eye(network.schema.outputs)
+    slopes = (model.rescale(basis) - model.rescale(0 * basis)).T[model.chosen(rows)]
+
+    def mixer_of(scope: list[int]) -> Mixer:
+        mine, theirs = own[:, scope], borrowed[:, scope]
+
+        @torch.no_grad()
+        def mixer(row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
+            keep = torch.as_tensor(present, device=own.device)[..., None]
+            features = torch.where(keep, mine[row, None], theirs[other, None]).flatten(0, 1)
+            # Small batches stay in the cache.
+            outputs = torch.cat(
+                [term(scope, part, edges) for part in features.split(2**14 // len(scope) + 1)]
+            )
+            outputs = outputs.cpu().double().unflatten(0, (len(row), -1))
+            return (outputs @ slopes[row, :, None])[..., 0].numpy()
+
+        return mixer
+
+    return [mixer_of(part.scope) for part in parts]

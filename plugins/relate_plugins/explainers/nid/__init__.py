@@ -1,0 +1,1 @@
+"""Neural interaction detection (Tsang, Cheng and Liu, 2018)."""

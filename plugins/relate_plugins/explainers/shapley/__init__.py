@@ -1,0 +1,1 @@
+"""Shapley interaction values, and the engines that compute them."""

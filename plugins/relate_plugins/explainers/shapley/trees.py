@@ -1,0 +1,47 @@
+"""Path-dependent values from shap's TreeExplainer."""
+
+import numpy as np
+import pandas as pd
+
+from relate import Predictor, RelateError
+
+
+def tree_values(model: Predictor, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """``[rows, p, p]`` interaction values of the explained output, and each row's base value."""
+    if not model.columnwise:
+        raise RelateError(
+            "engine='tree' needs the trees to split on the table's own columns, but the pipeline "
+            "makes others; leave engine out."
+        )
+    import shap
+
+    inputs = model.transform(rows)
+    try:
+        explainer = shap.TreeExplainer(model.final, feature_perturbation="tree_path_dependent")
+        found = explainer.shap_interaction_values(inputs)
+    except Exception as error:  # shap and the tree libraries share no class of error
+        reason = str(error).strip().partition("\n")[0]
+        raise RelateError(
+            f"shap's TreeExplainer cannot explain {model.description} ({reason}); leave engine out."
+        ) from error
+    values = np.stack(found, axis=-1) if isinstance(found, list) else np.asarray(found)
+    values = values.astype(float).reshape(*values.shape[:3], -1)
+    base = np.asarray(explainer.expected_value, dtype=float).reshape(-1)[-values.shape[3] :]
+    outputs = model.outputs(rows)
+    count = outputs.shape[1]
+    rescale = np.eye(values.shape[3])
+    if model.classifies and len(rescale) == 1:
+        rescale = np.array([[-1.0, 1.0]])
+    elif model.scale == "log-odds":
+        rescale = (rescale - 1 / count) * (2 if count == 2 else 1)
+    # The trees add up on one scale only, and shap does not say which: check that it is ours.
+    totals = (values.sum((1, 2)) + base) @ rescale
+    if totals.shape != outputs.shape or not np.allclose(totals, outputs, atol=1e-3 * np.abs(outputs).max()):
+        other = "probability" if model.scale == "log-odds" else "log-odds"
+        offer = f"try scale={other!r}, or leave" if model.classifies else "leave"
+        raise RelateError(
+            f"shap's TreeExplainer does not explain {model.description} on the scale {model.scale!r}; "
+            f"{offer} engine out."
+        )
+    slopes = rescale.T[model.chosen(rows)]
+    return np.einsum("rijk,rk->rij", values, slopes), slopes @ base
