@@ -1,6 +1,7 @@
 """Plain lines on stderr."""
 
 import contextlib
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from relate.errors import RelateWarning
 
 def printable(text: str) -> str:
     """One line, in which a file's control characters cannot steer the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:

@@ -76,7 +76,8 @@ def write_report(
 
 
 def write_predictions(model: Any, data: Path, reading: Reading, keep: list[str], output: Path | None) -> None:
-    table = tables.read(data, reading, [*tables.category_names(model)])
+    copied = [name for name in keep if not {name, *name.split(",")} & set(model.encoding_.kinds)]
+    table = tables.read(data, reading, [*tables.category_names(model), *copied])
     kept = tables.find_several(table, keep, "keep")
     results = {f"predicted_{model.target_name_}": model.predict(table)}
     if model.encoding_.schema.classifies:

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -75,11 +76,19 @@ def as_label(value: Any) -> Label:
     return value if plain else str(value)
 
 
+def spelling_key(text: str) -> str:
+    """Text without its letter case, stray spaces or final full stop."""
+    key = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    if len(key) == 2 and key[0] == key[1]:
+        return text  # the genotypes AA, Aa and aa
+    return key.removesuffix(".") or key
+
+
 def loose_key(label: Label) -> str | float:
     """What two spellings of one category share: 'Yes ' and 'yes', or 1, '1.0' and 'TRUE'."""
     if not isinstance(label, str):
         return label
-    text = " ".join(label.split()).casefold()
+    text = spelling_key(label)
     if _NUMBER.fullmatch(text) and len(text) < 16:
         return float(text)
     return 1.0 if text == "true" else 0.0 if text == "false" else text

@@ -116,7 +116,8 @@ class Encoding:
                 _spread_over_channels(cells[:, j], encoded, one_hot=isinstance(coder, CategoryCoder))
             else:
                 cells[:, j] = encoded
-            originals[name] = column.array if values is column or column.dtype.kind == "f" else values
+            plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+            originals[name] = column.array if plain or values is column else values
         return torch.from_numpy(cells), originals
 
     def to_json(self) -> dict[str, Any]:

@@ -136,10 +136,12 @@ def _from_numbers(column: pd.Series, numbers: np.ndarray, told: str | None) -> G
 def _from_text(column: pd.Series, codes: np.ndarray, values: list[Any], told: str | None) -> Guess:
     numbers, words = cells.as_numbers(column)
     count = int((~np.isnan(numbers)).sum())
-    coded = told is None and any(isinstance(v, str) and re.fullmatch(r"0\d+", v) for v in values)
+    coded = told is None and any(isinstance(v, str) and re.fullmatch(r"0\d{2,}", v) for v in values)
     if words is None and count and not coded:
         return _from_numbers(column, numbers, told)
     remark = ""
+    if coded and words is None:
+        remark = "is read as categories because its numbers start with zeros; the option numeric changes that"
     if words is not None and not coded:
         share = count / (count + words.sum())
         odd = f"{words.sum():,} of its cells, such as {str(column[words].iloc[0])!r}, are not numbers"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from relate.data.cells import is_gap
+from relate.data.cells import is_gap, spelling_key
 from relate.data.dates import looks_like_date, parse_dates
 from relate.data.reading.numbers import Readings
 from relate.errors import listing
@@ -105,7 +105,7 @@ def _words(
 
 def _categories(name: str, texts: list[str], counts: np.ndarray, notes: list[str]) -> pd.Series:
     """The texts, with each category in its commonest spelling."""
-    keys = [_spelling_key(text) for text in texts]
+    keys = [spelling_key(text) for text in texts]
     spellings: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, texts, counts.tolist(), strict=True):
         spellings.setdefault(key, Counter())[text] += count
@@ -116,13 +116,6 @@ def _categories(name: str, texts: list[str], counts: np.ndarray, notes: list[str
             "the option categorical keeps them apart."
         )
     return _text([chosen[key] for key in keys])
-
-
-def _spelling_key(text: str) -> str:
-    key = unicodedata.normalize("NFKC", text).casefold()
-    if len(key) == 2 and key[0] == key[1]:
-        return text  # the genotypes AA, Aa and aa
-    return key.removesuffix(".") or key
 
 
 def _text(texts: list[str]) -> pd.Series:

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from pathlib import Path
 from statistics import median_high
 
@@ -40,7 +40,8 @@ def find_table(
     records: Iterable[Record], path: Path, header_row: int | None, notes: list[str], *, ragged: bool
 ) -> tuple[list[str], list[pa.ChunkedArray]]:
     """The header's cells and each column's text. ``ragged`` rows may end early, as in a workbook."""
-    filled = (r for r in records if r[0] >= (header_row or 0) and "".join(r[1]).strip(" \t\xa0\x00\x1a"))
+    empty: list[int] = []
+    filled = _not_empty(records, header_row or 0, empty)
     head = list(islice(filled, _SAMPLE))
     if not head:
         raise RelateError(f"{path} is empty{f' from line {header_row} on' if header_row else ''}.")
@@ -61,14 +62,29 @@ def find_table(
         header = header + [""] * (max(_extent(cells) for _, cells in head) - len(header))
     elif _has_row_names(header, head):
         header = ["", *header]
-    rows = _checked(_without_footer(chain(head, filled), header, head, notes), header, path, notes, ragged)
+    body = _without_footer(chain(head, filled), header, head, notes, ragged)
+    rows = _checked(body, header, path, notes, ragged)
     chunks: list[list[pa.Array]] = [[] for _ in header]
     while block := list(islice(rows, 1 + _CELLS_AT_ONCE // len(header))):
         for column, cells in zip(chunks, zip(*block, strict=True), strict=True):
             column.append(pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())))
     if not chunks[0]:
         raise RelateError(f"{path} has a header but no rows of data.")
+    if inside := [line for line in empty if line > head[0][0]]:
+        notes.append(f"Skipped empty rows: {len(inside):,}, the first on line {inside[0]}.")
     return header, [pa.chunked_array(column) for column in chunks]
+
+
+def _not_empty(records: Iterable[Record], first_line: int, empty: list[int]) -> Iterator[Record]:
+    """The records that hold something. The lines of the others, apart from trailing ones, go to ``empty``."""
+    waiting: list[int] = []
+    for line, cells in records:
+        if not "".join(cells).strip(" \t\xa0\x00\x1a"):
+            waiting.append(line)
+        elif line >= first_line:
+            empty += waiting
+            waiting.clear()
+            yield line, cells
 
 
 def _find_header(head: list[Record], figures: list[int], path: Path) -> int:
@@ -148,7 +164,7 @@ def _has_row_names(header: list[str], head: list[Record]) -> bool:
 
 
 def _without_footer(
-    records: Iterator[Record], header: list[str], head: list[Record], notes: list[str]
+    records: Iterator[Record], header: list[str], head: list[Record], notes: list[str], ragged: bool
 ) -> Iterator[Record]:
     last = deque(islice(records, _FOOTER))
     for record in records:
@@ -160,12 +176,24 @@ def _without_footer(
         place = next(j for j, cell in enumerate(cells) if cell.strip())
         is_category = any(_at(row, [place]) == [words[0]] for other, row in head if other < line)
         is_total = _TOTAL.fullmatch(words[0]) and all(_is_figure(word) or is_gap(word) for word in words[1:])
-        is_note = len(words) == 1 and (len(cells) == 1 < len(header) or (len(header) > 2 and " " in words[0]))
+        is_note = _ends_in_note(list(last), len(header), ragged)
         if is_category or not (is_total or is_note):
             break
         notes.append(f"Line {line} ({words[0][:40]!r}) is a total or a note below the table and is skipped.")
         last.pop()
     yield from last
+
+
+def _ends_in_note(last: list[Record], width: int, ragged: bool) -> bool:
+    """Whether the last record is a lone cell that is no row with gaps: it is short, labelled or set apart."""
+    lone = list(takewhile(lambda record: len(_filled(record[1])) == 1, reversed(last[1:])))
+    if not lone or width == 1:
+        return False
+    line, cells = lone[0]
+    if len(cells) == 1 and not ragged:
+        return True
+    apart = line - last[-len(lone) - 1][0] > len(lone)
+    return width > 2 and (apart or bool(re.match(r"[#*©]|[^\W\d]+: ", _filled(cells)[0])))
 
 
 def _checked(
@@ -182,8 +210,8 @@ def _checked(
             yield (cells + [""] * width)[:width]
         else:
             raise RelateError(
-                f"Line {line} of {path} has {len(cells)} cells but the header has {width}; correct that line, "
-                "or set the option delimiter or header_row."
+                f"Line {line} of {path} has {len(cells)} cells but the header has {width}; "
+                "correct that line, or set the option delimiter or header_row."
             )
     if skipped:
         notes.append(

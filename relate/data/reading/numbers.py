@@ -40,7 +40,7 @@ class Readings:
     @classmethod
     def of(cls, texts: pa.Array) -> "Readings | None":
         """None for a column that does not hold mostly numbers."""
-        if pc.any(pc.match_substring_regex(texts, r"^(0\d+|\d{16,})$")).as_py():
+        if pc.any(pc.match_substring_regex(texts, r"^(0\d{2,}|\d{16,})$")).as_py():
             return None  # codes, whose leading zeros or last digits a number would lose
         try:
             plain = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -63,7 +63,9 @@ class Readings:
         unit = units.most_common(1)[0][0]
         if unit.isalpha() and len(texts) <= 10:
             return None  # '4G' and '5G' are categories
-        values = [values if own in (unit, "") else {} for values, own in parsed]
+        # Beside $5 a bare 7 is dollars too; beside 5k or 5% it could be anything.
+        accepted = (unit, "") if re.fullmatch(_CURRENCY, unit) else (unit,)
+        values = [values if own in accepted or 0 in values.values() else {} for values, own in parsed]
         if sum(map(bool, values)) < sum(not is_gap(text) for text in texts) / 2:
             return None
         by_mark = {mark: np.array([value.get(mark, np.nan) for value in values]) for mark in _GRAMMARS}
