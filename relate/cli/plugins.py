@@ -25,7 +25,7 @@ def list_plugins() -> str:
         for name, providers in sorted(registry.providers(kind).items()):
             about = "Unusable: the name is claimed twice; uninstall one."
             if len(providers) == 1:
-                about = (registry.get(kind, name).__doc__ or "").strip().partition("\n")[0]
+                about = (registry.get(kind, name).__doc__ or "").strip().partition("\n")[0].replace("``", "")
             rows.append([kind, name, ", ".join(providers), about])
     failures = [printable(f"Failed to load {source}: {why}") for source, why in registry.failures.items()]
     return "\n".join([aligned(rows), *failures])

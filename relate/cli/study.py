@@ -124,6 +124,8 @@ def read_study(
     if not problem and target in settings["categorical"] + settings["numeric"]:
         problem = "classification" if target in settings["categorical"] else "regression"
     table = _with_target(table, target, fitting=saved is None)
+    if saved is not None and problem == "classification":
+        table = table.assign(**{target: _as_classes(table[target], saved.classes_.tolist())})
     if not problem:
         problem, notice = guess_problem(table[target])
         if notice:
@@ -160,6 +162,14 @@ def _with_target(table: pd.DataFrame, target: str, *, fitting: bool) -> pd.DataF
         if numbers.dtype.kind == "f" and (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all():
             known = known.astype({target: "int64"})  # only the gaps made the classes 0 and 1 into 0.0 and 1.0
     return known
+
+
+def _as_classes(target: pd.Series, classes: list[Any]) -> pd.Series:
+    """The target in a saved model's own spelling: another file may have 'YES' for 'yes', or 1 for '1'."""
+    loose = {cells.loose_key(label): label for label in classes}
+    values = cells.distinct(target)[1]
+    exact = {label: label for label in classes}
+    return target.map({v: exact.get(v, loose.get(cells.loose_key(cells.as_label(v)), v)) for v in values})
 
 
 def _parts(column: pd.Series) -> pd.Series:

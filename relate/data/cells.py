@@ -140,7 +140,7 @@ def as_vectors(column: pd.Series, length: int | None = None) -> np.ndarray:
     """``[rows, length]`` values. Padding, which is all zeros or all NaN, comes back as NaN."""
     cells = column.tolist()
     present = [i for i, cell in enumerate(cells) if not _is_absent(cell)]
-    stacked = np.empty((0, length or 1))
+    stacked: np.ndarray = np.empty((0, length or 1))
     if present:
         stacked = np.empty(0)
         with contextlib.suppress(TypeError, ValueError):

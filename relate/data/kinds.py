@@ -157,6 +157,8 @@ def _from_text(column: pd.Series, codes: np.ndarray, values: list[Any], told: st
     if present >= _ENOUGH_ROWS and len(values) > present / 2:
         if np.mean([len(str(value).split()) for value in values[:200]]) >= 4:
             return Guess(None, "free text (relate.embed_text turns text into columns)")
+        if _are_sequences(values[:200]):
+            return Guess(None, "sequences (relate.split_sequences makes a column of each position)")
         if len(values) > 0.9 * present or _named_like_identifier(str(column.name)):
             return Guess(None, "an identifier, as its values hardly repeat (the option categorical keeps it)")
     return Guess("categorical", remark)
@@ -165,6 +167,11 @@ def _from_text(column: pd.Series, codes: np.ndarray, values: list[Any], told: st
 def _are_dates(values: list[Any]) -> bool:
     texts = [str(value).strip() for value in values[:200] if not cells.is_gap(value)]
     return bool(texts) and np.mean([looks_like_date(text) for text in texts]).item() >= 0.9
+
+
+def _are_sequences(values: list[Any]) -> bool:
+    texts = [str(value) for value in values]
+    return len(texts[0]) >= 8 and all(len(text) == len(texts[0]) and text.isalpha() for text in texts)
 
 
 def _named_like_identifier(name: str) -> bool:

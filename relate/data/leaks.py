@@ -53,7 +53,5 @@ def _gives_away(column: pd.Series, kind: str, target: np.ndarray, classifies: bo
     if not classifies:
         return bool(np.mean(steps**2) < (1 - _GIVES_AWAY) / 5 * 2 * target.var())
     by_chance = len(steps) * (1 - np.sum((np.bincount(target + 1) / len(target)) ** 2))
-    return (
-        needed_changes < by_chance / 4
-        and np.count_nonzero(steps) - needed_changes <= (1 - _GIVES_AWAY) * by_chance
-    )
+    errors = np.count_nonzero(steps) - needed_changes
+    return bool(needed_changes < by_chance / 4 and errors <= (1 - _GIVES_AWAY) * by_chance)

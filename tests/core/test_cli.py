@@ -64,7 +64,7 @@ def calls(monkeypatch):
         seen.fitted, seen.settings = table, settings
 
     def report(model, X, y, **options):
-        seen.X, seen.options = X, options
+        seen.X, seen.y, seen.options = X, y, options
         return SimpleNamespace(save=lambda path: None, findings=[])
 
     monkeypatch.setitem(vars(relate), "fit", fit)
@@ -163,6 +163,12 @@ def test_a_given_split_is_kept(run, calls):
 def test_a_saved_model_is_held_out_only_with_a_split(run, saved, calls, option, held_out, count):
     run(f"report data.csv --model {saved} {option}")
     assert (calls.options["held_out"], len(calls.X), hasattr(calls, "fitted")) == (held_out, count, False)
+
+
+def test_a_saved_model_knows_its_classes_in_another_spelling(run, table, saved, calls):
+    table.assign(y=table["y"].str.upper()).to_csv("data.csv", index=False)
+    run(f"report data.csv --model {saved}")
+    assert calls.y.tolist() == table["y"].tolist()
 
 
 def test_plugin_settings(monkeypatch):

@@ -105,6 +105,8 @@ def _words(
 
 def _categories(name: str, texts: list[str], counts: np.ndarray, notes: list[str]) -> pd.Series:
     """The texts, with each category in its commonest spelling."""
+    if len(texts) > max(100, counts.sum() / 2):
+        return _text(texts)  # identifiers or sentences, in which case can matter
     keys = [spelling_key(text) for text in texts]
     spellings: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, texts, counts.tolist(), strict=True):

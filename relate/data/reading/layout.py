@@ -17,7 +17,7 @@ from relate.errors import RelateError
 
 Record = tuple[int, list[str]]  # a line number, from 1, and the cells that start on that line
 
-_SAMPLE, _FOOTER, _CELLS_AT_ONCE = 200, 10, 500_000
+_SAMPLE, _FOOTER, _CELLS_AT_ONCE = 200, 10, 20_000
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)? ?[-%)$€£]?", re.I)
 _UNIT = re.compile(
     r"[\[(].*[\])]|[^\w]+|.*[/°%²³µ].*|[kmcndµ]?(?:g|m|l|s|w|v|a|j|hz|pa|wh|mol|cal)"
@@ -65,7 +65,7 @@ def find_table(
     body = _without_footer(chain(head, filled), header, head, notes, ragged)
     rows = _checked(body, header, path, notes, ragged)
     chunks: list[list[pa.Array]] = [[] for _ in header]
-    while block := list(islice(rows, 1 + _CELLS_AT_ONCE // len(header))):
+    while block := list(islice(rows, 200 + _CELLS_AT_ONCE // len(header))):
         for column, cells in zip(chunks, zip(*block, strict=True), strict=True):
             column.append(pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())))
     if not chunks[0]:

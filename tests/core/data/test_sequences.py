@@ -15,6 +15,11 @@ def test_each_position_becomes_a_categorical_column():
     assert set(choose_columns(table)[0].values()) == {"categorical"}
 
 
+def test_a_column_of_sequences_is_pointed_to_the_function():
+    dna = ["".join(letters) for letters in np.random.default_rng(0).choice(list("ACGT"), (30, 12))]
+    assert "split_sequences" in choose_columns(pd.DataFrame({"dna": dna, "x": np.arange(30) / 7}))[1][0]
+
+
 @pytest.mark.parametrize(
     "strings, message",
     [
