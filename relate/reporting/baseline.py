@@ -57,7 +57,7 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
         for fitting, rest in KFold(FOLDS, shuffle=True, random_state=seed).split(frame):
             linear[rest] = _linear(frame.iloc[fitting], truth[fitting], frame.iloc[rest], len(classes), seed)
         notes.append(
-            f"No training rows were given, so the linear model is cross-validated on these rows, in {FOLDS} folds."
+            f"With no training rows given, the linear model is cross-validated on these, in {FOLDS} folds."
         )
     else:
         known = _encode(train[1], classes)

@@ -64,8 +64,7 @@ def report(
 
     Examples
     --------
-    >>> found = relate.report(model, X_test, y_test, held_out=True, train=(X_train, y_train))  # doctest: +SKIP
-    >>> found.save("report.html")  # doctest: +SKIP
+    >>> relate.report(model, X_test, y_test, held_out=True).save("report.html")  # doctest: +SKIP
     """
     predictor = (
         model.replace(output=output) if isinstance(model, Predictor) else Predictor(model, X, output=output)

@@ -28,11 +28,12 @@ class Report:
 
     def _repr_html_(self) -> str:
         page = html.escape(render(self._content))
-        return f'<iframe sandbox="allow-scripts" style="width: 100%; height: 720px; border: 0" srcdoc="{page}"></iframe>'
+        style = "width: 100%; height: 720px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
     @property
     def pairs(self) -> pd.DataFrame:
-        """Every pair, strongest first: source, target, verdict, its evidence, and a column for each method."""
+        """Every pair, by verdict: source, target, verdict, its evidence, and a column for each method."""
         return self._pairs.copy()
 
     @property

@@ -1,7 +1,7 @@
 """The report's findings and warnings, as plain sentences computed from the results."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -89,7 +89,8 @@ def _interactions(pairs: pd.DataFrame) -> Iterator[Finding]:
     measured = int(pairs["interacting"].notna().sum())
     found = pairs[pairs["interacting"].fillna(False)].sort_values("interaction", ascending=False)
     if not measured:
-        headline, detail = "Interaction was not measured.", "That takes the method shap or ablation."
+        headline = "Interaction was not measured."
+        detail = "That takes the method shap or ablation; the methods section lists what was left out."
     elif found.empty:
         headline = "No pair of columns clearly interacts in the model."
         detail = (
@@ -97,14 +98,17 @@ def _interactions(pairs: pd.DataFrame) -> Iterator[Finding]:
             f"a pair counts when it is clearly above {percent(LEAST_INTERACTION)}."
         )
     else:
-        first = found.iloc[0]
-        headline = f"The model combines {first.source} with {first.target}" + (
-            " most." if len(found) > 1 else "."
-        )
+        first, most = found.iloc[0], " most" if len(found) > 1 else ""
+        headline = f"The model combines {first.source} with {first.target}{most}."
         detail = (
-            f"On a typical row their joint effect, beyond the two separate ones, is {percent(first.interaction)} "
-            f"of the spread of its output. {_others(found, measured, 'interacts', lambda pair: percent(pair.interaction))}"
+            f"Their joint effect, beyond the two separate ones, averages {percent(first.interaction)} of the "
+            "spread of its output."
         )
+        if first.strong:
+            detail += (
+                " They are strongly dependent, so part of that comes from combinations that never occur."
+            )
+        detail += _others(found, measured, "interacting", found["interaction"].map(percent))
     yield Finding("interaction", "effects", headline, detail)
 
 
@@ -117,18 +121,20 @@ def _dependence(pairs: pd.DataFrame) -> Iterator[Finding]:
         headline = "No two columns are clearly related, given the others."
         detail = "Weak dependence can go unseen, most of all in a small table."
     else:
-        first = found.iloc[0]
-        headline = f"{first.source} and {first.target} are {'the most closely ' if len(found) > 1 else ''}related in the data."
+        first, most = found.iloc[0], "the most closely " if len(found) > 1 else ""
+        headline = f"{first.source} and {first.target} are {most}related in the data."
         detail = (
-            f"With all other columns known, each still helps to predict the other, by {number(first.dependence, 2)} "
-            f"nats a row in all. {_others(found, measured, 'is dependent', lambda pair: number(pair.dependence, 2))}"
+            f"With all other columns known, they still carry {number(first.dependence, 2)} nats (a unit of "
+            "information) about each other in each row."
         )
-    if unclear := int(pairs["unclear"].sum()):
-        detail += (
-            f" For {unclear:,} kept {'edge' if unclear == 1 else 'edges'} the validation rows are too few to pin "
-            "the figure down; the table marks such edges as unclear."
-        )
+        detail += _others(found, measured, "dependent", found["dependence"].map(lambda d: number(d, 2)))
     yield Finding("dependence", "graph", headline, detail)
+    if unclear := int(pairs["unclear"].sum()):
+        headline = (
+            f"The strength of {unclear:,} of the graph’s {int(pairs['kept'].sum()):,} edges is unclear."
+        )
+        detail = "There are too few validation rows to pin it down. The table marks the pairs concerned."
+        yield Finding("caution", "pairs", headline, detail)
 
 
 def _contrast(pairs: pd.DataFrame) -> Iterator[Finding]:
@@ -143,18 +149,16 @@ def _contrast(pairs: pd.DataFrame) -> Iterator[Finding]:
     additive = pairs[
         (pairs["verdict"] == "dependent") & ~pairs["may_hide"] & (pairs["interaction"] < LEAST_INTERACTION)
     ]
-    if len(additive):
+    if len(additive) and pairs["interacting"].any():
         first = additive.iloc[0]
         headline = f"{first.source} and {first.target} are dependent without interacting."
-        detail = (
-            "They are related in the data, but whatever the model makes of each, it only adds the two up."
-        )
+        detail = "They are related in the data, but the model does little more than add up their effects."
         yield Finding("dependence", "scatter", headline, detail + _like_it(len(additive) - 1))
     hiding = pairs[pairs["may_hide"]].sort_values("dependence", ascending=False)
     if len(hiding):
         first = hiding.iloc[0]
         headline = f"Strong dependence may hide an interaction between {first.source} and {first.target}."
-        detail = "They move together so closely that a joint effect would look like two separate ones."
+        detail = "They are so closely related that a joint effect could look like two separate ones."
         yield Finding("caution", "scatter", headline, detail + _like_it(len(hiding) - 1))
 
 
@@ -170,14 +174,13 @@ def _locality(study: Study) -> Iterator[Finding]:
         yield Finding("interaction", "rows", headline, detail + _like_it(len(few) - 1))
 
 
-def _others(found: pd.DataFrame, measured: int, verb: str, figure: Callable[[Any], str]) -> str:
+def _others(found: pd.DataFrame, measured: int, adjective: str, figures: pd.Series) -> str:
     if len(found) == 1:
-        return f"No other pair clearly {verb}." if measured > 1 else ""
-    following = " and ".join(
-        f"{p.source} with {p.target} ({figure(p)})" for p in found.iloc[1:3].itertuples()
-    )
-    plural = {"interacts": "interact", "is dependent": "are dependent"}[verb]
-    return f"In all, {len(found):,} of {measured:,} pairs {plural}; next {'come' if len(found) > 2 else 'comes'} {following}."
+        return f" No other pair is clearly {adjective}." if measured > 1 else ""
+    following = [
+        f"{pair.source} with {pair.target} ({figures[pair.Index]})" for pair in found[1:3].itertuples()
+    ]
+    return f" In all, {len(found):,} of {measured:,} pairs are {adjective}. Next: {', and '.join(following)}."
 
 
 def _like_it(count: int) -> str:

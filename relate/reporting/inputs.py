@@ -71,6 +71,10 @@ class Inputs:
         """The rows that stand for the data: the training rows, if they were given."""
         return self.frame if self.train is None else self.train[0]
 
+    @property
+    def reference_name(self) -> str:
+        return "rows given" if self.train is None else "training rows"
+
 
 def _target(y: Any, count: int, what: str) -> pd.Series | None:
     if y is None:

@@ -154,8 +154,8 @@ class Measurements:
         shortlist = self.scores["ablation"].pairs().head(SHORTLIST)
         size = len(self._model.names)
         self.notes.append(
-            f"With more than {WIDEST_UNSCREENED} columns, the {size * (size - 1) // 2:,} pairs were screened with "
-            f"ablation, and shap measured the top {len(shortlist)}. The other verdicts rest on ablation"
+            f"With more than {WIDEST_UNSCREENED} columns, all {size * (size - 1) // 2:,} pairs were screened "
+            f"with ablation, and shap measured the top {len(shortlist)}. The other verdicts rest on ablation"
             + (
                 ", which here can only clear a pair: one that it does not clear is untested."
                 if self.screen_only
@@ -175,7 +175,7 @@ class Measurements:
         return float(min(evaluations(size), by_term))
 
     def _affordable(self, cost: float, share: float, least: tuple[int, int]) -> dict[str, Any]:
-        """Rows and background rows for a few seconds' work. It is counted, not timed, so that reports repeat."""
+        """Rows and background for a few seconds' work: counted, not timed, so that reports repeat."""
         size = len(self._model.names)
         allowance = min(1_000_000, (100_000_000 if self._model.network is None else 6_000_000) / size)
         couples = share * allowance / max(cost, 1)

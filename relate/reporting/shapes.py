@@ -73,7 +73,7 @@ class _Terms:
             or max(map(len, task.scopes(network.edges))) > 2
         ):
             raise RelateError(
-                "Shape plots need a model whose terms each see one or two columns; fit one with task='pairwise'."
+                "Shape plots need terms of one or two columns each; fit a model with task='pairwise'."
             )
         self._predictor, self._task, self._edges = predictor, task, network.edges
         self._scopes = task.scopes(network.edges)

@@ -128,8 +128,8 @@ class Study:
                 self.notices.append(note)
                 return None, note
         self.notices += [f"In learning the graph: {w.message}" for w in caught if w.category is RelateWarning]
-        rows = "rows given" if inputs.train is None else "training rows"
-        return graph, f"{why}, so one was learned ({graph.method}) from the {len(inputs.reference):,} {rows}."
+        rows = f"{len(inputs.reference):,} {inputs.reference_name}"
+        return graph, f"{why}, so one was learned ({graph.method}) from the {rows}."
 
     def _kinds(self) -> dict[str, Any]:
         """A relate model already knows how to read its columns."""

@@ -18,8 +18,9 @@ VERDICTS = ("both", "interacting", "dependent", "neither", "untested")
 
 #: In nats per row. Between two normal columns this is a partial correlation of 0.1.
 LEAST_DEPENDENCE = 0.01
-#: As a share of the output's standard deviation.
-LEAST_INTERACTION = 0.03
+#: As a share of the output's standard deviation. On planted data, the interactions that networks and
+#: boosted trees pick up by accident stay under this.
+LEAST_INTERACTION = 0.05
 #: Past either of these (nats, rank correlation) a model can pass a joint effect off as two separate ones.
 STRONG_DEPENDENCE = 1.0
 STRONG_CORRELATION = 0.9
@@ -98,11 +99,12 @@ def judge(
         ["untested", "both", "interacting", "dependent"],
         "neither",
     )
-    table["unclear"], table["may_hide"] = unclear, strong & ~interacting & size.notna()
+    table = table.assign(unclear=unclear, strong=strong, may_hide=strong & ~interacting & size.notna())
     remarks = {
         "edge kept, dependence unclear": unclear,
         "interaction unclear": borderline,
         "may hide an interaction": table["may_hide"],
+        "partly from unrealistic rows": strong & interacting,
     }
     notes = pd.Series("", index=table.index, dtype=object)
     for remark, applies in remarks.items():

@@ -59,7 +59,7 @@ function effectPlot(plot) {
     "figure",
     {},
     html("h3", { class: "name" }, pairName(plot), " ", html("span", { class: `verdict ${plot.verdict}` }, `${percent(plot.interaction)}`)),
-    html("p", { class: "legend" }, html("span", { class: "name" }, `${lines.name}:`), keys),
+    html("p", { class: "legend" }, html("span", { class: "name" }, `A line for each ${lines.name}:`), keys),
     picture,
     plot.note ? html("figcaption", {}, plot.note) : null,
   );

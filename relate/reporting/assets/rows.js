@@ -24,7 +24,7 @@ function rowGraphs(own, method) {
     figure(
       `This row: ${method.quantity}`,
       localEdges(own, strongest, true),
-      `Solid red is positive and dashed green negative. Pale lines are the dependence graph.`,
+      `Solid lines are positive and dashed ones negative. Pale lines are the dependence graph.`,
     ),
     figure(
       `All rows: ${method.quantity}`,
@@ -51,17 +51,18 @@ function rowValues(row) {
   const order = report.columns.map((_, k) => k);
   if (shares) order.sort((a, b) => Math.abs(shares[b]) - Math.abs(shares[a]));
   const heading = html("tr", {}, html("th", {}, "Column"), html("th", {}, "Value"), shares ? html("th", { class: "number" }, "Shapley value") : null);
+  const bar = (k) => ({ class: `number ${shares[k] > 0 ? "up" : "down"}`, style: `--share: ${100 * Math.abs(shares[k] / shares[order[0]]) || 0}%` });
   const cells = order.map((k) =>
     html(
       "tr",
       {},
       html("td", { class: "name" }, report.columns[k]),
       html("td", { class: "name" }, row.values[k]),
-      shares ? html("td", { class: "number" }, signed(shares[k])) : null,
+      shares ? html("td", bar(k), signed(shares[k])) : null,
     ),
   );
   const table = html("div", { class: "scroll cells", tabindex: 0 }, html("table", {}, html("thead", {}, heading), html("tbody", {}, cells)));
-  const note = "A Shapley value is a column’s whole part in moving the output from its average, with half of each of its pairs.";
+  const note = "A Shapley value is a column’s whole part in moving the output from the background’s average, with half of each of its pairs.";
   return html("div", {}, html("h3", {}, "This row’s values"), table, shares ? html("p", { class: "note" }, note) : null);
 }
 

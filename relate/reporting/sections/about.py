@@ -22,8 +22,8 @@ def provenance(study: Study) -> dict[str, Any]:
         settings["Model’s settings"] = _listed(model.final.get_params(deep=False))
     settings |= {
         "Output": model.output,
-        "Rows explained": f"{len(study.sample):,} of {len(inputs.frame):,}",
-        "Background": f"{len(study.background):,} rows, drawn from {'the rows given' if inputs.train is None else 'the training rows'}",
+        "Rows explained": f"up to {len(study.sample):,} of {len(inputs.frame):,}",
+        "Background": f"{len(study.background):,} rows, drawn from the {inputs.reference_name}",
         "Report’s seed": inputs.seed,
     }
     settings |= {f"Method {name}": _listed(used) for name, used in study.measurements.settings.items()}

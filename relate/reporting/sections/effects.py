@@ -41,7 +41,7 @@ def _plot(study: Study, *names: str) -> dict[str, Any] | str:
     if "vector" in kinds.values():
         return "a column of vectors has no axis."
     fine = [grid_of(table[name], kinds[name], points=25, categories=12, tail=0.02) for name in names]
-    other, along = sorted(reversed(fine), key=lambda grid: (len(grid), grid.positions is not None))
+    along, other = sorted(fine, key=lambda grid: (-len(grid), grid.positions is None))
     lines = grid_of(table[other.name], other.kind, points=4, categories=6, tail=0.1)
 
     outputs = model.outputs(crossed(study.background, lines, along))
@@ -58,6 +58,7 @@ def _plot(study: Study, *names: str) -> dict[str, Any] | str:
         notes.append(
             f"Drawn for the {'class' if model.classifies else 'output'} in which this pair acts most."
         )
+    notes += _torn_apart(study, names)
     seen = rows_at(lines, along) > 0
     if len(along) > 12:  # a small table leaves gaps between neighbouring values by chance
         seen = maximum_filter1d(seen, 3, axis=1)
@@ -69,6 +70,17 @@ def _plot(study: Study, *names: str) -> dict[str, Any] | str:
         "output": study.output_name(position),
         "note": " ".join(notes),
     }
+
+
+def _torn_apart(study: Study, names: tuple[str, ...]) -> list[str]:
+    """A warning where a drawn column is varied without a third that moves with it in the data."""
+    pairs = study.pairs[study.pairs["strong"]]
+    pairs = pairs[pairs["source"].isin(names) != pairs["target"].isin(names)]
+    if pairs.empty:
+        return []
+    ends = pairs.sort_values("dependence", ascending=False).iloc[0][["source", "target"]]
+    held, varied = sorted(ends, key=lambda name: name in names)
+    return [f"{varied} is varied without {held}, which moves with it, so the heights may be unrealistic."]
 
 
 def _axis(grid: Grid) -> dict[str, Any]:

@@ -15,8 +15,8 @@ def table(study: Study) -> dict[str, Any]:
     ]
     if len(study.pairs) > MOST_PAIRS:
         notes.append(
-            f"This file holds the first {MOST_PAIRS:,} of {len(study.pairs):,} pairs, by verdict and strength, "
-            "here and in the figures; in Python, Report.pairs has them all."
+            f"This file holds the first {MOST_PAIRS:,} of {len(study.pairs):,} pairs, by verdict and "
+            "strength, here and in the figures; in Python, Report.pairs has them all."
         )
     methods = [
         {"name": study.column_of(name), "quantity": scores.quantity}

@@ -71,7 +71,7 @@ def _locality(study: Study) -> dict[str, Any]:
 
 
 def _interesting(study: Study, local: dict[str, EdgeScores]) -> dict[int, str]:
-    """The places in the sample of rows worth a look, and why; if possible, rows that every method explained."""
+    """Places in the sample that are worth a look, and why; if possible, those that all methods explained."""
     places = list(range(len(study.sample)))
     explained = [set(scores.rows) for scores in local.values()]
     candidates = [k for k in places if all(k in rows for rows in explained)] or places

@@ -1,0 +1,130 @@
+"""Verdicts on planted pairs, a known interaction in real data, and edge use against the true terms."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMRegressor
+from scipy.stats import spearmanr
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+
+import relate
+from benchmarks.datasets import GaussianClasses, numbered
+from benchmarks.harness import Ledger, parser
+
+PLANTED = {("x1", "x2"): "both", ("x3", "x4"): "dependent", ("x5", "x6"): "interacting"}
+#: The other methods play no part in a verdict.
+METHODS = ["shap", "ablation"]
+
+
+def additive(X: pd.DataFrame) -> pd.Series:
+    return np.sin(2 * X.x3) + X.x4**2 + X.x7 + X.x8
+
+
+def true_function(X: pd.DataFrame) -> pd.Series:
+    return X.x1 * X.x2 + X.x5 * X.x6 + additive(X)
+
+
+def planted_rows(seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    rng = np.random.default_rng(seed)
+    values = rng.standard_normal((5000, 10))
+    values[:, [1, 3]] = 0.6 * values[:, [0, 2]] + 0.8 * values[:, [1, 3]]
+    X = numbered(values)
+    return X, true_function(X) + 0.3 * rng.standard_normal(len(X))
+
+
+def planted(model: str, seed: int, check: str) -> dict[str, Any]:
+    X, y = planted_rows(seed)
+    explained = {
+        "true function": lambda: true_function,
+        "relate": lambda: relate.RelateRegressor(random_state=seed).fit(X, y),
+        "lightgbm": lambda: LGBMRegressor(random_state=seed, verbose=-1).fit(X, y),
+    }[model]()
+    pairs = relate.report(explained, X, methods=METHODS, random_state=seed).pairs
+    pairs = pairs.set_index(["source", "target"])
+    right = sum(pairs.loc[pair, "verdict"] == verdict for pair, verdict in PLANTED.items())
+    flagged = int((pairs["verdict"].drop(list(PLANTED)) != "neither").sum())
+    real = [pair for pair, verdict in PLANTED.items() if verdict != "dependent"]
+    return {
+        "passes": float(right == len(PLANTED) and flagged <= 1),
+        "right_of_3": right,
+        "others_flagged": flagged,
+        "least_real_interaction": pairs.loc[real, "interaction"].min(),
+        "most_spurious_interaction": pairs["interaction"].drop(real).max(),
+    }
+
+
+def no_interaction(model: str, seed: int, check: str) -> dict[str, Any]:
+    X, y = planted_rows(seed)
+    explained = additive if model == "additive function" else LogisticRegression().fit(X, y > y.median())
+    # The graph plays no part in whether a pair interacts, so a quick one will do.
+    graph = relate.learn_graph(X, max_steps=60, random_state=seed)
+    pairs = relate.report(explained, X, methods=METHODS, graph=graph, random_state=seed).pairs
+    return {"interacting": int(pairs["interacting"].sum()), "largest": pairs["interaction"].max()}
+
+
+def bike(folder: Path, model: str, seed: int, check: str) -> dict[str, Any]:
+    X = relate.read_table(folder / "bike_hourly.csv")
+    y = X.pop("rentals")
+    if model == "lightgbm":
+        for name in X.select_dtypes(exclude=["number", "bool"]):
+            is_date = X[name].nunique() > 100
+            X[name] = pd.to_datetime(X[name]).rank(method="dense") if is_date else X[name].astype("category")
+    X_train, X_test, y_train, _ = train_test_split(X, y, test_size=0.2, random_state=seed)
+    fitted = LGBMRegressor(verbose=-1) if model == "lightgbm" else relate.RelateRegressor()
+    fitted.set_params(random_state=seed).fit(X_train, y_train)
+    pairs = relate.report(fitted, X_test, train=(X_train, y_train), methods=METHODS, random_state=seed).pairs
+    pairs = pairs.sort_values("interaction", ascending=False)
+    names = [{*pair} for pair in zip(pairs["source"], pairs["target"], strict=True)]
+    rank = names.index({"hour", "workingday"}) + 1
+    return {
+        "rank": rank,
+        "in_top_three": float(rank <= 3),
+        "interaction": pairs["interaction"].iloc[rank - 1],
+    }
+
+
+def edge_use(p: int, seed: int, check: str) -> dict[str, Any]:
+    rng = np.random.default_rng(seed)
+    classes = GaussianClasses.draw(p, rng)
+    model = relate.RelateClassifier(random_state=seed).fit(*classes.sample(40_000, rng))
+    rows, _ = classes.sample(200, rng)
+    i, j = np.nonzero(np.triu(model.graph_.adjacency().to_numpy()))
+    true = -classes.difference[i, j] * rows.to_numpy()[:, i] * rows.to_numpy()[:, j]
+
+    def agreement(values: np.ndarray, truth: np.ndarray) -> float:
+        return float(np.mean([spearmanr(a, b).statistic for a, b in zip(values, truth, strict=True)]))
+
+    figures: dict[str, Any] = {"edges": len(i)}
+    for method in ("edge-attribution", "attention"):
+        local = relate.explain(model, rows, method).local
+        values = local[:, i, j] + local[:, j, i]
+        figures |= {method: agreement(values, true), f"{method} by size": agreement(abs(values), abs(true))}
+    return figures
+
+
+def main() -> None:
+    ledger = Ledger("verdicts", parser(__doc__, seeds=10).parse_args())
+    for seed in ledger.seeds:
+        for model in ("true function", "relate", "lightgbm"):
+            ledger.measure(planted, check="planted", model=model, seed=seed)
+        for model in ("additive function", "logistic regression"):
+            ledger.measure(no_interaction, check="additive", model=model, seed=seed)
+    for seed in ledger.seeds[:5]:
+        for p in (5, 10, 20):
+            ledger.measure(edge_use, check="edge-use", p=p, seed=seed)
+    if ledger.options.data is None:
+        print("bike_hourly is left out: give the folder of real data with --data.\n")
+    else:
+        for seed in ledger.seeds[:3]:
+            for model in ("relate", "lightgbm"):
+                ledger.measure(partial(bike, ledger.data), check="bike", model=model, seed=seed)
+    for check, by in {"planted": "model", "additive": "model", "bike": "model", "edge-use": "p"}.items():
+        ledger.print_means([by], check=check)
+
+
+if __name__ == "__main__":
+    main()
