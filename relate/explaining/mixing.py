@@ -14,6 +14,12 @@ Blend = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 
 def blend_arrays(rows: np.ndarray, background: np.ndarray) -> Blend:
     def blend(row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
+        if len(present) == 1 and len(row) >= 4:
+            # One index serves every couple, and gathering by it beats a broadcast over short rows.
+            columns = rows.shape[1]
+            both = np.concatenate([background[other], rows[row]], axis=1)
+            index = present[0] * columns + np.arange(columns)
+            return both.take(index.ravel(), axis=1, mode="wrap").reshape(-1, *rows.shape[1:])
         present = present.reshape(present.shape + (1,) * (rows.ndim - 2))
         return np.where(present, rows[row, None], background[other, None]).reshape(-1, *rows.shape[1:])
 

@@ -80,7 +80,8 @@ class Game:
     def values(self, rows: np.ndarray, background: int, coalitions: np.ndarray) -> np.ndarray:
         """Each coalition's value, the mean over the background rows: ``[rows, coalitions]``."""
         totals = np.zeros((len(rows), len(coalitions)))
-        for masks in chunks(len(coalitions), self.batch_size):
+        # Many couples with few coalitions are quicker to mix than the other way round.
+        for masks in chunks(len(coalitions), self.batch_size // min(32, len(rows) * background)):
             count = masks.stop - masks.start
             for couples in chunks(len(rows) * background, self.batch_size // count):
                 row, other = np.divmod(np.arange(couples.start, couples.stop), background)

@@ -44,7 +44,7 @@ class NID(Explainer):
     name: ClassVar[str] = "nid"
     surrogate: bool = False
     steps: int = 4000
-    penalty: float = 1e-4
+    penalty: float = 2e-5
     max_rows: int = 10_000
 
     def __post_init__(self) -> None:
@@ -75,6 +75,11 @@ class NID(Explainer):
                 )
             details["surrogate_r2"] = fit
             notes.append(_about_surrogate(fit, blended=len(data) < self.max_rows))
+        else:
+            notes.append(
+                "The scores come from the model's own weights. Unless it was trained to be sparse, "
+                "surrogate=True ranks pairs better."
+            )
         shares = np.bincount(model.chosen(data), minlength=len(perceptron.layers[-1])) / len(data)
         feeds, influence = _hidden_units(perceptron, shares, len(model.names))
         strength = np.array([influence @ np.minimum(feeds, column[:, None]) for column in feeds.T])

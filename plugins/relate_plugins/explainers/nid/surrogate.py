@@ -12,7 +12,9 @@ from torch import Tensor
 from relate import Predictor
 from relate_plugins.explainers.nid.weights import Perceptron
 
-HIDDEN = (140, 100, 60, 20)
+# The paper has four hidden layers. There a new unit pays the L1 penalty in every layer, so weak
+# interactions die out or share the units of strong ones. One wide layer keeps them apart.
+HIDDEN = (256,)
 MAIN_HIDDEN = 12
 BATCH = 128
 LEARNING_RATE = 1e-2

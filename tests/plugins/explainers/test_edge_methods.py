@@ -1,0 +1,108 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import relate
+from relate import RelateError
+from relate_plugins import DGAP
+from tests.plugins.explainers.definitions import EDGES, mixed_table, small_model
+
+
+def without_edges(model, *edges):
+    adjacency = model.graph_.adjacency()
+    for source, target in edges:
+        adjacency.loc[source, target] = adjacency.loc[target, source] = False
+    return model.with_graph(adjacency)
+
+
+def test_attribution_on_pairwise_is_what_deleting_each_edge_takes_away():
+    model, X = small_model("pairwise")
+    scores = relate.explain(model, X[:5], "edge-attribution")
+    for edge in EDGES:
+        loss = model.predict(X[:5]) - without_edges(model, edge).predict(X[:5])
+        np.testing.assert_allclose(scores.local_pairs()[edge], loss, atol=1e-4)
+    faithfulness = scores.details["faithfulness"]
+    assert faithfulness["edges"] == 1 and faithfulness["top"] > faithfulness["random"]
+    assert faithfulness["top"] == pytest.approx(scores.local_pairs().abs().max(axis=1).mean(), rel=1e-3)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("sharpness", [1, 100])
+def test_attributions_on_gat_add_up_even_when_attention_is_sharp(classes, sharpness):
+    model, X = copy.deepcopy(small_model("gat", classes))
+    with torch.no_grad():
+        model.network_.task.scores.weight *= sharpness
+    predict = "decision_function" if classes else "predict"
+    full, empty = (getattr(m, predict)(X[:8]).reshape(8, -1) for m in (model, without_edges(model, *EDGES)))
+    change = (full - empty)[range(8), full.argmax(1)]
+    scores = relate.explain(model, X[:8], "edge-attribution")
+    np.testing.assert_allclose(scores.local.sum((1, 2)), change, atol=2e-3 * np.abs(change).mean())
+    assert scores.quantity == "edge use" and scores.matrix().loc["a", "f"] == 0
+    rough = relate.explain(model, X[:8], "edge-attribution", steps=2)
+    np.testing.assert_allclose(rough.details["residual"], rough.local.sum((1, 2)) - change, atol=1e-4)
+    assert "raise steps" in rough.notes[0]
+
+
+def test_attribution_masks_every_class_graph():
+    X, signal = mixed_table()
+    model = relate.RelateClassifier(structure=DGAP(per_class=True), max_steps=2, random_state=0)
+    model = model.fit(X, signal > 50).with_graph(small_model()[0].graph_.adjacency())
+    change = model.decision_function(X[:4]) - without_edges(model, *EDGES).decision_function(X[:4])
+    totals = relate.explain(model, X[:4], "edge-attribution").local.sum((1, 2))
+    np.testing.assert_allclose(totals, change, atol=5e-3 * np.abs(change).mean())
+
+
+def test_uniform_attention_is_one_whatever_the_degree():
+    model, X = copy.deepcopy(small_model())
+    scores = relate.explain(model, X[:5], "attention")
+    into_b = scores.local[:, :, 1].sum(1) + scores.details["self_attention"][:, 1]
+    np.testing.assert_allclose(into_b, 4, rtol=1e-5)
+    assert scores.local[:, 0, 1].std() > 1e-3
+    heads = [relate.explain(model, X[:5], "attention", maps=[m]).local for m in range(4)]
+    np.testing.assert_allclose(np.mean(heads, axis=0), scores.local, atol=1e-6)
+    for weights in model.network_.task.scores.parameters():
+        weights.data.zero_()
+    np.testing.assert_allclose(
+        relate.explain(model, X, "attention").matrix(), model.graph_.adjacency(), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("method", ["attention", "edge-attribution", "ablation", "graph"])
+def test_a_graph_with_no_edges_scores_zero(method):
+    model, X = small_model()
+    assert (relate.explain(without_edges(model, *EDGES), X[:3], method).pairs()["score"] == 0).all()
+
+
+def test_graph_gives_dependence_where_measured_and_otherwise_probability():
+    model, X = small_model()
+    given = relate.explain(model, X, "graph")
+    assert set(map(tuple, given.pairs().query("score == 1").iloc[:, :2].to_numpy())) == set(EDGES)
+    assert given.local is None and "No dependence was measured" in given.notes[0]
+
+    measured = copy.deepcopy(model)
+    kept = model.graph_.adjacency().to_numpy()[None]
+    sizes = kept * np.add.outer(range(6), range(6)) / 10
+    effects = {"dependence": sizes, "dependence_stderr": sizes / 10}
+    measured.graph_ = relate.Graph(model.graph_.names, kept, kept, _effects=effects)
+    pairs, edges = relate.explain(measured, X, "graph").pairs()[:4], measured.graph_.edges()
+    pd.testing.assert_frame_equal(pairs[["source", "target"]], edges[["source", "target"]])
+    np.testing.assert_allclose(pairs[["score", "stderr"]], edges[["dependence", "dependence_stderr"]])
+
+
+@pytest.mark.parametrize(
+    ("task", "method", "message"),
+    [
+        (None, "graph", "learn_graph"),
+        (None, "attention", "needs a relate model"),
+        (None, "edge-attribution", "needs a relate model"),
+        ("mlp", "edge-attribution", "ignores it"),
+        ("pairwise", "attention", "attends"),
+    ],
+)
+def test_a_method_that_does_not_apply_says_why(task, method, message):
+    model, X = small_model(task or "gat")
+    with pytest.raises(RelateError, match=message):
+        relate.explain(model if task else model.predict, X, method)
