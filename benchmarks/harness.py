@@ -18,8 +18,12 @@ import relate
 def parser(description: str | None, seeds: int = 5) -> argparse.ArgumentParser:
     """The options that all benchmarks share. A script may add its own."""
     options = argparse.ArgumentParser(description=description)
-    options.add_argument("--data", type=Path, default=os.environ.get("RELATE_DATA"), help="folder of real data")
-    options.add_argument("--out", type=Path, default=Path("benchmarks/results"), help="where results are kept")
+    options.add_argument(
+        "--data", type=Path, default=os.environ.get("RELATE_DATA"), help="folder of real data"
+    )
+    options.add_argument(
+        "--out", type=Path, default=Path("benchmarks/results"), help="where results are kept"
+    )
     options.add_argument("--seeds", type=int, default=seeds, help="how many seeds or splits")
     options.add_argument("--first-seed", type=int, default=0, help="use 100 and up while choosing defaults")
     options.add_argument("--only", nargs="+", default=[], metavar="KEY=VALUE", help="run only such cases")

@@ -135,7 +135,9 @@ class _Estimator(BaseEstimator):
         changed.network_.freeze(Edges(torch.from_numpy(matrix).expand_as(edges.adjacency), edges.target))
         kept = changed.network_.edges.joined().numpy()
         directed = bool((matrix != matrix.T).any())
-        changed.graph_ = Graph(graph.names, kept, kept > 0, "given", "given", directed, graph.labels, graph.target)
+        changed.graph_ = Graph(
+            graph.names, kept, kept > 0, "given", "given", directed, graph.labels, graph.target
+        )
         return changed
 
     def check_graph(self, X: Any, y: Any, *, refit_on: tuple[Any, Any] | None = None) -> pd.DataFrame:
@@ -173,7 +175,11 @@ class _Estimator(BaseEstimator):
         """Change settings. A plugin is frozen, so ``structure__sparsity=2`` swaps in a changed copy."""
         for kind in PLUGIN_KINDS:
             prefix = f"{kind}__"
-            nested = {key.removeprefix(prefix): settings.pop(key) for key in list(settings) if key.startswith(prefix)}
+            nested = {
+                key.removeprefix(prefix): settings.pop(key)
+                for key in list(settings)
+                if key.startswith(prefix)
+            }
             if nested:
                 given = settings.get(kind, getattr(self, kind))
                 current = resolve(kind, given).get_params()
@@ -221,7 +227,9 @@ class _Estimator(BaseEstimator):
             values = np.asarray(adjacency)
             labels = self._columns if values.shape == (self.n_features_in_,) * 2 else names
             if values.shape != (len(labels),) * 2:
-                raise RelateError(f"The graph must be {len(names)} x {len(names)}, but has shape {values.shape}.")
+                raise RelateError(
+                    f"The graph must be {len(names)} x {len(names)}, but has shape {values.shape}."
+                )
             adjacency = pd.DataFrame(values, labels, labels)
         table = adjacency.rename(index=str, columns=str)
         if absent := [name for name in names if name not in table.index or name not in table.columns]:

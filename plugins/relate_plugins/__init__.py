@@ -10,5 +10,7 @@ from relate_plugins.structures import DGAP as DGAP
 from relate_plugins.structures import Fixed as Fixed
 from relate_plugins.structures import Full as Full
 from relate_plugins.tasks import GAT as GAT
+from relate_plugins.tasks import GCN as GCN
 from relate_plugins.tasks import MLP as MLP
 from relate_plugins.tasks import Pairwise as Pairwise
+from relate_plugins.tasks import PaperGAT as PaperGAT

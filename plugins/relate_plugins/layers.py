@@ -38,42 +38,30 @@ class ColumnEmbedding(nn.Module):
         super().__init__()
         numeric = torch.tensor([node.kind == "numeric" for node in schema.nodes])
         waves *= bool(numeric.any())
-        frequency = torch.logspace(-0.3, X.top, waves).repeat(len(schema), 1)[..., None]
+        frequency = torch.logspace(-0.3, 1.6, waves).repeat(len(schema), 1)[..., None]
         self.frequency = nn.Parameter(frequency)
         self.phase = nn.Parameter(torch.rand_like(frequency) * 2 * torch.pi)
-        # Fast waves are faint, so that they are not the first thing that fits a small table.
-        amplitude = numeric[:, None, None] * X.amp / frequency.clamp(min=1) ** X.decay
-        self.register_buffer("amplitude", amplitude)
+        # Fast waves are faint, so that they are not the first thing that fits a small table. A column
+        # that needs fine detail, such as a map coordinate, raises its own loudness.
+        self.register_buffer("amplitude", numeric[:, None, None] * 0.5 / frequency.clamp(min=1))
+        self.loudness = nn.Parameter(torch.zeros(len(schema), 1, 1))
         self.linear = NodeLinear(len(schema), schema.width + waves, outputs, scale=0)
         with torch.no_grad():  # it starts linear, and bends only as far as the data asks
             for j, node in enumerate(schema.nodes):
                 spread = node.width**-0.5 if node.kind == "vector" else 1
-                self.linear.weight[j, :, : node.width].normal_(0, X.emb * spread)
+                self.linear.weight[j, :, : node.width].normal_(0, 0.5 * spread)
 
     def forward(self, features: Tensor, nodes: Nodes = None) -> Tensor:
         """From ``[rows, nodes, width]`` to ``[nodes, outputs, rows]``."""
         values = features.permute(1, 2, 0).contiguous()
         if self.frequency.numel():
             angles = torch.baddbmm(pick(self.phase, nodes), pick(self.frequency, nodes), values[:, :1])
-            values = torch.cat([values, angles.sin() * pick(self.amplitude, nodes)], 1)
+            values = torch.cat(
+                [values, angles.sin() * pick(self.amplitude * (self.loudness * 5).exp(), nodes)], 1
+            )
         return self.linear(values, nodes)
 
 
 def any_graph(edges: Tensor, axis: int) -> Tensor:
     """The edges that any class's graph has. One that is already there pulls no other class's gate."""
     return edges.squeeze(axis) if edges.shape[axis] == 1 else 1 - (1 - edges).prod(axis)
-
-
-class X:
-    top = 1.3
-    emb = 0.5
-    amp = 1.0
-    decay = 1.0
-    drop = 0.0
-    read = 0.1
-    gl = 0.5
-    l2 = 1.0
-    basis = 0.5
-    floor = 0.1
-    pen = 1.0
-    init = 1.0

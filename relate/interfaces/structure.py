@@ -30,7 +30,8 @@ class StructureModule(nn.Module, ABC):
     """The state of one structure, for one schema. Only ``probabilities`` is required.
 
     A method that is not trained by gradients overrides ``fit``. One that is lists its
-    ``gate_parameters`` and overrides ``sample`` and ``losses``. Keep what is learned in
+    ``gate_parameters`` and overrides ``sample`` and ``losses``. It is in training mode
+    for a step on its weights, and in evaluation mode for a step on its gates. Keep what is learned in
     parameters and buffers, since those are what a saved model holds.
     """
 
@@ -81,6 +82,14 @@ class MeasuresDependence(Protocol):
 
         ``links`` is ``[links, 3]``: graph, source and receiver. The index ``nodes`` is the target.
         """
+
+
+@runtime_checkable
+class Closes(Protocol):
+    """A structure module whose gates the core may close, where the task does as well without them."""
+
+    def close(self, edges: Tensor) -> None:
+        """Stop keeping the edges that a boolean ``[nodes, nodes]`` matrix marks, in every graph."""
 
 
 @dataclass(frozen=True)

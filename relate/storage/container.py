@@ -19,7 +19,9 @@ FORMAT = 1
 def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     text = json.dumps({"format": FORMAT, "relate": relate.__version__, **header}, allow_nan=False)
     # safetensors refuses tensors that share memory.
-    copies = {name: t.detach().cpu().clone(memory_format=torch.contiguous_format) for name, t in tensors.items()}
+    copies = {
+        name: t.detach().cpu().clone(memory_format=torch.contiguous_format) for name, t in tensors.items()
+    }
     write_atomically(path, safetensors.torch.save(copies, {"relate": text}))
 
 

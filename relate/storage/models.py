@@ -21,7 +21,9 @@ ESTIMATORS = {"classifier": RelateClassifier, "regressor": RelateRegressor}
 
 
 def save_estimator(model: Any, path: PathLike) -> None:
-    settings = {name: value for name, value in model.get_params(deep=False).items() if name not in PLUGIN_KINDS}
+    settings = {
+        name: value for name, value in model.get_params(deep=False).items() if name not in PLUGIN_KINDS
+    }
     settings["device"] = str(model.device)
     for name in ("drop", "categorical", "numeric"):
         if not isinstance(settings[name], str | int | None):
@@ -61,7 +63,9 @@ def load(path: PathLike, *, plugins: Sequence[Any] = ()) -> Any:
         raise
     except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
-        raise RelateError(f"{path} is damaged, or its plugins have changed since it was saved ({cause}).") from error
+        raise RelateError(
+            f"{path} is damaged, or its plugins have changed since it was saved ({cause})."
+        ) from error
 
 
 def _restore_estimator(header: dict[str, Any], tensors: dict[str, Tensor], plugins: Sequence[Any]) -> Any:

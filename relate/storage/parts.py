@@ -67,11 +67,16 @@ def restore_plugin(kind: str, record: dict[str, Any], offered: Iterable[Any]) ->
 
 def network_record(network: Network) -> tuple[dict[str, Any], dict[str, Tensor]]:
     assert network.task_plugin is not None
-    header = {"structure": plugin_record(network.structure_plugin), "task": plugin_record(network.task_plugin)}
+    header = {
+        "structure": plugin_record(network.structure_plugin),
+        "task": plugin_record(network.task_plugin),
+    }
     return header, {f"network.{name}": value for name, value in network.state_dict().items()}
 
 
-def restore_network(schema: Schema, header: dict[str, Any], tensors: dict[str, Tensor], offered: Iterable[Any]) -> Network:
+def restore_network(
+    schema: Schema, header: dict[str, Any], tensors: dict[str, Tensor], offered: Iterable[Any]
+) -> Network:
     structure, task = (restore_plugin(kind, header[kind], offered) for kind in ("structure", "task"))
     with seeded(0):  # building draws weights, which must not move the user's generator
         network = Network(schema, structure, task)

@@ -13,7 +13,7 @@ BATCH = 512
 
 
 @torch.no_grad()
-def measure_effects(network: Network, rows: Rows) -> dict[str, np.ndarray]:
+def measure_effects(network: Network, rows: Rows, *, task_use: bool = True) -> dict[str, np.ndarray]:
     """``dependence`` and ``task_use``, with their standard errors, laid out like ``Edges.joined``."""
     network.eval()
     kept = network.edges.joined() > 0
@@ -24,7 +24,7 @@ def measure_effects(network: Network, rows: Rows) -> dict[str, np.ndarray]:
     measures = {}
     if isinstance(network.structure, MeasuresDependence):
         measures["dependence"] = _dependence
-    if network.task is not None:
+    if task_use and network.task is not None:
         measures["task_use"] = _task_use
     effects = {}
     for name, measure in measures.items():
@@ -79,7 +79,9 @@ def _without(edges: Edges, source: int, receiver: int, directed: bool) -> Edges:
     return Edges(adjacency, edges.target)
 
 
-def _outputs_on(network: Network, features: Tensor, outputs: Tensor, edges: Edges, link: tuple[int, int]) -> Tensor:
+def _outputs_on(
+    network: Network, features: Tensor, outputs: Tensor, edges: Edges, link: tuple[int, int]
+) -> Tensor:
     """The outputs on a graph that lacks one link, from only the terms that change where that is possible."""
     task = network.task
     if not isinstance(task, Decomposes) or len(network.schema) in link:

@@ -10,28 +10,37 @@ from torch import Tensor, nn
 from relate.data.rows import Batch, Rows
 from relate.training.history import History
 from relate.training.network import Network
-from relate.training.steps import Descent, Meter, Plateau, Schedule, descend, shuffled_batches, Y
+from relate.training.steps import Descent, Meter, Plateau, Schedule, descend, shuffled_batches
 
 EVALUATION_BATCH = 512
+PATIENCE = 8  # checks without a gain; the rate halves at every second one
+FEWEST_STEPS = 150
 
 Losses = Callable[[Batch], dict[str, Tensor]]
 
 
-def finish_task(network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History) -> None:
+def finish_task(
+    network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History
+) -> None:
     def losses(batch: Batch) -> dict[str, Tensor]:
         return {"task": network.task_losses(network(batch.features), batch.target).mean()}
 
     assert network.task is not None
     network.log_variance.data.zero_()
-    limit = schedule.limit(10_000, 0.45)
+    limit = schedule.limit(10_000, 0.4)
     history.begin("predictor", limit)
-    descent = Descent(network.task.parameters(), Y.flr, Y.wd)
-    best = _fit(network, descent, losses, fitting, validation, schedule.batch_size, limit, 2e-4, history)
+    # Adam moves every weight at one speed, so on a small table it fits noise as fast as signal. Small
+    # batches, and a floor under the gradients' scale, let the clear effects come first.
+    descent = Descent(network.task.parameters(), schedule.learning_rate, least_scale=4 / len(fitting))
+    batch_size = min(schedule.batch_size, max(32, len(fitting) // 8))
+    best = _fit(network, descent, losses, fitting, validation, batch_size, limit, 2e-4, history)
     if not network.schema.classifies:  # the loss was half the squared error
         network.log_variance.data.fill_(math.log(max(2 * best, 1e-6)))
 
 
-def finish_structure(network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History) -> None:
+def finish_structure(
+    network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History
+) -> None:
     own = {id(parameter) for parameter in network.structure.parameters()}
     descent = Descent([weight for weight in network.weights() if id(weight) in own], schedule.learning_rate)
     if descent.parameters:
@@ -56,16 +65,19 @@ def _fit(
     batches, training, plateau = shuffled_batches(fitting, batch_size), Meter(), Plateau(tolerance)
     weights = [parameter.data for parameter in descent.parameters]
     averages = [weight.clone() for weight in weights]
-    best_loss, best_state = sum(_validate(network, losses, validation).values()), copy.deepcopy(network.state_dict())
+    best_loss, best_state = (
+        sum(_validate(network, losses, validation).values()),
+        copy.deepcopy(network.state_dict()),
+    )
     longest_gap = min(max(len(fitting) // batch_size, 25), 200)
-    next_check = 5
+    next_check, speed = 5, 1.0
     for step in range(1, limit + 1):
         network.train()
         batch_losses = losses(next(batches))
         descend(batch_losses, descent)
         training.add(batch_losses)
         if weights:
-            torch._foreach_lerp_(averages, weights, max(min(1.0, 5 / step), 1 - Y.ema))
+            torch._foreach_lerp_(averages, weights, max(min(1.0, 5 / step), 0.01))
         history.advance()
         if step < next_check and step < limit:
             continue
@@ -78,10 +90,11 @@ def _fit(
         _swap(weights, averages)
         history.record(training.read(), held_out, network.adjacency)
         idle = plateau.update({"total": sum(held_out.values())})
-        if idle >= Y.pat and step >= 150:
+        if idle >= PATIENCE and step >= FEWEST_STEPS:
             break
-        if idle and idle % 2 == 0 and step >= 150:
-            descent.scale_rate(0.5)
+        if idle and idle % 2 == 0 and step >= FEWEST_STEPS:
+            speed /= 2
+            descent.slow_to(speed)
     network.load_state_dict(best_state)
     return best_loss
 

@@ -51,7 +51,9 @@ def prepare(
         if len(target) != len(frame):
             raise RelateError(f"The table has {len(frame):,} rows but the target has {len(target):,}.")
         if not (known := target.notna().to_numpy()).all():
-            notices.append(f"Left out {(~known).sum():,} of {len(known):,} rows, which have no {target.name!r}.")
+            notices.append(
+                f"Left out {(~known).sum():,} of {len(known):,} rows, which have no {target.name!r}."
+            )
             frame, target = frame[known], target[known]
             groups = None if groups is None else np.asarray(groups)[known]
     if len(frame) < FEWEST_ROWS:
@@ -86,7 +88,9 @@ def prepare(
 def as_target(y: Any) -> pd.Series:
     """One named column."""
     if y is None:
-        raise RelateError("fit requires y to be passed, but the target y is None; for a graph alone, use learn_graph.")
+        raise RelateError(
+            "fit requires y to be passed, but the target y is None; for a graph alone, use learn_graph."
+        )
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):
@@ -94,7 +98,9 @@ def as_target(y: Any) -> pd.Series:
         if values.dtype.kind in "US" and isinstance(y, list | tuple):
             values = np.array(y, dtype=object)  # keeps a NaN among strings from becoming the class 'nan'
         if values.ndim == 2 and values.shape[1] == 1:
-            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
+            )
         elif values.ndim != 1:
             raise RelateError(f"The target must be one column, but y has shape {values.shape}.")
         y = pd.Series(values.ravel()).infer_objects()
@@ -110,7 +116,9 @@ def choose_seed(random_state: Any) -> int:
         return int(random_state.integers(2**31 - 1))
     if isinstance(random_state, numbers.Integral) and 0 <= int(random_state) < 2**32:
         return int(random_state)
-    raise RelateError(f"random_state must be None or a whole number from 0 to 2**32 - 1, not {random_state!r}.")
+    raise RelateError(
+        f"random_state must be None or a whole number from 0 to 2**32 - 1, not {random_state!r}."
+    )
 
 
 def choose_device(device: Any) -> torch.device:
@@ -136,4 +144,6 @@ def _classes(target: pd.Series) -> np.ndarray:
     try:
         return np.sort(values)
     except TypeError as error:
-        raise RelateError(f"The target {target.name!r} mixes text and numbers; make it one or the other.") from error
+        raise RelateError(
+            f"The target {target.name!r} mixes text and numbers; make it one or the other."
+        ) from error

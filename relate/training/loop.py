@@ -17,7 +17,7 @@ from relate.training.finish import finish_structure, finish_task
 from relate.training.history import History
 from relate.training.network import Network
 from relate.training.search import Search
-from relate.training.steps import Schedule, Y
+from relate.training.steps import Schedule
 
 _GENERATOR_LOCK = threading.RLock()
 
@@ -36,7 +36,12 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 
 def train(
-    structure: Structure, task: Task | None, fitting: Rows, validation: Rows, schedule: Schedule, history: History
+    structure: Structure,
+    task: Task | None,
+    fitting: Rows,
+    validation: Rows,
+    schedule: Schedule,
+    history: History,
 ) -> Network:
     """Warm up, move the gates, freeze the graph, and fit the weights on it."""
     network = Network(fitting.schema, structure, task).to(fitting.device)
@@ -48,7 +53,7 @@ def train(
             network.task = None
         Search(network, fitting, schedule, history).run()
         # The copy that searched has seen only half the rows, and may have memorised them.
-        fresh = task is not None and network.structure.cross_fit and Y.fresh
+        fresh = task is not None and network.structure.cross_fit
         network.task = task.build(network.schema).to(fitting.device) if task and fresh else predictor
     finish_structure(network, fitting, validation, schedule, history)
     if task is not None:

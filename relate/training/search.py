@@ -1,4 +1,4 @@
-"""The first two phases of training: warm up the weights, then move the gates.
+"""The first phases of training: warm up the weights, then move the gates.
 
 A gate that is trained on the rows that its weights were fitted to stays open, since any edge helps
 to memorise. So the fitting rows are halved, a copy of the network learns its weights on each half,
@@ -14,11 +14,13 @@ from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
 from relate.interfaces.structure import Edges
+from relate.training.detours import close_detours
 from relate.training.history import History
 from relate.training.network import Network
-from relate.training.steps import Descent, Meter, Plateau, Schedule, descend, shuffled_batches, Y
+from relate.training.steps import Descent, Meter, Plateau, Schedule, descend, shuffled_batches
 
 GATE_RATE = 0.1
+GATE_STEPS = 600
 CHECK_EVERY = 50
 # With this many rows one half is enough for the weights, and the halves need not swap roles.
 ROWS_FOR_ONE_COPY = 12_000
@@ -33,7 +35,7 @@ class _Copy:
 
 
 class Search:
-    """Trains a network's gates in place."""
+    """Trains a network's gates in place, and freezes its graph."""
 
     def __init__(self, network: Network, rows: Rows, schedule: Schedule, history: History) -> None:
         self.network, self.schedule, self.history = network, schedule, history
@@ -41,54 +43,61 @@ class Search:
         # How far the task's outputs are believed, so that an overfitted task has no say over the gates.
         self.trust = nn.Parameter(torch.ones((), device=rows.device))
         self.marginal = _marginal_outputs(rows)
-        shared = [*network.structure.gate_parameters(), network.log_variance]
-        self.gates = Descent([*shared, self.trust] if self.cross_fit else shared[:-1], Y.glr)
-        first, second = _halves(rows) if self.cross_fit else (rows, rows)
-        roles = [(network, first, second)]
+        gates = network.structure.gate_parameters()
+        shared = [*gates, network.log_variance, self.trust]
+        self.gates = Descent(shared if self.cross_fit else gates, GATE_RATE)
+        self.halves = _halves(rows) if self.cross_fit else (rows, rows)
+        roles = [(network, self.halves)]
         if self.cross_fit and len(rows) < ROWS_FOR_ONE_COPY:
-            roles.append((copy.deepcopy(network, {id(p): p for p in shared}), second, first))
+            roles.append((copy.deepcopy(network, {id(p): p for p in shared}), self.halves[::-1]))
         self.copies = [
             _Copy(
                 twin,
-                Descent(twin.weights(), Y.slr, Y.swd),
-                shuffled_batches(own, Y.sb),
-                shuffled_batches(other, Y.sb),
+                Descent(twin.weights(), 2 * schedule.learning_rate),
+                shuffled_batches(own, schedule.batch_size),
+                shuffled_batches(other, schedule.batch_size),
             )
-            for twin, own, other in roles
+            for twin, (own, other) in roles
         ]
         self.training, self.held_out = Meter(), Meter()
 
     def run(self) -> None:
+        self._trace()
         if self.network.structure.warm_up:
             self._warm_up()
         self._move_gates()
         self.network.freeze()
+        if self.cross_fit and self.network.task is not None:
+            close_detours(self.network, self.halves, self._trusted_losses, self.schedule, self.history)
+        self._trace()
 
     def _warm_up(self) -> None:
         """Gates that move too early close on the edges that the weights have yet to learn."""
-        limit, plateau = self.schedule.limit(300 * len(self.copies), 0.2), Plateau(0.02)
+        gap = CHECK_EVERY * len(self.copies)
+        limit, plateau = self.schedule.limit(6 * gap, 0.15), Plateau(0.02)
         self.history.begin("warm-up", limit)
-        self._trace()
         probes = [next(twin.other) for twin in self.copies]
         for step in range(1, limit + 1):
             twin = self.copies[step % len(self.copies)]
             structure = twin.network.train().structure
             with torch.no_grad():
-                edges = structure.sample() if self.cross_fit and Y.warm_sample else structure.kept()
+                edges = structure.sample() if self.cross_fit else structure.kept()
             self._train(twin, edges, twin.weights)
-            if step % (CHECK_EVERY * len(self.copies)) == 0 or step == limit:
+            if step % gap == 0 or step == limit:
                 for twin, probe in zip(self.copies, probes, strict=True):
                     with torch.no_grad():
-                        self.held_out.add(twin.network.eval().losses(probe, Edges(structure.probabilities(), structure.target_probabilities())))
-                if plateau.update(self._record()) >= 1 and step >= 3 * CHECK_EVERY * len(self.copies):
-                    return
+                        self.held_out.add(twin.network.eval().losses(probe, structure.kept()))
+                if plateau.update(self._record()) and step >= 3 * gap:
+                    break
+        self._trace()
 
     def _move_gates(self) -> None:
-        limit = self.schedule.limit(Y.rounds, 0.3)
+        limit = self.schedule.limit(GATE_STEPS, 0.3)
         self.history.begin("gates", limit)
         averages = [gate.detach().clone() for gate in self.gates.parameters]
         for step in range(1, limit + 1):
             twin = self.copies[step % len(self.copies)]
+            twin.weights.slow_to(0.2 ** max(0.0, 2 * step / limit - 1))
             structure = twin.network.train().structure
             if self.cross_fit:
                 with torch.no_grad():
@@ -98,19 +107,13 @@ class Search:
             else:
                 self._train(twin, structure.sample(), twin.weights, self.gates)
             # The gates wander about their resting points; the result is their mean over the last steps.
-            for average, gate in zip(averages, self.gates.parameters, strict=True):
-                average.lerp_(gate.detach(), min(1.0, 6 / step))
+            torch._foreach_lerp_(averages, [gate.data for gate in self.gates.parameters], min(1.0, 6 / step))
             if step % 10 == 0:
                 self._trace()
             if step % CHECK_EVERY == 0 or step == limit:
                 self._record()
-                if step > limit / 2:
-                    twin.weights.scale_rate(0.75)
-                    for other in self.copies:
-                        other.weights.optimizer.param_groups[0]["lr"] = twin.weights.optimizer.param_groups[0]["lr"]
         for average, gate in zip(averages, self.gates.parameters, strict=True):
             gate.data.copy_(average)
-        self._trace()
 
     def _train(self, twin: _Copy, edges: Edges, *descents: Descent) -> None:
         losses = twin.network.losses(next(twin.own), edges)
@@ -123,10 +126,12 @@ class Search:
         edges = network.structure.sample()
         losses = network.structure.losses(batch, edges)
         if network.task is not None:
-            outputs = self.marginal + self.trust * (network(batch.features, edges) - self.marginal)
-            losses["task"] = network.task_losses(outputs, batch.target).mean() * (1 if network.schema.classifies else (network.log_variance.detach() * Y.tw).exp())
+            losses["task"] = self._trusted_losses(network(batch.features, edges), batch.target).mean()
         descend(losses, self.gates)
         self.held_out.add(losses)
+
+    def _trusted_losses(self, outputs: Tensor, target: Tensor | None) -> Tensor:
+        return self.network.task_losses(self.marginal + self.trust * (outputs - self.marginal), target)
 
     def _record(self) -> dict[str, float]:
         held_out = self.held_out.read()

@@ -12,21 +12,6 @@ from relate.data.rows import Batch, Rows
 from relate.errors import RelateError
 
 
-class Y:
-    slr = 1e-2
-    glr = 0.1
-    flr = 5e-3
-    wd = 0.0
-    swd = 0.0
-    rounds = 600
-    warm_sample = True
-    ema = 0.99
-    pat = 6
-    fresh = True
-    sb = 256
-    tw = 0.0
-
-
 @dataclass(frozen=True)
 class Schedule:
     """The user's choices for the loop."""
@@ -36,7 +21,10 @@ class Schedule:
     learning_rate: float = 0.005
 
     def __post_init__(self) -> None:
-        for name, count in {"max_steps": 1 if self.max_steps is None else self.max_steps, "batch_size": self.batch_size}.items():
+        for name, count in {
+            "max_steps": 1 if self.max_steps is None else self.max_steps,
+            "batch_size": self.batch_size,
+        }.items():
             if not isinstance(count, numbers.Integral) or count < 1:
                 raise RelateError(f"{name} must be a whole number from 1 up, not {count!r}.")
         if not isinstance(self.learning_rate, numbers.Real) or not 0 < self.learning_rate < math.inf:
@@ -50,21 +38,24 @@ class Schedule:
 def shuffled_batches(rows: Rows, size: int) -> Iterator[Batch]:
     """Batches without end, of nearly equal sizes. Each pass has every row once."""
     while True:
-        for positions in torch.randperm(len(rows), device=rows.device).tensor_split(math.ceil(len(rows) / size)):
+        for positions in torch.randperm(len(rows), device=rows.device).tensor_split(
+            math.ceil(len(rows) / size)
+        ):
             yield rows.batch(positions)
 
 
 class Descent:
     """Adam on some parameters of a network. The others' gradients are not computed."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], rate: float, decay: float = 0.0) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], rate: float, least_scale: float = 1e-8) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.optimizer = torch.optim.AdamW(
-            [{"params": self.parameters}], rate, betas=(0.9, 0.99), weight_decay=decay, fused=True
+        self.optimizer = torch.optim.Adam(
+            [{"params": self.parameters}], rate, betas=(0.9, 0.99), eps=least_scale, fused=True
         )
 
-    def scale_rate(self, factor: float) -> None:
-        self.optimizer.param_groups[0]["lr"] *= factor
+    def slow_to(self, share: float) -> None:
+        """Run at a share of the first rate."""
+        self.optimizer.param_groups[0]["lr"] = share * self.optimizer.defaults["lr"]
 
 
 def descend(losses: Mapping[str, Tensor], *descents: Descent) -> None:
@@ -94,7 +85,9 @@ class Meter:
         self._values = {}
         for name, mean in means.items():
             if not math.isfinite(mean):
-                raise RelateError(f"Training failed: the {name} loss became {mean}. Try a lower learning_rate.")
+                raise RelateError(
+                    f"Training failed: the {name} loss became {mean}. Try a lower learning_rate."
+                )
         return means
 
 
@@ -106,7 +99,9 @@ class Plateau:
         self._best: dict[str, float] = {}
 
     def update(self, losses: Mapping[str, float]) -> int:
-        fallen = {n: loss for n, loss in losses.items() if loss < self._best.get(n, math.inf) - self.tolerance}
+        fallen = {
+            n: loss for n, loss in losses.items() if loss < self._best.get(n, math.inf) - self.tolerance
+        }
         self._best |= fallen
         self.checks = 0 if fallen else self.checks + 1
         return self.checks

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import Batch, Edges, RelateError, Rows, Schema, Structure, StructureModule
-from relate_plugins.layers import X
 from relate_plugins.structures.gates import Gates
 from relate_plugins.structures.pairs import Pairs, pair_mask
 from relate_plugins.structures.reconstruction import Reconstruction
@@ -26,7 +25,7 @@ class DGAP(Structure):
     Parameters
     ----------
     sparsity : float
-        Multiplies the penalty on an edge, which is log(n) / n nats a row for n fitting rows.
+        Multiplies the penalty on an edge, which is 1.5 log(n) / n nats a row for n fitting rows.
         Larger is stricter; 0 is no penalty.
     required, forbidden : sequence of (source, target)
         Edges that are always or never kept, by column name.
@@ -89,7 +88,9 @@ class _Module(StructureModule):
         self.directed, self.warm_up = settings.directed, settings.pretrain
         self.cross_fit = settings.fixed_penalty is None
         self.rows = MOST_EFFECTIVE_ROWS
-        nodes = [*schema.nodes, schema.target] if settings.target_node and schema.target else list(schema.nodes)
+        nodes = (
+            [*schema.nodes, schema.target] if settings.target_node and schema.target else list(schema.nodes)
+        )
         names = [node.name for node in nodes]
         required = pair_mask(settings.required, names, self.directed, "required")
         forbidden = pair_mask(settings.forbidden, names, self.directed, "forbidden")
@@ -97,12 +98,13 @@ class _Module(StructureModule):
             i, j = (required & forbidden).nonzero()[0]
             raise RelateError(f"The edge {names[i]!r} - {names[j]!r} is both required and forbidden.")
         graphs = schema.outputs if settings.per_class else 1
-        self.gates = Gates(graphs, required, forbidden, self.directed, X.init if settings.pretrain else 0.0)
+        self.gates = Gates(graphs, required, forbidden, self.directed, 2.0 if settings.pretrain else 0.0)
         self.width = max(node.width for node in nodes) + 1
         # A class's own network knows its label, so the target's edges are judged by one more, for all rows.
         networks = graphs + (settings.per_class and settings.target_node) if settings.self_supervision else 0
         self.networks = nn.ModuleList(
-            Reconstruction(nodes, self.width, settings.hidden, settings.shared_network) for _ in range(networks)
+            Reconstruction(nodes, self.width, settings.hidden, settings.shared_network)
+            for _ in range(networks)
         )
 
     def probabilities(self) -> Tensor:
@@ -124,7 +126,7 @@ class _Module(StructureModule):
 
     def sample(self) -> Edges:
         # A closed edge's weights keep learning now and then, so that it can reopen.
-        floor = X.floor if self.training and self.cross_fit else 0.0
+        floor = 0.1 if self.training and self.cross_fit else 0.0
         return self._split(self.gates.sample(gumbel=not self.cross_fit, floor=floor))
 
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
@@ -136,7 +138,9 @@ class _Module(StructureModule):
             losses["reconstruction"] = losses.get("reconstruction", 0) + loss
             if self.training and self.cross_fit:
                 share = (len(features) / len(batch.features)) ** 0.5
-                losses["shrinkage"] = losses.get("shrinkage", 0) + share * network.shrinkage(graphs[graph], self.rows)
+                losses["shrinkage"] = losses.get("shrinkage", 0) + share * network.shrinkage(
+                    graphs[graph], self.rows
+                )
         return losses
 
     def deletion_losses(self, batch: Batch, edges: Edges, links: Tensor) -> Tensor:
@@ -149,14 +153,19 @@ class _Module(StructureModule):
             gains[rows[:, None], own] = network.deletion_losses(features, graphs[graph], links[own, 1:])
         return gains
 
+    def close(self, edges: Tensor) -> None:
+        self.gates.close(edges)
+
     def _penalty(self) -> Tensor:
         settings, probabilities = self.settings, self.gates.probabilities()
         weight = settings.fixed_penalty
         if weight is None:  # a pair counts twice in the sum
-            weight = X.pen * math.log(self.rows) / self.rows / 2
+            weight = 1.5 * math.log(self.rows) / self.rows / 2
         penalty = settings.sparsity * weight * probabilities.sum()
         if self.directed:
-            penalty = penalty + settings.two_cycle_penalty * ((probabilities * probabilities.mT).cosh() - 1).sum()
+            penalty = (
+                penalty + settings.two_cycle_penalty * ((probabilities * probabilities.mT).cosh() - 1).sum()
+            )
         return penalty
 
     def _networks(self) -> list[Reconstruction]:

@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from relate_plugins.layers import X
-
 # A logit past this bound would take too long to come back when the evidence changes.
 LOGIT_BOUND = 6.0
 
@@ -15,7 +13,9 @@ class Gates(nn.Module):
     free: Tensor
     required: Tensor
 
-    def __init__(self, graphs: int, required: Tensor, forbidden: Tensor, directed: bool, start: float) -> None:
+    def __init__(
+        self, graphs: int, required: Tensor, forbidden: Tensor, directed: bool, start: float
+    ) -> None:
         super().__init__()
         self.directed = directed
         diagonal = torch.eye(len(required), dtype=torch.bool)
@@ -39,6 +39,11 @@ class Gates(nn.Module):
         if gumbel:  # the difference of two Gumbel draws is logistic
             soft = (self.edge_logits - draws.logit(1e-6)).sigmoid()
         return self._arranged(hard + (soft - soft.detach()))
+
+    def close(self, edges: Tensor) -> None:
+        """Make the marked edges unlikely, as far as they are free."""
+        logits = self.edge_logits.data[:, : len(edges), : len(edges)]
+        logits.copy_(torch.where(edges, logits.clamp(max=-2.0), logits))
 
     def _arranged(self, values: Tensor) -> Tensor:
         if not self.directed:

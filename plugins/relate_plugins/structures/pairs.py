@@ -15,12 +15,16 @@ def pair_mask(pairs: Iterable[Sequence[str]], names: list[str], directed: bool, 
     mask = torch.zeros(len(names), len(names), dtype=torch.bool)
     for pair in pairs:
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
-            raise RelateError(f"'{setting}' must list pairs of columns, as in [('a', 'b')], but holds {pair!r}.")
+            raise RelateError(
+                f"'{setting}' must list pairs of columns, as in [('a', 'b')], but holds {pair!r}."
+            )
         source, target = map(str, pair)
         for name in (source, target):
             if name not in names:
                 known = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-                raise RelateError(f"'{setting}' names {name!r}, which is not one of the model's columns: {known}.")
+                raise RelateError(
+                    f"'{setting}' names {name!r}, which is not one of the model's columns: {known}."
+                )
         if source == target:
             raise RelateError(f"'{setting}' joins {source!r} to itself; an edge needs two columns.")
         mask[names.index(source), names.index(target)] = True

@@ -1,18 +1,20 @@
 """The networks that rebuild each column from its neighbours (the paper's section 3.1)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relate_plugins.layers import NodeLinear, X
+from relate_plugins.layers import NodeLinear
 
 # Waves beside each number let an edge show a curved dependence from the first steps on.
 FREQUENCIES, PHASES = (1.0, 1.0, 2.0, 2.0), (0.0, torch.pi / 2, 0.0, torch.pi / 2)
 # A column that its neighbours determine exactly would otherwise have an unbounded likelihood.
 LEAST_VARIANCE = 1e-3
 PADDING_LOGIT = -1e4
+SHRINKAGE = 0.2
 
 
 class Reconstruction(nn.Module):
@@ -33,7 +35,7 @@ class Reconstruction(nn.Module):
     input_mean: Tensor
     base: Tensor
 
-    def __init__(self, nodes: Sequence, width: int, hidden: int, shared: bool = False) -> None:
+    def __init__(self, nodes: Sequence[Any], width: int, hidden: int, shared: bool = False) -> None:
         super().__init__()
         count = len(nodes)
         channels = [j * width + c for j, node in enumerate(nodes) for c in (*range(node.width), width - 1)]
@@ -44,7 +46,9 @@ class Reconstruction(nn.Module):
             "wave_channels": torch.tensor(wave_channels, dtype=torch.long),
             "waves": torch.tensor([FREQUENCIES, PHASES]).repeat(1, len(numbers))[..., None],
             "owner": torch.tensor(channels + wave_channels) // width,
-            "used": (torch.arange(width - 1) < torch.tensor([[node.width] for node in nodes])).float()[..., None],
+            "used": (torch.arange(width - 1) < torch.tensor([[node.width] for node in nodes])).float()[
+                ..., None
+            ],
             "categorical": torch.tensor([[node.kind == "categorical"] for node in nodes]),
         }.items():
             self.register_buffer(name, constant, persistent=False)
@@ -72,8 +76,10 @@ class Reconstruction(nn.Module):
     def shrinkage(self, adjacency: Tensor, rows: int) -> Tensor:
         """A prior on the weights of the open edges: a group lasso, which holds a useless edge's near zero."""
         squares = self.first.square().sum(1).T  # [inputs, receivers]
-        norms = (squares.new_zeros(len(adjacency), squares.shape[1]).index_add(0, self.owner, squares) + 1e-6).sqrt()
-        return X.gl * (norms * adjacency.detach()).sum() / rows**0.5 + X.l2 * self.second.weight.square().sum() / rows**0.5 * 0.1
+        norms = (
+            squares.new_zeros(len(adjacency), squares.shape[1]).index_add(0, self.owner, squares) + 1e-6
+        ).sqrt()
+        return SHRINKAGE * (norms * adjacency.detach()).sum() / rows**0.5
 
     def deletion_losses(self, features: Tensor, adjacency: Tensor, links: Tensor) -> Tensor:
         """The loss that each row gains, ``[rows, links]``, when one (source, receiver) link is deleted."""
@@ -86,18 +92,22 @@ class Reconstruction(nn.Module):
             at, own = (links[:, 0] == source).nonzero()[:, 0], self.owner == source
             receivers = links[at, 1]
             message = first[:, :, own][receivers] @ inputs[own] * adjacency[source, receivers, None, None]
-            gains[at] = self._losses(hidden[receivers] - message, features, nodes=receivers) - before[receivers]
+            gains[at] = (
+                self._losses(hidden[receivers] - message, features, nodes=receivers) - before[receivers]
+            )
         return gains.T
 
     def _inputs(self, features: Tensor) -> Tensor:
         flat = features.flatten(1).T
         frequency, phase = self.waves
-        waves = torch.addcmul(phase, flat[self.wave_channels], frequency).sin() * X.basis
+        waves = torch.addcmul(phase, flat[self.wave_channels], frequency).sin() * 0.5
         return torch.cat([flat[self.channels], waves]) - self.input_mean
 
     def _hidden(self, inputs: Tensor, adjacency: Tensor) -> Tensor:
         weights = self.first * adjacency[self.owner].T[:, None]
-        return torch.addmm(self.first_bias.flatten(0, 1), weights.flatten(0, 1), inputs).unflatten(0, weights.shape[:2])
+        return torch.addmm(self.first_bias.flatten(0, 1), weights.flatten(0, 1), inputs).unflatten(
+            0, weights.shape[:2]
+        )
 
     def _losses(
         self, hidden: Tensor, features: Tensor, likelihood: bool = True, nodes: Tensor | slice = slice(None)

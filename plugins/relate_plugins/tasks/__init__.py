@@ -2,10 +2,12 @@
 
 from relate import hookimpl
 from relate_plugins.tasks.gat import GAT
+from relate_plugins.tasks.gat_paper import PaperGAT
+from relate_plugins.tasks.gcn import GCN
 from relate_plugins.tasks.mlp import MLP
 from relate_plugins.tasks.pairwise import Pairwise
 
 
 @hookimpl
 def relate_tasks() -> list[type]:
-    return [GAT, MLP, Pairwise]
+    return [GAT, PaperGAT, GCN, MLP, Pairwise]

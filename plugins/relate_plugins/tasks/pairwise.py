@@ -32,7 +32,9 @@ class Pairwise(Task):
 
     def build(self, schema: Schema) -> nn.Module:
         if self.hidden < 1 or self.rank < 1:
-            raise RelateError(f"pairwise needs a positive hidden and rank, not {self.hidden} and {self.rank}.")
+            raise RelateError(
+                f"pairwise needs a positive hidden and rank, not {self.hidden} and {self.rank}."
+            )
         return _Module(schema, self.hidden, self.rank)
 
 
@@ -70,7 +72,9 @@ class _Module(nn.Module):
         i, j = scope
         return (self.pair[:, :, i, j] @ bases.prod(0)).T * _undirected(edges.adjacency[None])[0, i, j]
 
-    def _columns(self, features: Tensor, target_edges: Tensor | None, nodes: Nodes = None) -> tuple[Tensor, Tensor]:
+    def _columns(
+        self, features: Tensor, target_edges: Tensor | None, nodes: Nodes = None
+    ) -> tuple[Tensor, Tensor]:
         """Each column's own function, ``[nodes, outputs, rows]``, and its bases, ``[nodes, rank, rows]``."""
         states = functional.silu(self.embedding(features, nodes))
         shapes, bases = self.shape(states, nodes), self.basis(states, nodes)

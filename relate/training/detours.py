@@ -1,0 +1,102 @@
+"""Closing the edges that the task leans on but does not need.
+
+A graph network can spread the product of two columns over every neighbour that they share. Deleting
+any one of those edges then hurts, so its gate stays open, though the direct edge alone would do.
+Only a refit shows that. Edges that help to reconstruct the data are never in question here.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from relate.data.rows import Rows
+from relate.interfaces.structure import Closes, Edges
+from relate.training.effects import measure_effects
+from relate.training.history import History
+from relate.training.network import Network
+from relate.training.steps import Descent, Schedule, descend, shuffled_batches
+
+REFIT_STEPS = 100
+RANKING_ROWS = 512
+JUDGING_ROWS = 8192
+
+RowLosses = Callable[[Tensor, Tensor | None], Tensor]
+
+
+def close_detours(
+    network: Network, halves: tuple[Rows, Rows], row_losses: RowLosses, schedule: Schedule, history: History
+) -> None:
+    """Keep the fewest of the task's own edges, most used first, with which a short refit does as well.
+
+    The network's weights have been fitted on the first half of the rows, and have not seen the second.
+    """
+    structure, (seen, unseen) = network.structure, halves
+    if not isinstance(structure, Closes):
+        return
+    price = 1.5 * math.log(2 * len(seen)) / (2 * len(seen))
+    unseen = unseen.subset(torch.randperm(len(unseen), device=unseen.device)[:JUDGING_ROWS])
+    ranked = _task_edges(network, unseen, price)
+    counts = [0, *(2**k for k in range(len(ranked)) if 2**k < len(ranked))]
+    steps = schedule.limit(REFIT_STEPS, 0.1 / (len(counts) + 1))
+    if not ranked or steps < REFIT_STEPS / 4:
+        return
+    history.begin("detours", steps * (len(counts) + 1))
+
+    def refitted_losses(closed: Tensor) -> Tensor:
+        trial = copy.deepcopy(network)
+        trial.freeze(Edges(network.adjacency * ~closed, network.target_edges))
+        _refit(trial, seen, steps, schedule, history)
+        with torch.no_grad():
+            return torch.cat(
+                [row_losses(trial(batch.features), batch.target) for batch in unseen.batches(512)]
+            )
+
+    with_all = refitted_losses(_marked([], network))
+    for count in counts:
+        closed = _marked(ranked[count:], network)
+        lost = refitted_losses(closed) - with_all
+        if lost.mean() <= price * (len(ranked) - count) + lost.std() / len(lost) ** 0.5:
+            structure.close(closed)
+            network.freeze()
+            return
+
+
+def _task_edges(network: Network, rows: Rows, price: float) -> list[tuple[int, int]]:
+    """The kept edges that are neither required nor worth their price in dependence, most used first."""
+    nodes = len(network.schema)
+
+    def summed(effect: np.ndarray) -> np.ndarray:
+        return np.nansum(effect, 0)[:nodes, :nodes]
+
+    free = network.structure.probabilities().amax(0) < 1
+    doubtful = ((network.adjacency > 0).any(0) & free).cpu().numpy()
+    if effects := measure_effects(network, rows, task_use=False):
+        doubtful &= summed(effects["dependence"] + effects["dependence_stderr"]) < price
+    pairs = np.argwhere(doubtful if network.structure.directed else np.triu(doubtful))
+    if len(pairs) < 3:  # a detour is two edges, beside the one that would do
+        return []
+    some = rows.subset(torch.arange(min(len(rows), RANKING_ROWS), device=rows.device))
+    use = summed(measure_effects(network, some)["task_use"])
+    return sorted(((i, j) for i, j in pairs.tolist()), key=lambda pair: -use[pair])
+
+
+def _marked(pairs: list[tuple[int, int]], network: Network) -> Tensor:
+    mask = torch.zeros_like(network.adjacency[0], dtype=torch.bool)
+    for pair in pairs:
+        mask[pair] = True
+    return mask if network.structure.directed else mask | mask.T
+
+
+def _refit(network: Network, rows: Rows, steps: int, schedule: Schedule, history: History) -> None:
+    assert network.task is not None
+    descent = Descent(network.task.parameters(), 2 * schedule.learning_rate)
+    network.train()
+    for step, batch in zip(range(steps), shuffled_batches(rows, schedule.batch_size), strict=False):
+        descent.slow_to(min((step + 1) / 10, 1 - step / steps))
+        descend({"task": network.task_losses(network(batch.features), batch.target).mean()}, descent)
+        history.advance()
+    network.eval()
