@@ -88,11 +88,12 @@ def report(
     given = [notices] if isinstance(notices, str) else notices
     remarks = [*given, *getattr(predictor.final, "notices_", ()), *study.notices, *predictor.notes]
     target = getattr(predictor.final, "target_name_", None) or getattr(inputs.y, "name", None)
+    named = target not in (None, "target")
     shown, counts = study.pairs.head(MOST_PAIRS), study.pairs["verdict"].value_counts()
     content = {
         "format": "relate-report",
         "version": 1,
-        "title": str(title or (f"Explaining the model of {target}" if target else "Explaining the model")),
+        "title": str(title or (f"Explaining the model of {target}" if named else "Explaining the model")),
         "facts": [
             predictor.description[0].upper() + predictor.description[1:],
             f"{len(predictor.names):,} columns",

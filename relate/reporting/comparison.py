@@ -170,6 +170,7 @@ def _true_pairs(truth: Any, names: list[str]) -> np.ndarray:
     if isinstance(truth, Graph):
         truth = truth.edges()
     square = np.zeros((len(names), len(names)), dtype=bool)
+    listed: list[Any]
     if isinstance(truth, pd.DataFrame) and set(map(str, truth.index)) == set(map(str, truth.columns)):
         rows, columns = np.nonzero(truth.fillna(0).to_numpy())
         listed = list(zip(truth.index[rows], truth.columns[columns], strict=True))

@@ -59,6 +59,7 @@ def findings(study: Study) -> Iterator[Finding]:
     yield from _dependence(study.pairs)
     yield from _contrast(study.pairs)
     yield from _locality(study)
+    yield from _unclear_edges(study.pairs)
 
 
 def _main_scores(study: Study) -> tuple[str, list[str]]:
@@ -124,17 +125,11 @@ def _dependence(pairs: pd.DataFrame) -> Iterator[Finding]:
         first, most = found.iloc[0], "the most closely " if len(found) > 1 else ""
         headline = f"{first.source} and {first.target} are {most}related in the data."
         detail = (
-            f"With all other columns known, they still carry {number(first.dependence, 2)} nats (a unit of "
-            "information) about each other in each row."
+            "Each helps to predict the other, even with the other columns known: without their edge a row is "
+            f"{number(first.dependence, 2)} nats (a unit of information) harder to reconstruct."
         )
         detail += _others(found, measured, "dependent", found["dependence"].map(lambda d: number(d, 2)))
     yield Finding("dependence", "graph", headline, detail)
-    if unclear := int(pairs["unclear"].sum()):
-        headline = (
-            f"The strength of {unclear:,} of the graph’s {int(pairs['kept'].sum()):,} edges is unclear."
-        )
-        detail = "There are too few validation rows to pin it down. The table marks the pairs concerned."
-        yield Finding("caution", "pairs", headline, detail)
 
 
 def _contrast(pairs: pd.DataFrame) -> Iterator[Finding]:
@@ -160,6 +155,15 @@ def _contrast(pairs: pd.DataFrame) -> Iterator[Finding]:
         headline = f"Strong dependence may hide an interaction between {first.source} and {first.target}."
         detail = "They are so closely related that a joint effect could look like two separate ones."
         yield Finding("caution", "scatter", headline, detail + _like_it(len(hiding) - 1))
+
+
+def _unclear_edges(pairs: pd.DataFrame) -> Iterator[Finding]:
+    if unclear := int(pairs["unclear"].sum()):
+        headline = (
+            f"The strength of {unclear:,} of the graph’s {int(pairs['kept'].sum()):,} edges is unclear."
+        )
+        detail = "There are too few validation rows to pin it down. The table marks the pairs concerned."
+        yield Finding("caution", "pairs", headline, detail)
 
 
 def _locality(study: Study) -> Iterator[Finding]:

@@ -30,7 +30,12 @@ class Grid:
 
     @property
     def labels(self) -> list[str]:
-        return [cell_text(value) for value in self.values]
+        """The values, with no more digits than it takes to tell them apart."""
+        for digits in range(3, 17):
+            labels = [cell_text(value, digits) for value in self.values]
+            if len(set(labels)) == len(labels):
+                break
+        return labels
 
 
 def kind_of(model: Predictor, column: pd.Series) -> str:
@@ -86,12 +91,12 @@ def rows_at(first: Grid, second: Grid) -> np.ndarray:
     return counts[:-1, :-1]
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: Any, digits: int = 6) -> str:
     """One cell, for a reader."""
     if np.ndim(value):
         return f"a vector of {np.size(value)}"
     if pd.isna(value):
         return "(missing)"
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"
+        return f"{value:.0f}" if 10 ** (digits - 1) <= abs(float(value)) < 1e15 else f"{value:.{digits}g}"
     return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)

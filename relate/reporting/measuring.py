@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -135,10 +135,17 @@ class Measurements:
         if key in IN_OUTPUT_UNITS:
             self.notes.append(f"{key} explained {len(scores.rows):,} rows, drawn at random.")
         if inputs.rows is not None and scores.local_pairs() is not None:
-            chosen = inputs.frame.iloc[inputs.rows].reset_index(drop=True)
-            if hasattr(explainer, "max_rows"):
-                explainer = explainer.replace(max_rows=len(chosen))
-            self.of_chosen_rows[key] = _checked(explain(model, chosen, explainer), model, chosen)
+            try:
+                self.of_chosen_rows[key] = self._explain_chosen(model, explainer, inputs.rows)
+            except Exception as error:
+                self.left_out[f"{key}, for the chosen rows"] = failure(error)
+
+    def _explain_chosen(self, model: Predictor, explainer: Explainer, rows: list[int]) -> EdgeScores:
+        """These rows are kept apart from the sample, whose means they would bias."""
+        chosen = self._inputs.frame.iloc[rows].reset_index(drop=True)
+        if "max_rows" in explainer.get_params():
+            explainer = explainer.replace(max_rows=len(chosen))
+        return _checked(explain(model, chosen, explainer), model, chosen)
 
     def _ablation_budget(self) -> dict[str, Any]:
         budget = self._affordable(self._cost(lambda size: size * (size + 1) / 2), 0.5, least=(16, 1))
@@ -164,7 +171,7 @@ class Measurements:
         )
         return {"pairs": shortlist, **self._affordable(2**WIDEST_UNSCREENED, 1, least)}
 
-    def _cost(self, evaluations: Any) -> float:
+    def _cost(self, evaluations: Callable[[int], float]) -> float:
         """Calls of the model for one row against one background row; a sum of small terms costs less."""
         size, network = len(self._model.names), self._model.network
         if network is None or not isinstance(network.task, Decomposes) or self._model.scale == "probability":

@@ -121,13 +121,15 @@ def plot_network(
             )
         )
 
-    linked = (weights > 0).any(0) | (weights > 0).any(1)
+    linked = (weights + weights.T).max(0) > 0
     for node, place in places.items():
         color = COLORS[1] if node == target else "#222222" if linked[node] else GREY
         ax.plot(*place, marker="s" if node == target else "o", markersize=0.7 * font, color=color)
         left = place[0] < 0
+        x, y = place * (1 + 0.9 * font / radius)
         ax.text(
-            *(place * (1 + 0.9 * font / radius)),
+            x,
+            y,
             names[node],
             rotation=math.degrees(angles[node]) + 180 * left if len(order) > 20 else 0,
             rotation_mode="anchor",

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from scipy.ndimage import maximum_filter
 from torch import Tensor
 
@@ -36,7 +37,7 @@ def plot_shape(
     X : DataFrame or array
         Rows that give the ranges to draw, from the 1st to the 99th percentile.
     column, other : str
-        One column, or the two ends of a kept edge. An edge's plot is pale where ``X`` has no rows.
+        One column, or the two ends of a kept edge. An edge's plot is grey where ``X`` has no rows.
     output : class label, optional
         By default the second of two classes. With more, a column's plot shows them all.
     """
@@ -66,7 +67,7 @@ class _Terms:
 
     def __init__(self, predictor: Predictor, frame: pd.DataFrame) -> None:
         network = predictor.network
-        task = None if network is None else network.task
+        task: Any = None if network is None else network.task
         if (
             network is None
             or not isinstance(task, Decomposes)
@@ -138,12 +139,17 @@ def _places(grid: Grid, axis: Axis) -> np.ndarray:
     """Label an axis for a grid, and return where its values lie on it."""
     left_out = f" ({grid.left_out:,} rarer categories not shown)" if grid.left_out else ""
     axis.set_label_text(grid.name + left_out, **as_typed())
+    if grid.positions is not None and grid.kind == "date":
+        locator = AutoDateLocator(minticks=3, maxticks=6)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(ConciseDateFormatter(locator))
+        return date2num((grid.positions * 86_400_000).astype("datetime64[ms]"))
     if grid.positions is not None:
-        return (
-            (grid.positions * 86_400_000).astype("datetime64[ms]") if grid.kind == "date" else grid.positions
-        )
+        return grid.positions
     slanted = axis is axis.axes.xaxis and sum(map(len, grid.labels)) > 40
-    style = {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"} if slanted else {}
+    style: dict[str, Any] = (
+        {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     axis.set_ticks(range(len(grid)), grid.labels, **style, **as_typed())
     return np.arange(len(grid))
 
@@ -175,9 +181,9 @@ def _draw_edge(first: Grid, second: Grid, values: np.ndarray, measure: str, ax: 
     across, up = _places(first, ax.xaxis), _places(second, ax.yaxis)
     mesh = ax.pcolormesh(across, up, values.T, shading="nearest", cmap="RdBu_r", vmin=-limit, vmax=limit)
     ax.figure.colorbar(mesh, ax=ax).set_label(measure, **as_typed())
-    veil = np.ones((*seen.T.shape, 4))
-    veil[..., 3] = 0.75 * ~seen.T
+    veil = np.full((*seen.T.shape, 4), 0.7)
+    veil[..., 3] = 0.85 * ~seen.T
     ax.pcolormesh(across, up, veil, shading="nearest")
-    pale = "" if seen.all() else "\n(pale where there are no rows)"
-    ax.set_title(f"Interaction of {first.name} and {second.name}{pale}", **as_typed())
+    grey = "" if seen.all() else "\n(grey where there are no rows)"
+    ax.set_title(f"Interaction of {first.name} and {second.name}{grey}", **as_typed())
     return ax

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import nn
 
+from relate.data import cells
 from relate.explaining.predictor import Predictor
 from relate.reporting.comparison import pair_values
 from relate.results.edge_scores import EdgeScores
@@ -16,13 +17,13 @@ from relate.results.graph import Graph
 
 VERDICTS = ("both", "interacting", "dependent", "neither", "untested")
 
-#: In nats per row. Between two normal columns this is a partial correlation of 0.1.
+#: In nats per row. Two normal columns with correlation r give about r² / (1 - r²), so this is r = 0.1.
 LEAST_DEPENDENCE = 0.01
 #: As a share of the output's standard deviation. On planted data, the interactions that networks and
 #: boosted trees pick up by accident stay under this.
 LEAST_INTERACTION = 0.05
 #: Past either of these (nats, rank correlation) a model can pass a joint effect off as two separate ones.
-STRONG_DEPENDENCE = 1.0
+STRONG_DEPENDENCE = 2.0
 STRONG_CORRELATION = 0.9
 
 
@@ -101,10 +102,10 @@ def judge(
     )
     table = table.assign(unclear=unclear, strong=strong, may_hide=strong & ~interacting & size.notna())
     remarks = {
-        "edge kept, dependence unclear": unclear,
+        "edge kept, but unclear": unclear,
         "interaction unclear": borderline,
         "may hide an interaction": table["may_hide"],
-        "partly from unrealistic rows": strong & interacting,
+        "partly unrealistic rows": strong & interacting,
     }
     notes = pd.Series("", index=table.index, dtype=object)
     for remark, applies in remarks.items():
@@ -187,6 +188,12 @@ def _stderr(scores: EdgeScores, names: list[str]) -> np.ndarray:
 
 def _correlations(frame: pd.DataFrame) -> np.ndarray:
     """Columns that copy each other can lack an edge, when a third copy stands between them."""
-    ranks = frame.select_dtypes(["number", "bool"]).astype(float).rank(pct=True)
+    numbers = frame.select_dtypes(["number", "bool"]).astype(float)
+    for name in frame.columns.difference(numbers.columns):
+        if not cells.holds_vectors(frame[name]):
+            codes, values = cells.distinct(frame[name])
+            if len(values) == 2:
+                numbers = numbers.join(pd.Series(codes, frame.index, name=name).where(codes >= 0))
+    ranks = numbers.rank(pct=True)
     square = ranks.fillna(0.5).corr().abs().reindex(index=frame.columns, columns=frame.columns)
     return square.to_numpy()[np.triu_indices(frame.shape[1], 1)] * (len(frame) >= 20)

@@ -76,7 +76,7 @@ class Graph:
 
     def adjacency(self, label: Any = None) -> pd.DataFrame:
         """The edges that are kept, for one class or, by default, for any."""
-        return self._square(self._kept[self._graphs(label)].any(0))
+        return self._square(self._kept[self._graphs(label)].max(0))
 
     def edges(self, label: Any = None) -> pd.DataFrame:
         """The kept edges, strongest first.
@@ -173,9 +173,9 @@ class Graph:
     def _weights(self, label: Any = None) -> np.ndarray:
         """How heavily to draw each edge: positive exactly where it is kept."""
         graphs = self._graphs(label)
-        kept, dependence = self._kept[graphs].any(0), self._effects["dependence"][graphs]
+        kept, dependence = self._kept[graphs].max(0), self._effects["dependence"][graphs]
         strength = np.nansum(dependence, 0) if np.isfinite(dependence).any() else self._scores[graphs].max(0)
-        return np.where(kept & ~np.eye(len(kept), dtype=bool), np.fmax(strength, 1e-6), 0)
+        return np.where(kept & ~np.eye(len(kept), dtype=np.bool_), np.fmax(strength, 1e-6), 0)
 
     def _graphs(self, label: Any) -> slice:
         if label is None:

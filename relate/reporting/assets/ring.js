@@ -6,12 +6,14 @@ function ring(names, edges, label) {
   const radius = Math.max(140, names.length * 2.5);
   const margin = largest(names.map((name) => textWidth(shorten(name)))) + 16;
   const wide = radius + Math.max(margin, 90);
-  const tall = radial ? radius + margin : radius + 20;
+  const tall = radial ? radius + margin : radius + 28;
   const picture = svg("svg", { viewBox: `${-wide} ${-tall} ${2 * wide} ${2 * tall}`, role: "img", "aria-label": label });
   picture.style.maxWidth = `${2.3 * wide}px`;
+  // With an even number of places no name sits at the very bottom, between its two neighbours.
+  const slots = names.length + (radial ? 0 : names.length % 2);
   const places = new Map(
     names.map((name, k) => {
-      const angle = (2 * Math.PI * (k + 0.5)) / names.length - Math.PI / 2;
+      const angle = (2 * Math.PI * (k + 0.5)) / slots - Math.PI / 2;
       return [name, { angle, x: radius * Math.cos(angle), y: radius * Math.sin(angle) }];
     }),
   );
@@ -29,6 +31,7 @@ function ring(names, edges, label) {
     const left = x < -1e-6;
     const turn = radial ? (angle * 180) / Math.PI + (left ? 180 : 0) : 0;
     const out = 1 + 10 / radius;
+    const lift = radial ? 0 : 6 * Math.sin(angle) ** 15;
     const node = svg(
       "g",
       { pointerenter: () => focus(name), pointerleave: () => focus(null) },
@@ -36,7 +39,7 @@ function ring(names, edges, label) {
       svg(
         "text",
         {
-          transform: `translate(${x * out} ${y * out}) rotate(${turn})`,
+          transform: `translate(${x * out} ${y * out + lift}) rotate(${turn})`,
           dy: "0.35em",
           "text-anchor": left ? "end" : "start",
           class: linked.has(name) ? null : "quiet",
@@ -77,6 +80,12 @@ function chord(edge, from, to, radius, crowd) {
   return withTooltip(group, edge.tooltip);
 }
 
+// The columns that some edges touch, in the ring's order.
+function namesIn(edges) {
+  const involved = new Set(edges.flatMap((edge) => [edge.source, edge.target]));
+  return [...new Set([...report.ring, ...involved])].filter((name) => involved.has(name)).slice(0, report.ring.length);
+}
+
 const pairKey = (pair) => JSON.stringify([pair.source, pair.target].sort());
 const pairsByKey = new Map(pairs.map((pair) => [pairKey(pair), pair]));
 
@@ -107,7 +116,8 @@ figures.interaction = (holder) => {
     color: "var(--interacting)",
     tooltip: describePair(pair),
   }));
-  holder.append(ring(report.ring, edges, "The pairs that the model combines"));
+  const names = holder.closest(".stack") ? namesIn(edges) : report.ring;
+  holder.append(ring(names, edges, "The pairs that the model combines"));
 };
 
 figures.other = (holder, section) => {

@@ -13,9 +13,8 @@ function localEdges(edges, strongest, isSigned) {
 function rowGraphs(own, method) {
   const both = [...own, ...method.overall];
   const strongest = largest(both.map((edge) => Math.abs(edge.value)));
-  const involved = new Set(both.flatMap((edge) => [edge.source, edge.target]));
   const whole = report.columns.length <= 24;
-  const names = whole ? report.ring : [...new Set([...report.ring, ...involved])].filter((name) => involved.has(name));
+  const names = whole ? report.ring : namesIn(both);
   const graph = report.sections.find((section) => section.id === "graph").edges;
   const beneath = graph.map(({ source, target }) => ({ source, target, share: 0, color: "#dfe3e9", faint: true }));
   const figure = (title, edges, caption) =>

@@ -53,7 +53,9 @@ figures.scatter = (holder) => {
     px: pair.kept ? x(pair.dependence) : left + 10 + ((k * 0.618034 + 0.5) % 1) * (strip - 20),
     py: y(pair.interaction),
   }));
-  for (const { pair, px, py } of [...marks].reverse()) {
+  // Thousands of grey marks fall on the same few spots, and one at each is enough.
+  const spots = new Map(marks.map((mark, k) => [mark.pair.verdict === "neither" && !mark.pair.may_hide ? [mark.px >> 1, mark.py >> 1].join() : k, mark]));
+  for (const { pair, px, py } of [...spots.values()].reverse()) {
     const mark = svg(
       "g",
       { transform: `translate(${px} ${py})` },

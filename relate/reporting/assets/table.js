@@ -15,7 +15,7 @@ figures.table = (holder, section) => {
       rank: (pair) => VERDICTS.indexOf(pair.verdict),
       cell: (pair) => [
         html("span", { class: `verdict ${pair.verdict}` }, pair.verdict),
-        pair.note ? html("small", { class: "flag" }, pair.note) : null,
+        pair.note ? html("small", { class: "flag" }, pair.note.replaceAll("; ", "\n")) : null,
       ],
     },
     {

@@ -68,7 +68,9 @@ def by_class(study: Study) -> dict[str, Any] | None:
     )
     if graph is None:
         return None
-    shared = sum(graph.adjacency(label).astype(int) for label in graph.labels) == len(graph.labels)
+    shared: pd.DataFrame = sum(graph.adjacency(label).astype(int) for label in graph.labels) == len(
+        graph.labels
+    )
     graphs, notes, most = [], [], MOST_EDGES // 2
     for label in graph.labels[:MOST_CLASSES]:
         edges = _edges(graph, label)

@@ -27,6 +27,10 @@ def _graph_use(study: Study) -> dict[str, Any]:
     if isinstance(study.graph_use, str):
         return {"graph_use": [], "graph_note": study.graph_use}
     order = [metric for metric in next(iter(study.standing.scores.values())) if metric in study.graph_use]
+    size = len(study.model.names)
+    complete = study.model.graph is not None and study.model.graph.adjacency().to_numpy().sum() == size * (
+        size - 1
+    )
     return {
         "graph_use": [
             {"name": str(name).capitalize(), "scores": figures[order].to_dict()}
@@ -34,5 +38,6 @@ def _graph_use(study: Study) -> dict[str, Any]:
         ],
         "graph_note": "The same weights on the same rows, with the graph as learned, with no edges, and with "
         "as many edges placed at random. A drop shows that the model relies on its graph. It does not show "
-        "that a model refitted without one would do worse.",
+        "that a model refitted without one would do worse."
+        + (" This graph keeps every pair, so shuffling cannot change it." if complete else ""),
     }

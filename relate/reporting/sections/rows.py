@@ -53,7 +53,7 @@ def picker(study: Study) -> dict[str, Any]:
         for name in tables
     ]
     notes = (
-        [f"Each row shows its {MOST_EDGES} strongest pairs at most."]
+        [f"Each row shows its {MOST_EDGES} strongest pairs at most, among those measured."]
         if tables
         else ["No method gave values for single rows."]
     )

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
@@ -207,3 +208,30 @@ def test_only_html_and_json_are_written(X, make_graph, tmp_path):
     with pytest.raises(relate.RelateError, match=r"\.html or \.json"):
         report.save(tmp_path / "report.pdf")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("dtype", ["category", "str", "boolean", "Int64", "datetime64[s]"])
+def test_every_kind_of_column_is_drawn_and_keeps_its_type(dtype, X, content):
+    high = X["b"] > 0
+    column = high if dtype == "boolean" else high.astype(int) * 86_400
+    X = X.assign(b=column.astype(dtype).mask(X["c"] > 1.5))
+    mark = X["b"][high].dropna().iloc[0]
+
+    def model(rows):
+        assert rows["b"].dtype == X["b"].dtype
+        return rows["a"] * rows["b"].isin([mark])
+
+    plot = content(model, X, model(X))["effects_"]["plots"][0]
+    np.testing.assert_allclose(plot["values"], np.outer([0, 1], plot["along"]["positions"]), atol=1e-6)
+
+
+def test_a_module_over_vectors_is_reported_without_effect_plots(content, make_graph):
+    class Dot(torch.nn.Module):
+        def forward(self, vectors):
+            return (vectors[:, 0] * vectors[:, 2]).sum(1)
+
+    X = torch.randn(60, 3, 4, generator=torch.Generator().manual_seed(0))
+    found = content(Dot(), X, Dot()(X), rows=[7], graph=make_graph(["x0", "x1", "x2"]))
+    assert found["pairs"]["data"][0][:3] == ["x0", "x2", "interacting"]
+    assert "has no axis" in found["effects_"]["notes"][0]
+    assert found["rows_"]["rows"][0]["values"] == ["a vector of 4"] * 3

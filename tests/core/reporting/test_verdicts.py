@@ -15,7 +15,10 @@ def pairs_of(model, X, graph=None, methods=METHODS):
 def test_planted_verdicts_with_a_learned_graph(normal_table):
     X = normal_table("abcdef", 1500)
     X["b"], X["d"] = 0.6 * X["a"] + 0.8 * X["b"], 0.6 * X["c"] + 0.8 * X["d"]
-    verdicts = pairs_of(lambda x: x.a * x.b + np.sin(2 * x.c) + x.d**2 + x.e * x.f, X)["verdict"]
+    pairs = pairs_of(lambda x: x.a * x.b + np.sin(2 * x.c) + x.d**2 + x.e * x.f, X)
+    verdicts = pairs["verdict"]
+    # The scale that the page and the docs give for the figure.
+    assert pairs["dependence"].nlargest(2).mean() == pytest.approx(0.6**2 / (1 - 0.6**2), rel=0.3)
     assert verdicts[verdicts != "neither"].to_dict() == {
         ("a", "b"): "both",
         ("c", "d"): "dependent",
@@ -58,10 +61,10 @@ def test_rounding_is_never_an_interaction(model, normal_table, make_graph):
         ((0.2, 0.02, 0.1), "dependent", ""),
         ((0.001, 0.001, 0.5), "neither", ""),  # opened by the task
         ((0.005, 0.001, np.nan), "neither", ""),
-        ((0.08, 0.06, 0.1), "dependent", "edge kept, dependence unclear"),
-        ((0.05, 0.06, 0.1), "neither", "edge kept, dependence unclear"),
-        ((0.05, 0.06, np.nan), "dependent", "edge kept, dependence unclear"),  # no task could have opened it
-        ((2.0, 0.1, 0), "dependent", "may hide an interaction"),
+        ((0.08, 0.06, 0.1), "dependent", "edge kept, but unclear"),
+        ((0.05, 0.06, 0.1), "neither", "edge kept, but unclear"),
+        ((0.05, 0.06, np.nan), "dependent", "edge kept, but unclear"),  # no task could have opened it
+        ((3.0, 0.1, 0), "dependent", "may hide an interaction"),
     ],
 )
 def test_dependence_rests_on_the_figure(figures, verdict, note, normal_table, make_graph):
@@ -72,9 +75,10 @@ def test_dependence_rests_on_the_figure(figures, verdict, note, normal_table, ma
 
 
 def test_copies_may_hide_an_interaction_even_without_an_edge(normal_table, make_graph):
-    X = normal_table("abc").assign(c=lambda x: x.a**3)
-    pairs = pairs_of(lambda x: x.a + x.b, X, make_graph(list("abc")))
-    assert pairs.index[pairs["may_hide"]].tolist() == [("a", "c")]
+    X = normal_table("abcd").assign(c=lambda x: x.a**3, d=lambda x: x.d > 0)
+    X["e"] = np.where(X["d"], "yes", "no")
+    pairs = pairs_of(lambda x: x.a + x.b, X, make_graph(list(X)))
+    assert set(pairs.index[pairs["may_hide"]]) == {("a", "c"), ("d", "e")}
 
 
 def test_the_two_directions_of_a_pair_add_up(normal_table, make_graph):
