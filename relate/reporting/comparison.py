@@ -64,6 +64,7 @@ def compare(*scores: EdgeScores | Graph, truth: Any = None, top: int = 10) -> Co
     *scores : EdgeScores or Graph
         Columns are matched by name, and direction is ignored. A Graph ranks its kept edges first,
         by ``dependence`` where that was measured, and then the other pairs by their probability.
+        An interaction under a millionth of its method's largest score counts as zero.
     truth : optional
         The true pairs: a list of ``(name, name)``, a table with ``source`` and ``target`` columns,
         a Graph, or a square array or DataFrame that is not zero at them.
@@ -88,7 +89,9 @@ def compare(*scores: EdgeScores | Graph, truth: Any = None, top: int = 10) -> Co
                 f"compared: one has {listing(first.names, 3)}, the other {listing(second.names, 3)}."
             )
     labels = _labels([one.method for one in scores])
+    floors = {label: _rounding(one) for label, one in zip(labels, scores, strict=True)}
     values = [pair_values(one, names) for one in scores]
+    values = [np.where(abs(one) <= floor, 0, one) for one, floor in zip(values, floors.values(), strict=True)]
     top = min(int(top), max(1, len(values[0]) // 2))
 
     methods = pd.DataFrame(
@@ -113,7 +116,8 @@ def compare(*scores: EdgeScores | Graph, truth: Any = None, top: int = 10) -> Co
         if isinstance(one, EdgeScores)
     }
     sizes = {label: table.abs().dropna(axis=1) for label, table in local.items() if table is not None}
-    sizes = {label: table.loc[:, table.any()] for label, table in sizes.items() if table.to_numpy().any()}
+    sizes = {label: table.loc[:, table.mean() > floors[label]] for label, table in sizes.items()}
+    sizes = {label: table for label, table in sizes.items() if not table.empty}
     edges = _stacked(
         {k: _reach(v) for k, v in sizes.items()}, ["source", "target", "score", "reach", "matters_for"]
     )
@@ -132,6 +136,13 @@ def pair_values(scores: EdgeScores | Graph, names: Sequence[str]) -> np.ndarray:
         return np.maximum(values, values.T)[np.triu_indices(len(names), 1)]
     values = scores.matrix().reindex(index=names, columns=names).to_numpy()
     return (values + values.T)[np.triu_indices(len(names), 1)]
+
+
+def _rounding(scores: EdgeScores | Graph) -> float:
+    """An interaction is a difference of outputs, so one this far below the largest score is rounding."""
+    if isinstance(scores, Graph) or scores.quantity != "interaction":
+        return 0
+    return 1e-6 * float(np.abs(scores.matrix().fillna(0).to_numpy()).max())
 
 
 def _labels(methods: list[str]) -> list[str]:

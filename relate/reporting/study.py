@@ -15,7 +15,14 @@ from relate.reporting import verdicts
 from relate.reporting.baseline import Standing, measure_standing
 from relate.reporting.comparison import Comparison, compare, pair_values
 from relate.reporting.inputs import Inputs
-from relate.reporting.measuring import BACKGROUND_ROWS, EXPLAINED_ROWS, Measurements, choose_methods, failure
+from relate.reporting.measuring import (
+    BACKGROUND_ROWS,
+    EXPLAINED_ROWS,
+    IN_OUTPUT_UNITS,
+    Measurements,
+    choose_methods,
+    failure,
+)
 from relate.reporting.ring import ring_order
 from relate.results.graph import Graph
 
@@ -62,6 +69,10 @@ class Study:
         """A method's column in ``pairs``."""
         return f"{method} (method)" if method in self._evidence else method
 
+    def floor_of(self, method: str) -> float:
+        """The size up to which a method's values are only rounding error."""
+        return self.yardstick.rounding if method in IN_OUTPUT_UNITS else 0
+
     def output_name(self, position: int) -> str:
         """One of the model's outputs, in words."""
         return self.model.replace(
@@ -79,7 +90,7 @@ class Study:
             return None
         edges, rows = self.comparison.edges, self.comparison.rows
         for label, name in zip(self.comparison.methods.index, self.measurements.scores, strict=True):
-            real = edges[(edges["method"] == label) & (edges["score"] > self.yardstick.rounding)]
+            real = edges[(edges["method"] == label) & (edges["score"] > self.floor_of(name))]
             if len(real):
                 return real.assign(method=name), rows[rows["method"] == label].assign(method=name)
         return None

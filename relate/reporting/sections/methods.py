@@ -15,7 +15,7 @@ def side_by_side(study: Study) -> dict[str, Any]:
                 "name": name,
                 "quantity": scores.quantity,
                 "description": measurements.descriptions[name],
-                "top": pairs[pairs["score"] > 0].head(5),
+                "top": pairs[pairs["score"] > study.floor_of(name)].head(5),
                 "notes": scores.notes,
             }
         )

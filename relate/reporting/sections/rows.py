@@ -31,7 +31,7 @@ def picker(study: Study) -> dict[str, Any]:
             "label": f"Row {inputs.labels[explained[k]]}",
             "reason": reasons[k],
             "values": [cell_text(value) for value in cells],
-            "edges": [_strongest(table, k) for table in tables.values()],
+            "edges": [_strongest(table, k, study.floor_of(name)) for name, table in tables.items()],
             "contributions": shapley.loc[k].reindex(frame.columns).tolist() if k in shapley.index else None,
             **prediction,
         }
@@ -46,7 +46,7 @@ def picker(study: Study) -> dict[str, Any]:
             "rows": len(local[name].rows),
             "overall": local[name]
             .pairs()
-            .query("score > 0")
+            .query(f"score > {study.floor_of(name)}")
             .head(MOST_EDGES)
             .rename(columns={"score": "value"}),
         }
@@ -93,11 +93,13 @@ def _interesting(study: Study, local: dict[str, EdgeScores]) -> dict[int, str]:
     return reasons
 
 
-def _strongest(table: pd.DataFrame, position: int) -> list[dict[str, Any]] | None:
+def _strongest(table: pd.DataFrame, position: int, floor: float) -> list[dict[str, Any]] | None:
     if position not in table.index:
         return None
     values = table.loc[position].dropna()
-    top = values[values != 0].sort_values(key=np.abs, ascending=False, kind="stable").head(MOST_EDGES)
+    top = (
+        values[values.abs() > floor].sort_values(key=np.abs, ascending=False, kind="stable").head(MOST_EDGES)
+    )
     return [{"source": source, "target": target, "value": value} for (source, target), value in top.items()]
 
 

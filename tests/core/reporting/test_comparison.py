@@ -49,6 +49,13 @@ def test_methods_that_find_nothing_do_not_agree():
     assert np.isnan(found.correlation.iloc[0, 1]) and np.isnan(found.overlap.iloc[0, 1])
 
 
+def test_rounding_error_is_not_ranked():
+    noise = np.random.default_rng(0).random((2, 20, 6)) * 1e-16
+    found = relate.compare(*(scores_of(values + np.eye(6)[2]) for values in noise))
+    assert found.correlation.iloc[0, 1] == pytest.approx(1) and found.overlap.iloc[0, 1] == 1
+    assert found.edges["target"].tolist() == ["d", "d"]
+
+
 def test_a_graph_ranks_by_dependence_and_serves_as_a_truth(make_graph):
     graph = make_graph(NAMES, {("a", "b"): (0.1, 0, 0), ("c", "d"): (0.5, 0, 0)})
     scores = scores_of([2, 0, 0, 0, 0, 3])

@@ -97,7 +97,7 @@ def test_each_row_shows_its_own_values_and_edges(rows, X, content):
         cells = X.loc[row["label"].removeprefix("Row ")]
         np.testing.assert_allclose(np.array(row["values"], dtype=float), cells, rtol=1e-4)
         second_difference = ((cells.a - background.a) * (cells.b - background.b)).mean()
-        assert row["edges"][0][0] == {"source": "a", "target": "b", "value": pytest.approx(second_difference)}
+        assert row["edges"][0] == [{"source": "a", "target": "b", "value": pytest.approx(second_difference)}]
         assert sum(row["contributions"]) == pytest.approx(
             product(cells) - product(background).mean(), abs=1e-6
         )
