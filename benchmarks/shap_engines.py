@@ -19,13 +19,14 @@ from relate_plugins import Fixed
 BUDGET = 8192
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats + 1):
+def seconds(*works: Callable[[], object], repeats: int = 5) -> np.ndarray:
+    """The median time of each. They take turns, so that a change in the machine's load hits all alike."""
+    times = np.empty((repeats + 1, len(works)))
+    for repeat, (at, work) in itertools.product(range(repeats + 1), enumerate(works)):
         start = time.process_time()
         work()
-        times.append(time.process_time() - start)
-    return float(np.median(times[1:]))
+        times[repeat, at] = time.process_time() - start
+    return np.median(times[1:], axis=0)
 
 
 def black_box(kind: str, p: int, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
@@ -67,8 +68,9 @@ def sampled(model: str, seed: int) -> dict[str, float]:
         "shapiq_error": peer_error,
         "error_ratio": error / peer_error,
         "within_1.96_stderr": (np.abs(errors) <= 1.96 * stderr).mean(),
-        "times_faster": seconds(lambda: shapiq_pairs(function, row, background, 0))
-        / seconds(lambda: ours(BUDGET, 0)),
+        "times_faster": np.divide(
+            *seconds(lambda: shapiq_pairs(function, row, background, 0), lambda: ours(BUDGET, 0))
+        ),
     }
 
 
@@ -76,8 +78,10 @@ def against_exact(
     model: object, function: Callable, rows: np.ndarray, background: np.ndarray
 ) -> dict[str, float]:
     peer = shap.explainers.Exact(function, shap.maskers.Independent(background))
-    theirs = seconds(lambda: peer(rows, interactions=True, silent=True))
-    ours = seconds(lambda: relate.explain(model, rows, background=background, budget=2 ** rows.shape[1]))
+    theirs, ours = seconds(
+        lambda: peer(rows, interactions=True, silent=True),
+        lambda: relate.explain(model, rows, background=background, budget=2 ** rows.shape[1]),
+    )
     return {"seconds": ours, "shap_seconds": theirs, "times_faster": theirs / ours}
 
 
@@ -106,12 +110,12 @@ def by_term(p: int, degree: int, seed: int) -> dict[str, float]:
     if p <= 14:
         return figures | against_exact(model, model.predict, rows, background)
     return figures | {
-        "seconds_per_row": seconds(lambda: relate.explain(model, rows, background=background)) / 2
+        "seconds_per_row": seconds(lambda: relate.explain(model, rows, background=background))[0] / 2
     }
 
 
 def main() -> None:
-    ledger = harness.Ledger("shap_engines", harness.parser(__doc__, seeds=2).parse_args())
+    ledger = harness.Ledger("shap_engines", harness.parser(__doc__, seeds=1).parse_args())
     runs = {"sampled": sampled, "exact": exact, "by_term": by_term}
 
     def run(engine: str, **case: object) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -189,7 +189,7 @@ class EdgeScores:
             stderr = local.stderr.mean(0)
         if stderr is not None:
             stderr = local.square(2 * _numbers(stderr, "stderr", (len(at),))[None], None, size)[0]
-        return cls(names, local, stderr=stderr, **description)
+        return cls(names, cast(ArrayLike, local), stderr=stderr, **description)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("EdgeScores cannot be changed.")

@@ -1,6 +1,6 @@
 """The nid explainer: interactions from the columns that share strong hidden units."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -119,7 +119,7 @@ def _hidden_units(perceptron: Perceptron, shares: np.ndarray, size: int) -> tupl
 
 def _strongest_sets(feeds: np.ndarray, influence: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
     """The paper's greedy ranking: each unit proposes its strongest two columns, then three, and so on."""
-    totals: dict[frozenset[int], float] = Counter()
+    totals: dict[frozenset[int], float] = defaultdict(float)
     for unit, weight in zip(feeds, influence, strict=True):
         order = np.argsort(-unit, kind="stable")[:LARGEST_SET].tolist()
         for size in range(2, len(order) + 1):
