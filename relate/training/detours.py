@@ -6,7 +6,6 @@ Only a refit shows that. Edges that help to reconstruct the data are never in qu
 """
 
 import copy
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -37,7 +36,7 @@ def close_detours(
     structure, (seen, unseen) = network.structure, halves
     if not isinstance(structure, Closes):
         return
-    price = 1.5 * math.log(2 * len(seen)) / (2 * len(seen))
+    price = structure.price()
     unseen = unseen.subset(torch.randperm(len(unseen), device=unseen.device)[:JUDGING_ROWS])
     ranked = _task_edges(network, unseen, price)
     counts = [0, *(2**k for k in range(len(ranked)) if 2**k < len(ranked))]

@@ -1,10 +1,17 @@
 """A Bernoulli gate on every edge."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 # A logit past this bound would take too long to come back when the evidence changes.
 LOGIT_BOUND = 6.0
+
+
+def edge_price(rows: int, nodes: int) -> float:
+    """What an edge must gain, in nats a row: the extended BIC's penalty, which grows with the pairs tried."""
+    return (math.log(rows) + 2 * math.log(nodes)) / rows
 
 
 class Gates(nn.Module):

@@ -128,7 +128,7 @@ def _with_self_loops(adjacency: Tensor) -> Tensor:
 
 
 def _gather(graph: Tensor, values: Tensor) -> Tensor:
-    """Sum ``[senders, ..., rows]`` values into each receiver, along a ``[rows or 1, senders, receivers]`` graph."""
+    """Sum ``[senders, ..., rows]`` values along a ``[rows or 1, senders, receivers]`` graph."""
     if len(graph) == 1:
         return (graph[0].T @ values.flatten(1)).unflatten(1, values.shape[1:])
     return torch.einsum("rij,i...r->j...r", graph, values)
