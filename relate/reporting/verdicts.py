@@ -142,6 +142,9 @@ def _dependence(names: list[str], graph: Graph | None) -> dict[str, object]:
     if graph is not None:
         known = np.isin(names, list(graph.names))
         kept[np.ix_(known, known)] = 0
+        if graph._trace is not None:  # a gate that never moved from zero was forbidden, not tested
+            chances = graph.probabilities().reindex(index=names, columns=names).to_numpy()
+            kept[chances + chances.T == 0] = np.nan
         edges = graph.edges()
         ends = np.sort([pd.Index(names).get_indexer(edges[end]) for end in ("source", "target")], axis=0)
         # The two directions of a pair add up, as they already have in an undirected graph.

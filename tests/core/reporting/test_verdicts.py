@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
 import relate
+from relate_plugins import DGAP
 
 METHODS = ["shap", "ablation"]
 
@@ -116,3 +118,11 @@ def test_a_rough_screen_clears_pairs_but_convicts_none(normal_table, make_graph)
         pairs_of(lambda x: x.c3 * x.c40, X, make_graph(list(X))).loc[("c3", "c40"), "verdict"]
         == "interacting"
     )
+
+
+def test_a_forbidden_pair_is_untested_rather_than_independent():
+    X = pd.DataFrame(np.random.default_rng(0).standard_normal((200, 3)), columns=list("abc"))
+    X["b"] += 3 * X["a"]
+    graph = relate.learn_graph(X, DGAP(forbidden=[("a", "b")]), max_steps=20, random_state=0)
+    pairs = relate.report(lambda rows: rows["a"] + rows["c"], X, graph=graph, methods=["shap"]).pairs
+    assert pairs.loc[pairs["verdict"] == "untested", ["source", "target"]].to_numpy().tolist() == [["a", "b"]]
