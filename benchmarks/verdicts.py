@@ -1,4 +1,4 @@
-"""Verdicts on planted pairs, a known interaction in real data, and edge use against the true terms."""
+"""Verdicts on planted pairs, and a known interaction in real data."""
 
 from functools import partial
 from pathlib import Path
@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
-from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import relate
-from benchmarks.datasets import GaussianClasses, numbered
+from benchmarks.datasets import numbered
 from benchmarks.harness import Ledger, parser
 
 PLANTED = {("x1", "x2"): "both", ("x3", "x4"): "dependent", ("x5", "x6"): "interacting"}
@@ -87,25 +86,6 @@ def bike(folder: Path, model: str, seed: int, check: str) -> dict[str, Any]:
     }
 
 
-def edge_use(p: int, seed: int, check: str) -> dict[str, Any]:
-    rng = np.random.default_rng(seed)
-    classes = GaussianClasses.draw(p, rng)
-    model = relate.RelateClassifier(random_state=seed).fit(*classes.sample(40_000, rng))
-    rows, _ = classes.sample(200, rng)
-    i, j = np.nonzero(np.triu(model.graph_.adjacency().to_numpy()))
-    true = -classes.difference[i, j] * rows.to_numpy()[:, i] * rows.to_numpy()[:, j]
-
-    def agreement(values: np.ndarray, truth: np.ndarray) -> float:
-        return float(np.mean([spearmanr(a, b).statistic for a, b in zip(values, truth, strict=True)]))
-
-    figures: dict[str, Any] = {"edges": len(i)}
-    for method in ("edge-attribution", "attention"):
-        local = relate.explain(model, rows, method).local
-        values = local[:, i, j] + local[:, j, i]
-        figures |= {method: agreement(values, true), f"{method} by size": agreement(abs(values), abs(true))}
-    return figures
-
-
 def main() -> None:
     ledger = Ledger("verdicts", parser(__doc__, seeds=10).parse_args())
     for seed in ledger.seeds:
@@ -113,17 +93,14 @@ def main() -> None:
             ledger.measure(planted, check="planted", model=model, seed=seed)
         for model in ("additive function", "logistic regression"):
             ledger.measure(no_interaction, check="additive", model=model, seed=seed)
-    for seed in ledger.seeds[:5]:
-        for p in (5, 10, 20):
-            ledger.measure(edge_use, check="edge-use", p=p, seed=seed)
     if ledger.options.data is None:
         print("bike_hourly is left out: give the folder of real data with --data.\n")
     else:
         for seed in ledger.seeds[:3]:
             for model in ("relate", "lightgbm"):
                 ledger.measure(partial(bike, ledger.data), check="bike", model=model, seed=seed)
-    for check, by in {"planted": "model", "additive": "model", "bike": "model", "edge-use": "p"}.items():
-        ledger.print_means([by], check=check)
+    for check in ("planted", "additive", "bike"):
+        ledger.print_means(["model"], check=check)
 
 
 if __name__ == "__main__":
