@@ -5,30 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import clone, is_classifier
 
-from relate.data.schema import Schema
 from relate.errors import RelateWarning, warn
-from relate.interfaces.structure import Structure, StructureModule
 from relate.scores import prediction_scores
+from relate.training.constant import Band
 from relate.training.inputs import as_target
 
 SHUFFLES = 5
-
-
-class _NoGraph(Structure):
-    def build(self, schema: Schema) -> StructureModule:
-        return _NoEdges(len(schema))
-
-
-class _NoEdges(StructureModule):
-    def __init__(self, nodes: int) -> None:
-        super().__init__()
-        self.nodes = nodes
-
-    def probabilities(self) -> torch.Tensor:
-        return torch.zeros(1, self.nodes, self.nodes)
 
 
 def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) -> pd.DataFrame:
@@ -51,7 +35,7 @@ def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) ->
         shuffled = [scores(model.with_graph(_shuffled(kept, rng))) for _ in range(SHUFFLES)]
         table["shuffled"] = pd.DataFrame(shuffled).mean().to_dict()
         if refit_on is not None:
-            plain = clone(model).set_params(structure=_NoGraph(), random_state=model.seed_)
+            plain = clone(model).set_params(structure=Band(0), random_state=model.seed_)
             table["refitted without graph"] = scores(plain.fit(*refit_on))
     return pd.DataFrame(table).T.rename_axis("graph")
 

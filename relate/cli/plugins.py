@@ -8,6 +8,7 @@ from typing import Any
 
 from relate.cli.console import aligned, printable
 from relate.errors import RelateError
+from relate.interfaces.plugin import name_of
 from relate.interfaces.registry import KINDS, default_registry, resolve
 
 #: By the type of a setting's default: the types that it accepts, and their name in a message.
@@ -31,6 +32,22 @@ def list_plugins() -> str:
     return "\n".join([aligned(rows), *failures])
 
 
+def check_plugins(names: list[str]) -> bool:
+    """Print each check's outcome for the named plugins, or for all. Returns whether none failed."""
+    from relate.testing.running import outcomes
+
+    registry, sound = default_registry(), True
+    everything = (registry.get(kind, name) for kind in KINDS for name in sorted(registry.providers(kind)))
+    for plugin in names or everything:
+        table = outcomes(plugin)
+        counts = ", ".join(f"{count} {status}" for status, count in table["status"].value_counts().items())
+        print(printable(f"{plugin if isinstance(plugin, str) else name_of(plugin)}: {counts}"), flush=True)
+        for check, status, reason in table[table["status"] != "passed"].itertuples():
+            print(printable(f"  {check} {status}: {reason}"))
+        sound &= "failed" not in set(table["status"])
+    return sound and (bool(names) or not registry.failures)
+
+
 def parse_plugin(kind: str, text: str) -> Any:
     """A plugin from 'name' or 'name:setting=value,setting=value'."""
     name, _, rest = text.partition(":")
@@ -46,6 +63,13 @@ def parse_plugin(kind: str, text: str) -> Any:
         if allowed and type(value) not in allowed:
             raise RelateError(f"The setting {key!r} of {name!r} must be {wanted}, not {value!r}.")
     return resolve(kind, name, **settings)
+
+
+def parse_structures(texts: list[str]) -> list[Any]:
+    """Structures from lists such as 'glasso,pc:alpha=0.01,test=gsq,ges'."""
+    # A comma starts a new plugin where a bare name follows it, and not a setting or an item of a list.
+    start = r",\s*(?=[A-Za-z_][\w.-]*\s*(?::|,|$))(?![^\[(]*[\])])"
+    return [parse_plugin("structure", part.strip()) for text in texts for part in re.split(start, text)]
 
 
 def _value(text: str) -> Any:

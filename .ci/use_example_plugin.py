@@ -1,0 +1,34 @@
+"""Use the installed example plugin from the command line: list, check, train, save, load and report."""
+
+import contextlib
+import io
+import json
+from pathlib import Path
+
+from sklearn.datasets import load_iris
+
+from relate.cli import main
+
+NAMES = ["correlation", "products", "swap"]
+
+
+def relate(*arguments: str) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            main(list(arguments))
+        except SystemExit as stop:
+            assert not stop.code, printed.getvalue()
+    return printed.getvalue()
+
+
+load_iris(as_frame=True).frame.to_csv("iris.csv", index=False)
+assert [line.split()[1] for line in relate("plugins").splitlines() if "relate-example" in line] == NAMES
+print(relate("plugins", "--check", *NAMES))
+relate(
+    "fit", "iris.csv", "-t", "target", "--structure", "correlation", "--task", "products", "-o", "iris.relate"
+)
+relate("report", "iris.csv", "--model", "iris.relate", "-o", "iris.json")
+text = Path("iris.json").read_text(encoding="utf-8")
+assert "swap" in json.loads(text)["pairs"]["columns"]
+assert "correlation" in text and "products" in text
+print("The example plugin works.")

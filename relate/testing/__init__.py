@@ -1,0 +1,5 @@
+"""Named checks that a plugin keeps its side of the interface."""
+
+from relate.testing.running import check_plugin, parametrize_with_checks
+
+__all__ = ["check_plugin", "parametrize_with_checks"]
