@@ -21,7 +21,7 @@ from relate.interfaces.structure import Edges, Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph
 from relate.training.history import History
-from relate.training.inputs import as_target, choose_device, choose_seed, prepare
+from relate.training.inputs import announce, as_target, check_structure, choose_device, choose_seed, prepare
 from relate.training.loop import describe_graph, seeded, train
 from relate.training.steps import Schedule
 
@@ -93,12 +93,15 @@ class _Estimator(BaseEstimator):
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, *, interventions: Any = None) -> Self:
         """Learn the graph and the predictor together.
 
         Rows with the same value in ``groups`` stay on one side of the validation split.
+        ``interventions`` says which columns an experiment set: for each row a name, a list of names
+        or None; or a DataFrame of booleans, with its rows in the same order.
         """
         structure, task = resolve("structure", self.structure), resolve("task", self.task)
+        check_structure(structure, task, interventions)
         schedule = Schedule(self.max_steps, self.batch_size, self.learning_rate)
         seed, device = choose_seed(self.random_state), choose_device(self.device)
         frame, target = as_frame(X), as_target(y)
@@ -107,6 +110,7 @@ class _Estimator(BaseEstimator):
             target,
             classifies=is_classifier(self),
             groups=groups,
+            interventions=interventions,
             validation_fraction=self.validation_fraction,
             columns={"drop": self.drop, "categorical": self.categorical, "numeric": self.numeric},
             device=device,
@@ -117,6 +121,7 @@ class _Estimator(BaseEstimator):
             self.graph_ = describe_graph(network, data.validation, data.encoding.classes or (), history)
         self.network_, self.encoding_, self.history_ = network.cpu(), data.encoding, history.table()
         self.notices_, self.seed_, self.target_name_ = data.notices, seed, str(target.name)
+        self.notices_ += announce(network.structure)
         if data.classes is not None:
             self.classes_ = data.classes
         self._remember_columns(list(frame.columns), named=_has_names(X))
@@ -216,8 +221,13 @@ class _Estimator(BaseEstimator):
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         rows = self.encoding_.rows(self._frame(X))
-        outputs = [self.network_(batch.features) for batch in rows.batches(PREDICTION_BATCH)]
-        return torch.cat([torch.zeros(0, rows.schema.outputs), *outputs]).double().numpy()
+        outputs = [torch.zeros(0, rows.schema.outputs)]
+        for batch in rows.batches(PREDICTION_BATCH):
+            # A ragged tail is rounded differently, so a row alone would not match itself in a batch.
+            count = len(batch.features)
+            padded = torch.nn.functional.pad(batch.features, (0, 0, 0, 0, 0, -count % 32))
+            outputs.append(self.network_(padded)[:count])
+        return torch.cat(outputs).double().numpy()
 
     def _read_adjacency(self, adjacency: Any) -> np.ndarray:
         names = self.encoding_.schema.names

@@ -9,9 +9,10 @@ from relate.errors import RelateError, listing, warn
 from relate.estimators import RelateClassifier, RelateRegressor
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Structure
+from relate.interfaces.task import Task
 from relate.results.graph import Graph
 from relate.training.history import History
-from relate.training.inputs import choose_device, choose_seed, prepare
+from relate.training.inputs import announce, check_structure, choose_device, choose_seed, prepare
 from relate.training.loop import describe_graph, seeded, train
 from relate.training.steps import Schedule
 
@@ -19,7 +20,13 @@ ESTIMATORS = {"classification": RelateClassifier, "regression": RelateRegressor}
 
 
 def fit(
-    table: Any, target: str, *, problem: str | None = None, groups: Any = None, **settings: Any
+    table: Any,
+    target: str,
+    *,
+    problem: str | None = None,
+    groups: Any = None,
+    interventions: Any = None,
+    **settings: Any,
 ) -> RelateClassifier | RelateRegressor:
     """Fit the estimator that suits a table's target column.
 
@@ -32,6 +39,8 @@ def fit(
         By default, guessed from the target, with a notice where both would make sense.
     groups : array-like, optional
         Rows with the same value stay on one side of the validation split.
+    interventions : sequence or DataFrame, optional
+        Which columns an experiment set: for each row a name, a list of names or None; or booleans.
     **settings
         Those of ``RelateClassifier`` and ``RelateRegressor``, such as ``random_state``.
     """
@@ -46,7 +55,8 @@ def fit(
         raise RelateError(f"problem must be 'classification' or 'regression', not {problem!r}.")
     if notice:
         warn(notice)
-    model = ESTIMATORS[problem]().set_params(**settings).fit(frame.drop(columns=name), frame[name], groups)
+    model = ESTIMATORS[problem]().set_params(**settings)
+    model.fit(frame.drop(columns=name), frame[name], groups, interventions=interventions)
     model.notices_[:0] = [notice] if notice else []
     return model
 
@@ -55,7 +65,10 @@ def learn_graph(
     X: Any,
     structure: str | Structure = "dgap",
     *,
+    target: str | None = None,
+    task: str | Task = "gat",
     groups: Any = None,
+    interventions: Any = None,
     max_steps: int | None = None,
     validation_fraction: float = 0.15,
     drop: Sequence[str] = (),
@@ -67,23 +80,37 @@ def learn_graph(
 ) -> Graph:
     """Learn which columns depend on each other, with no predictor.
 
-    The settings are those of ``RelateClassifier``.
+    The settings are those of ``fit`` and ``RelateClassifier``. A structure that needs no validation
+    rows sees all rows. Given ``target``, a column of X, the result is the graph of a model that
+    predicts it with ``task``; "lds" needs that.
 
     Examples
     --------
     >>> relate.learn_graph(table, random_state=0).edges()  # doctest: +SKIP
     """
     plugin, schedule = resolve("structure", structure), Schedule(max_steps)
+    columns = {"drop": drop, "categorical": categorical, "numeric": numeric}
+    if target is not None:
+        settings: dict[str, Any] = {"structure": plugin, "task": task, "max_steps": max_steps, **columns}
+        settings |= {"validation_fraction": validation_fraction, "device": device, "progress": progress}
+        model = fit(
+            X, target, groups=groups, interventions=interventions, random_state=random_state, **settings
+        )
+        return model.graph_
+    check_structure(plugin, None, interventions)
     seed, place = choose_seed(random_state), choose_device(device)
     data = prepare(
         as_frame(X),
         None,
         groups=groups,
+        interventions=interventions,
+        validates=plugin.needs_validation,
         validation_fraction=validation_fraction,
-        columns={"drop": drop, "categorical": categorical, "numeric": numeric},
+        columns=columns,
         device=place,
         seed=seed,
     )
     with seeded(seed, place), History(progress) as history:
         network = train(plugin, None, data.fitting, data.validation, schedule, history)
-        return describe_graph(network, data.validation, history=history)
+        announce(network.structure)
+        return describe_graph(network, data.validation if plugin.needs_validation else None, history=history)

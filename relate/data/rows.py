@@ -14,6 +14,7 @@ from relate.data.schema import Schema
 class Batch(NamedTuple):
     features: Tensor  # [rows, nodes, width], laid out as the Schema says
     target: Tensor | None = None  # [rows]: class indices, or standardised values
+    intervened: Tensor | None = None  # [rows, nodes]: true where an experiment set the cell
 
 
 class Rows:
@@ -26,6 +27,7 @@ class Rows:
         ``[rows, nodes, width]`` features that need no expanding."""
         self.schema = schema
         self._cells, self._target, self._frame = cells, target, frame
+        self._intervened: Tensor | None = None
         self._index = torch.arange(len(cells), device=cells.device)
         self._categorical = torch.tensor([n.kind == "categorical" for n in schema.nodes], device=cells.device)
 
@@ -53,10 +55,19 @@ class Rows:
         subset._index = self._index[positions]
         return subset
 
+    def with_interventions(self, intervened: Tensor) -> Self:
+        """These rows, with a boolean ``[rows, nodes]`` mark on the cells that an experiment set."""
+        marked = copy.copy(self)
+        marked._intervened = intervened.new_zeros(self._cells.shape[:2]).index_copy(
+            0, self._index, intervened
+        )
+        return marked
+
     def batch(self, positions: Tensor | slice = slice(None)) -> Batch:
         """The rows at some positions; by default, all."""
         index = self._index[positions]
-        return Batch(self._expand(self._cells[index]), None if self._target is None else self._target[index])
+        target, intervened = (None if t is None else t[index] for t in (self._target, self._intervened))
+        return Batch(self._expand(self._cells[index]), target, intervened)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Every row once, in order."""

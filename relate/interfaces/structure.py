@@ -1,6 +1,7 @@
 """The Structure interface: where the graph comes from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
@@ -43,6 +44,10 @@ class StructureModule(nn.Module, ABC):
     cross_fit: bool = True
     #: Train the weights until their loss levels off before the gates move.
     warm_up: bool = True
+    #: With ``cross_fit``, how many steps on the task's weights the gates' gradient passes through.
+    unroll: int = 0
+    #: Sentences for the user, set by ``fit``: what was done about a kind of column, or about gaps.
+    notices: Sequence[str] = ()
 
     @abstractmethod
     def probabilities(self) -> Tensor:
@@ -85,8 +90,19 @@ class MeasuresDependence(Protocol):
 
 
 @runtime_checkable
+class Reconstructs(Protocol):
+    """A structure module that can predict each node from its neighbours."""
+
+    def reconstruct(self, batch: Batch, edges: Edges) -> Tensor:
+        """``[rows, nodes, width - 1]``: logits for a categorical node, else means. NaN if it cannot say."""
+
+
+@runtime_checkable
 class Closes(Protocol):
     """A structure module whose gates the core may close, where the task does as well without them."""
+
+    def price(self) -> float:
+        """The penalty on one edge, in nats a row."""
 
     def close(self, edges: Tensor) -> None:
         """Stop keeping the edges that a boolean ``[nodes, nodes]`` matrix marks, in every graph."""
@@ -97,6 +113,15 @@ class Structure(Plugin, ABC):
     """The settings of a method that gives a graph between the columns."""
 
     kind: ClassVar[str] = "structure"
+    #: Whether rows must be set aside for it. If not, ``learn_graph`` gives it all of them.
+    needs_validation: ClassVar[bool] = True
+    #: Whether its edges come from a predictor's loss alone, so that there are none without one.
+    needs_task: ClassVar[bool] = False
+
+    @property
+    def uses_interventions(self) -> bool:
+        """Whether it heeds ``Batch.intervened``. If not, interventions are refused."""
+        return False
 
     @abstractmethod
     def build(self, schema: Schema) -> StructureModule:

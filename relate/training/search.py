@@ -18,6 +18,7 @@ from relate.training.detours import close_detours
 from relate.training.history import History
 from relate.training.network import Network
 from relate.training.steps import Descent, Meter, Plateau, Schedule, descend, shuffled_batches
+from relate.training.unrolling import outputs_after_steps
 
 GATE_RATE = 0.1
 GATE_STEPS = 600
@@ -126,7 +127,11 @@ class Search:
         edges = network.structure.sample()
         losses = network.structure.losses(batch, edges)
         if network.task is not None:
-            losses["task"] = self._trusted_losses(network(batch.features, edges), batch.target).mean()
+            if steps := [next(twin.own) for _ in range(network.structure.unroll)]:
+                outputs = outputs_after_steps(network, twin.weights, steps, batch.features, edges)
+            else:
+                outputs = network(batch.features, edges)
+            losses["task"] = self._trusted_losses(outputs, batch.target).mean()
         descend(losses, self.gates)
         self.held_out.add(losses)
 

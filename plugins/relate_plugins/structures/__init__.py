@@ -4,8 +4,16 @@ from relate import hookimpl
 from relate_plugins.structures.dgap import DGAP
 from relate_plugins.structures.fixed import Fixed
 from relate_plugins.structures.full import Full
+from relate_plugins.structures.ges import GES
+from relate_plugins.structures.glasso import GraphicalLasso
+from relate_plugins.structures.gran_dag import GranDAG
+from relate_plugins.structures.lds import LDS
+from relate_plugins.structures.neighborhood import Neighborhood
+from relate_plugins.structures.notears import Notears
+from relate_plugins.structures.notears_mlp import NotearsMLP
+from relate_plugins.structures.pc import PC
 
 
 @hookimpl
 def relate_structures() -> list[type]:
-    return [DGAP, Fixed, Full]
+    return [DGAP, Fixed, Full, GraphicalLasso, Neighborhood, PC, GES, Notears, NotearsMLP, GranDAG, LDS]

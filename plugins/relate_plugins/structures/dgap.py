@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import Batch, Edges, RelateError, Rows, Schema, Structure, StructureModule
-from relate_plugins.structures.gates import Gates
+from relate_plugins.structures.acyclicity import CyclePenalty, without_cycles
+from relate_plugins.structures.gates import Gates, edge_price
 from relate_plugins.structures.pairs import Pairs, pair_mask
 from relate_plugins.structures.reconstruction import Reconstruction
 
@@ -25,8 +26,8 @@ class DGAP(Structure):
     Parameters
     ----------
     sparsity : float
-        Multiplies the penalty on an edge, which is 1.5 log(n) / n nats a row for n fitting rows.
-        Larger is stricter; 0 is no penalty.
+        Multiplies the penalty on an edge, which is (log n + 2 log p) / n nats a row for n fitting
+        rows and p columns. Larger is stricter; 0 is no penalty.
     required, forbidden : sequence of (source, target)
         Edges that are always or never kept, by column name.
     per_class : bool
@@ -35,6 +36,8 @@ class DGAP(Structure):
         Make the target a node (Y-dGAP).
     directed : bool
         Give each direction its own gate.
+    acyclic : bool
+        Learn a directed graph without cycles, under the constraint of NOTEARS. Implies ``directed``.
     two_cycle_penalty : float
         In a directed graph, the weight of the penalty on keeping both directions.
     self_supervision : float
@@ -58,12 +61,17 @@ class DGAP(Structure):
     per_class: bool = False
     target_node: bool = False
     directed: bool = False
+    acyclic: bool = False
     two_cycle_penalty: float = 0.01
     self_supervision: float = 1.0
     fixed_penalty: float | None = None
     pretrain: bool = True
     shared_network: bool = False
     hidden: int = 16
+
+    @property
+    def uses_interventions(self) -> bool:
+        return (self.directed or self.acyclic) and bool(self.self_supervision)
 
     def build(self, schema: Schema) -> StructureModule:
         for setting in ("sparsity", "two_cycle_penalty", "self_supervision", "fixed_penalty"):
@@ -72,6 +80,8 @@ class DGAP(Structure):
                 raise RelateError(f"dgap's {setting} must be a number from 0 up, not {value!r}.")
         if self.hidden < 1:
             raise RelateError(f"dgap's hidden must be at least 1, not {self.hidden!r}.")
+        if self.acyclic and self.fixed_penalty is not None:
+            raise RelateError("dgap's acyclic=True does not work with fixed_penalty; leave one of them out.")
         if self.per_class and not schema.classifies:
             raise RelateError("per_class=True needs a target with classes.")
         if schema.target is None and (self.target_node or not self.self_supervision):
@@ -85,7 +95,7 @@ class _Module(StructureModule):
     def __init__(self, settings: DGAP, schema: Schema) -> None:
         super().__init__()
         self.settings, self.schema = settings, schema
-        self.directed, self.warm_up = settings.directed, settings.pretrain
+        self.directed, self.warm_up = settings.directed or settings.acyclic, settings.pretrain
         self.cross_fit = settings.fixed_penalty is None
         self.rows = MOST_EFFECTIVE_ROWS
         nodes = (
@@ -97,6 +107,12 @@ class _Module(StructureModule):
         if (required & forbidden).any():
             i, j = (required & forbidden).nonzero()[0]
             raise RelateError(f"The edge {names[i]!r} - {names[j]!r} is both required and forbidden.")
+        if (
+            settings.acyclic
+            and (without_cycles(required.int().numpy(), required.numpy()) != required.numpy()).any()
+        ):
+            raise RelateError("The required edges form a cycle, which acyclic=True forbids; remove one.")
+        self.cycles = CyclePenalty() if settings.acyclic else None
         graphs = schema.outputs if settings.per_class else 1
         self.gates = Gates(graphs, required, forbidden, self.directed, 2.0 if settings.pretrain else 0.0)
         self.width = max(node.width for node in nodes) + 1
@@ -113,9 +129,16 @@ class _Module(StructureModule):
     def target_probabilities(self) -> Tensor | None:
         return self._split(self.gates.probabilities()).target
 
+    def kept(self) -> Edges:
+        edges = super().kept()
+        if self.cycles is None:
+            return edges
+        graphs = [without_cycles(p, p > 0.5) for p in self.probabilities().detach().cpu().numpy()]
+        return Edges(torch.stack(list(map(torch.from_numpy, graphs))).to(edges.adjacency), edges.target)
+
     def gate_parameters(self) -> list[nn.Parameter]:
         beliefs = [p for network in self._networks() for p in (network.gain, network.log_variance)]
-        return [self.gates.edge_logits, *beliefs]
+        return [self.gates.edge_logits, *beliefs, *(self.cycles.parameters() if self.cycles else ())]
 
     def fit(self, rows: Rows) -> None:
         self.rows = min(len(rows), MOST_EFFECTIVE_ROWS)
@@ -123,6 +146,11 @@ class _Module(StructureModule):
         for network, features, _, _ in self._parts(batch):
             if len(features):
                 network.start_from(features)
+        if batch.intervened is not None and self.cycles is None:
+            self.notices = [
+                "Without acyclic=True, dgap may keep both directions of an edge that the interventions "
+                "could orient."
+            ]
 
     def sample(self) -> Edges:
         # A closed edge's weights keep learning now and then, so that it can reopen.
@@ -132,8 +160,12 @@ class _Module(StructureModule):
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
         settings, graphs = self.settings, self._joined(edges)
         losses = {"sparsity": self._penalty()}
-        for network, features, graph, _ in self._parts(batch):
+        if self.cycles is not None:
+            losses["acyclicity"] = self.cycles(self.probabilities())
+        for network, features, graph, members in self._parts(batch):
             cells = self._counted(network, network(features, graphs[graph], self.cross_fit))
+            if batch.intervened is not None:
+                cells = cells * self._left_alone(batch.intervened)[members].T
             loss = settings.self_supervision * cells.sum() / len(batch.features)
             losses["reconstruction"] = losses.get("reconstruction", 0) + loss
             if self.training and self.cross_fit:
@@ -151,17 +183,28 @@ class _Module(StructureModule):
             own = (counted & (links[:, 0] == graph)).nonzero()[:, 0]
             rows = torch.arange(len(gains), device=gains.device)[members]
             gains[rows[:, None], own] = network.deletion_losses(features, graphs[graph], links[own, 1:])
-        return gains
+        return (
+            gains if batch.intervened is None else gains * self._left_alone(batch.intervened)[:, links[:, 2]]
+        )
+
+    def reconstruct(self, batch: Batch, edges: Edges) -> Tensor:
+        graphs, (_, nodes, width) = self._joined(edges), batch.features.shape
+        outputs = torch.full_like(batch.features[..., :-1], math.nan)
+        for network, features, graph, members in self._parts(batch)[: len(graphs)]:
+            outputs[members] = network.predict(features, graphs[graph])[:, :nodes, : width - 1]
+        return outputs
+
+    def price(self) -> float:
+        return self.settings.sparsity * edge_price(self.rows, len(self.schema))
 
     def close(self, edges: Tensor) -> None:
         self.gates.close(edges)
 
     def _penalty(self) -> Tensor:
         settings, probabilities = self.settings, self.gates.probabilities()
-        weight = settings.fixed_penalty
-        if weight is None:  # a pair counts twice in the sum
-            weight = 1.5 * math.log(self.rows) / self.rows / 2
-        penalty = settings.sparsity * weight * probabilities.sum()
+        fixed = settings.fixed_penalty
+        # A pair counts twice in the sum.
+        penalty = (self.price() / 2 if fixed is None else settings.sparsity * fixed) * probabilities.sum()
         if self.directed:
             penalty = (
                 penalty + settings.two_cycle_penalty * ((probabilities * probabilities.mT).cosh() - 1).sum()
@@ -181,14 +224,18 @@ class _Module(StructureModule):
         return parts
 
     def _counted(self, network: Reconstruction, cells: Tensor) -> Tensor:
-        """With both a graph for each class and a target node, the last network answers for the target alone."""
+        """With class graphs and a target node, the last network answers for the target alone."""
         if not (self.settings.per_class and self.settings.target_node):
             return cells
         is_target = torch.arange(len(cells), device=cells.device)[:, None] == len(self.schema)
         return cells * (is_target if network is self.networks[-1] else ~is_target)
 
+    def _left_alone(self, intervened: Tensor) -> Tensor:
+        """A cell that an experiment set does not come from its parents, so it is not reconstructed."""
+        return ~functional.pad(intervened, (0, int(self.settings.target_node)))
+
     def _with_target(self, batch: Batch) -> Tensor:
-        features, target = batch
+        features, target = batch.features, batch.target
         if not self.settings.target_node:
             return features
         assert target is not None

@@ -1,0 +1,78 @@
+"""Every structure at its defaults on every known graph: the table of docs/structures.md.
+
+python -m benchmarks.structures --data FOLDER
+"""
+
+import functools
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import relate
+from benchmarks import datasets
+from benchmarks.harness import Ledger, parser
+from benchmarks.structures_data import hamming_distance
+from relate_plugins import DGAP
+
+#: Each graph, with the column that lds predicts.
+TARGETS = {"chains": "x3", "sachs": "erk", "asia": "dysp", "child": "Disease", "alarm": "BP"}
+STRUCTURES: dict[str, Any] = {
+    "dgap": "dgap",
+    "glasso": "glasso",
+    "neighborhood": "neighborhood",
+    "full": "full",
+    "dgap:acyclic=true": DGAP(acyclic=True),
+    **{name: name for name in ("pc", "ges", "notears", "notears-mlp", "gran-dag", "lds")},
+}
+#: These draw no random numbers, so on a fixed table a second seed would only repeat the first.
+DETERMINISTIC = ("glasso", "neighborhood", "full", "pc", "ges", "notears")
+
+
+def run(folder: Path, graph: str, structure: str, seed: int) -> dict[str, float]:
+    if graph == "chains":
+        table, truth = datasets.nonlinear_chains(np.random.default_rng(seed))
+    else:
+        table, truth = datasets.known_graph(folder, graph)
+    settings: dict[str, Any] = {"target": TARGETS[graph], "task": "pairwise"} if structure == "lds" else {}
+    start = time.process_time()
+    learned = relate.learn_graph(table, STRUCTURES[structure], random_state=seed, **settings)
+    seconds = time.process_time() - start
+    nodes = np.ix_(*[table.columns.get_indexer(learned.names)] * 2)
+    truth = (truth if learned.directed else datasets.moral(truth))[nodes]
+    return {
+        "f1": datasets.pair_f1(truth, learned.adjacency()),
+        "auc": datasets.pair_auc(truth, learned.probabilities()),
+        "shd": hamming_distance(truth, learned.adjacency()),
+        "seconds": seconds,
+    }
+
+
+def markdown(results: pd.DataFrame) -> str:
+    groups = results.groupby(["graph", "structure"], sort=False)
+    lines = ["| Graph | Structure | F1 | AUC | SHD | Seconds | Runs |", "|---|---|--:|--:|--:|--:|--:|"]
+    for (graph, structure), runs in groups:
+        f1, auc, shd, seconds = runs[["f1", "auc", "shd", "seconds"]].mean()
+        figures = f"{f1:.2f} | {auc:.2f} | {round(shd, 1):g} | {seconds:.1f} | {len(runs)}"
+        lines.append(f"| {graph} | `{structure}` | {figures} |")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    ledger = Ledger("structures", parser(__doc__).parse_args())
+    for structure in ("pc", "dgap"):  # so that no method's time includes an import
+        relate.learn_graph(np.random.default_rng(0).normal(size=(50, 3)), structure, max_steps=20)
+    for graph in TARGETS:
+        for structure in STRUCTURES:
+            once = graph != "chains" and structure in DETERMINISTIC
+            for seed in ledger.seeds[:1] if once else ledger.seeds:
+                ledger.measure(
+                    functools.partial(run, ledger.data), graph=graph, structure=structure, seed=seed
+                )
+    print(markdown(ledger.table()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Do interventions orient a chain and a fork, and does lds find two planted pairs?
+
+python -m benchmarks.structures_planted
+"""
+
+import numpy as np
+
+import relate
+from benchmarks import datasets
+from benchmarks.harness import Ledger, parser
+from benchmarks.structures_data import chain_or_fork, hamming_distance
+from relate_plugins import DGAP, LDS
+
+
+def orientation(part: str, shape: str, rows: str, seed: int) -> dict[str, float]:
+    table, was_set, truth = chain_or_fork(np.random.default_rng(seed), shape)
+    if rows == "observed":
+        table, was_set = table[was_set.isna()], None
+    graph = relate.learn_graph(table, DGAP(acyclic=True), interventions=was_set, random_state=seed)
+    return {"exact": float(hamming_distance(truth, graph.adjacency()) == 0)}
+
+
+def products(part: str, unroll: int, seed: int) -> dict[str, float]:
+    X, y = datasets.two_products(np.random.default_rng(seed))
+    edges = relate.RelateRegressor(LDS(unroll=unroll), "pairwise", random_state=seed).fit(X, y).graph_.edges()
+    found, planted = set(zip(edges["source"], edges["target"], strict=True)), {("x1", "x2"), ("x3", "x4")}
+    return {"planted": len(found & planted), "others": len(found - planted)}
+
+
+def main() -> None:
+    ledger = Ledger("structures_planted", parser(__doc__, seeds=10).parse_args())
+    for seed in ledger.seeds:
+        for shape in ("chain", "fork"):
+            for rows in ("all", "observed"):
+                ledger.measure(orientation, part="orientation", shape=shape, rows=rows, seed=seed)
+        for unroll in (1, 0):
+            ledger.measure(products, part="products", unroll=unroll, seed=seed)
+    ledger.print_means(["shape", "rows"], part="orientation")
+    ledger.print_means(["unroll"], part="products")
+
+
+if __name__ == "__main__":
+    main()

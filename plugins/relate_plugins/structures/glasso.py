@@ -1,0 +1,110 @@
+"""The graphical lasso."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from sklearn.covariance import graphical_lasso
+from sklearn.exceptions import ConvergenceWarning
+
+from relate import RelateError
+from relate_plugins.structures.fit_once import FitOnce
+from relate_plugins.structures.settings import check_number
+from relate_plugins.structures.table import Table
+
+#: The penalties to try, as shares of the smallest that keeps no edge.
+PATH = np.geomspace(1, 0.01, 30)
+PATIENCE = 5  # denser graphs that are no better before the path is left
+MOST_ITERATIONS = 100
+# Without it, two identical columns would have no inverse covariance to refit.
+RIDGE = 1e-6
+
+
+@dataclass(frozen=True)
+class GraphicalLasso(FitOnce):
+    """A sparse inverse of the correlation matrix: the Gaussian graphical model, on scikit-learn.
+
+    Parameters
+    ----------
+    penalty : float, optional
+        scikit-learn's ``alpha``. By default, the one whose graph has the best extended BIC.
+    gamma : float
+        The extended BIC's extra charge for an edge, from 0 (the plain BIC) to 1.
+    """
+
+    name: ClassVar[str] = "glasso"
+    score: ClassVar[str] = "absolute partial correlation"
+    penalty: float | None = None
+    gamma: float = 0.5
+
+    def check(self) -> None:
+        check_number(self, "penalty", optional=True)
+        check_number(self, "gamma", 1)
+
+    def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        design = table.design()
+        correlation = design.covariance()
+        penalty = self._choose(correlation, table) if self.penalty is None else self.penalty
+        if (solution := _solve(correlation, penalty)) is None:
+            raise RelateError(
+                f"glasso has no solution at penalty {penalty:g}, as some columns nearly determine each "
+                "other; raise the penalty, or drop one of them."
+            )
+        precision, iterations = solution
+        if iterations == MOST_ITERATIONS:
+            table.notices.append(f"glasso did not converge at penalty {penalty:.3g}; doubt its weak edges.")
+        scale = np.sqrt(np.diag(precision))
+        partial = design.largest(precision / np.outer(scale, scale)).clip(max=1)
+        return partial, partial > 0
+
+    def _choose(self, correlation: np.ndarray, table: Table) -> float:
+        rows, penalties = len(table.values), max(np.abs(np.triu(correlation, 1)).max(), 1e-6) * PATH
+        price = math.log(rows) + 4 * self.gamma * math.log(len(correlation))
+        best, least, idle, last = penalties[0], math.inf, 0, None
+        for penalty in penalties:
+            if (solution := _solve(correlation, penalty)) is None:
+                if not idle:
+                    table.notices.append(
+                        f"glasso has no solution at penalty {penalty:.3g}, as some columns nearly determine "
+                        "each other, so it may have missed weak edges."
+                    )
+                break
+            support = (solution[0] != 0) & ~np.eye(len(correlation), dtype=bool)
+            if last is not None and (support == last).all():
+                continue
+            # The lasso's own, shrunken likelihood would go on rewarding smaller penalties and false edges.
+            criterion = rows * _refitted_log_determinant(correlation, support) + price * support.sum() / 2
+            best, least, idle = (penalty, criterion, 0) if criterion < least else (best, least, idle + 1)
+            last = support
+            if idle == PATIENCE:
+                break
+        return float(best)
+
+
+def _solve(correlation: np.ndarray, penalty: float) -> tuple[np.ndarray, int] | None:
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        try:
+            # At the default inner tolerance, the outer loop often never reaches its own.
+            return graphical_lasso(
+                correlation, penalty, enet_tol=1e-7, max_iter=MOST_ITERATIONS, return_n_iter=True
+            )[1:]
+        except (FloatingPointError, np.linalg.LinAlgError):
+            return None
+
+
+def _refitted_log_determinant(correlation: np.ndarray, support: np.ndarray) -> float:
+    """Of the likeliest covariance with this graph. Times the rows, it is the deviance less a constant."""
+    observed = correlation + RIDGE * np.eye(len(correlation))
+    fitted = observed.copy()
+    for _ in range(MOST_ITERATIONS):
+        before = fitted.copy()
+        for node, neighbours in enumerate(support):
+            weights = np.linalg.solve(fitted[np.ix_(neighbours, neighbours)], observed[neighbours, node])
+            fitted[node] = fitted[:, node] = fitted[:, neighbours] @ weights
+            fitted[node, node] = observed[node, node]
+        if np.abs(fitted - before).max() < 1e-5:
+            break
+    return float(np.linalg.slogdet(fitted)[1])

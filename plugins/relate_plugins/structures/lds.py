@@ -1,0 +1,71 @@
+"""Learning discrete structures (Franceschi, Niepert, Pontil and He)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from relate import Batch, Edges, Rows, Schema, Structure, StructureModule
+from relate_plugins.structures.dgap import MOST_EFFECTIVE_ROWS
+from relate_plugins.structures.gates import Gates, edge_price
+from relate_plugins.structures.settings import check_count, check_number
+
+
+@dataclass(frozen=True)
+class LDS(Structure):
+    """Bernoulli edges, chosen only for the predictor's loss on rows that its weights have not seen.
+
+    An edge says that the predictor is better for it, not that its columns are dependent.
+
+    Parameters
+    ----------
+    sparsity : float
+        Multiplies the penalty on an edge, which is the same as dgap's.
+        The paper has no penalty; without one, an edge that does nothing is kept or not by chance.
+    unroll : int
+        How many steps on the weights the gradient of the edges passes through. With 0 it is the
+        first-order gradient, which holds the weights fixed.
+    """
+
+    name: ClassVar[str] = "lds"
+    needs_task: ClassVar[bool] = True
+    sparsity: float = 1.0
+    unroll: int = 1
+
+    def build(self, schema: Schema) -> StructureModule:
+        check_number(self, "sparsity")
+        check_count(self, "unroll", 0)
+        return _Module(self, len(schema))
+
+
+class _Module(StructureModule):
+    score = "probability that the predictor uses the edge"
+
+    def __init__(self, settings: LDS, nodes: int) -> None:
+        super().__init__()
+        self.sparsity, self.unroll, self.rows = settings.sparsity, settings.unroll, MOST_EFFECTIVE_ROWS
+        none = torch.zeros(nodes, nodes, dtype=torch.bool)
+        self.gates = Gates(1, none, none, directed=False, start=2.0)
+
+    def probabilities(self) -> Tensor:
+        return self.gates.probabilities()
+
+    def gate_parameters(self) -> list[nn.Parameter]:
+        return [self.gates.edge_logits]
+
+    def fit(self, rows: Rows) -> None:
+        self.rows = min(len(rows), MOST_EFFECTIVE_ROWS)
+
+    def sample(self) -> Edges:
+        # A closed edge's weights keep learning now and then, so that it can reopen.
+        return Edges(self.gates.sample(floor=0.1 if self.training else 0.0))
+
+    def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
+        return {"sparsity": self.price() * self.probabilities().triu(1).sum()}
+
+    def price(self) -> float:
+        return self.sparsity * edge_price(self.rows, len(self.gates.free))
+
+    def close(self, edges: Tensor) -> None:
+        self.gates.close(edges)

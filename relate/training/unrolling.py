@@ -1,0 +1,38 @@
+"""The hypergradient of a bilevel problem, truncated to a few steps of the inner one."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.func import functional_call
+
+from relate.data.rows import Batch
+from relate.interfaces.structure import Edges
+from relate.training.network import Network
+from relate.training.steps import Descent
+
+
+def outputs_after_steps(
+    network: Network, descent: Descent, training: Iterable[Batch], features: Tensor, edges: Edges
+) -> Tensor:
+    """The outputs that the task would give after a step on each training batch. It takes none of them.
+
+    The result is differentiable in the edges through those steps too. Each is the share of an Adam
+    update that comes from its own gradient, with the gradient's scale held constant.
+    """
+    group, state = descent.optimizer.param_groups[0], descent.optimizer.state
+    momentum, memory = group["betas"]
+    weights: dict[str, Tensor] = {
+        name: weight for name, weight in network.named_parameters() if state.get(weight)
+    }
+    moments = [state[w]["exp_avg_sq"] / (1 - memory ** state[w]["step"]) for w in weights.values()]
+    for batch in training if weights else ():
+        loss = network.task_losses(functional_call(network, weights, (batch.features, edges)), batch.target)
+        slopes = torch.autograd.grad(
+            loss.mean(), list(weights.values()), create_graph=True, materialize_grads=True
+        )
+        for name, slope, moment in zip(list(weights), slopes, moments, strict=True):
+            # A weight that has had no gradient yet has no scale, and its step would be infinitely sensitive.
+            scale = moment.lerp(slope.detach().square(), 1 - memory).sqrt() + 1e-4
+            weights[name] = weights[name] - group["lr"] * (1 - momentum) * slope / scale
+    return functional_call(network, weights, (features, edges))
