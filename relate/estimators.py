@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -20,9 +21,8 @@ from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Edges, Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph
-from relate.training.history import History
-from relate.training.inputs import announce, as_target, check_structure, choose_device, choose_seed, prepare
-from relate.training.loop import describe_graph, seeded, train
+from relate.training.inputs import as_target, check_structure, prepare
+from relate.training.run import Run
 from relate.training.steps import Schedule
 
 PLUGIN_KINDS = ("structure", "task")
@@ -46,6 +46,12 @@ class _Estimator(BaseEstimator):
         The share of rows, at most 10,000, that is set aside to stop early and to measure edges.
     drop, categorical, numeric : sequence of str
         Columns to leave out, and columns whose kind is not to be guessed.
+    stability : int
+        Learn the graph this many more times, each on half of the rows; see ``Graph.stability``.
+    n_jobs : int, optional
+        How many processes those refits run on, as in scikit-learn. It does not change the result.
+    checkpoint : str or Path, optional
+        A folder that the fit saves its progress to. The same call, repeated, resumes from it.
     device : str
         Where to train. "auto" is a CUDA GPU if there is one. The fitted model is on the CPU.
     random_state : int, optional
@@ -76,6 +82,9 @@ class _Estimator(BaseEstimator):
         drop: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
+        stability: int = 0,
+        n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
         device: str = "auto",
         random_state: int | None = None,
         progress: bool | str = "auto",
@@ -89,6 +98,9 @@ class _Estimator(BaseEstimator):
         self.drop = drop
         self.categorical = categorical
         self.numeric = numeric
+        self.stability = stability
+        self.n_jobs = n_jobs
+        self.checkpoint = checkpoint
         self.device = device
         self.random_state = random_state
         self.progress = progress
@@ -102,10 +114,20 @@ class _Estimator(BaseEstimator):
         """
         structure, task = resolve("structure", self.structure), resolve("task", self.task)
         check_structure(structure, task, interventions)
-        schedule = Schedule(self.max_steps, self.batch_size, self.learning_rate)
-        seed, device = choose_seed(self.random_state), choose_device(self.device)
+        run = Run(
+            structure,
+            task,
+            Schedule(self.max_steps, self.batch_size, self.learning_rate),
+            stability=self.stability,
+            n_jobs=self.n_jobs,
+            checkpoint=self.checkpoint,
+            device=self.device,
+            random_state=self.random_state,
+            progress=self.progress,
+        )
         frame, target = as_frame(X), as_target(y)
-        data = prepare(
+        rows = functools.partial(
+            prepare,
             frame,
             target,
             classifies=is_classifier(self),
@@ -113,15 +135,9 @@ class _Estimator(BaseEstimator):
             interventions=interventions,
             validation_fraction=self.validation_fraction,
             columns={"drop": self.drop, "categorical": self.categorical, "numeric": self.numeric},
-            device=device,
-            seed=seed,
         )
-        with seeded(seed, device), History(self.progress) as history:
-            network = train(structure, task, data.fitting, data.validation, schedule, history)
-            self.graph_ = describe_graph(network, data.validation, data.encoding.classes or (), history)
-        self.network_, self.encoding_, self.history_ = network.cpu(), data.encoding, history.table()
-        self.notices_, self.seed_, self.target_name_ = data.notices, seed, str(target.name)
-        self.notices_ += announce(network.structure)
+        data, network, self.graph_, self.history_, self.notices_, self.seed_ = run.fit(rows)
+        self.network_, self.encoding_, self.target_name_ = network.cpu(), data.encoding, str(target.name)
         if data.classes is not None:
             self.classes_ = data.classes
         self._remember_columns(list(frame.columns), named=_has_names(X))

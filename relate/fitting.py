@@ -1,5 +1,6 @@
 """One call from a table to a model, or to a graph."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,13 +8,13 @@ from relate.data.encoding import guess_problem
 from relate.data.frames import as_frame, similar_column
 from relate.errors import RelateError, listing, warn
 from relate.estimators import RelateClassifier, RelateRegressor
+from relate.files import PathLike
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph
-from relate.training.history import History
-from relate.training.inputs import announce, check_structure, choose_device, choose_seed, prepare
-from relate.training.loop import describe_graph, seeded, train
+from relate.training.inputs import check_structure, prepare
+from relate.training.run import Run
 from relate.training.steps import Schedule
 
 ESTIMATORS = {"classification": RelateClassifier, "regression": RelateRegressor}
@@ -74,6 +75,9 @@ def learn_graph(
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
+    stability: int = 0,
+    n_jobs: int | None = None,
+    checkpoint: PathLike | None = None,
     device: str = "auto",
     random_state: int | None = None,
     progress: bool | str = "auto",
@@ -90,16 +94,15 @@ def learn_graph(
     """
     plugin, schedule = resolve("structure", structure), Schedule(max_steps)
     columns = {"drop": drop, "categorical": categorical, "numeric": numeric}
+    running: dict[str, Any] = {"stability": stability, "n_jobs": n_jobs, "checkpoint": checkpoint}
+    running |= {"device": device, "random_state": random_state, "progress": progress}
     if target is not None:
         settings: dict[str, Any] = {"structure": plugin, "task": task, "max_steps": max_steps, **columns}
-        settings |= {"validation_fraction": validation_fraction, "device": device, "progress": progress}
-        model = fit(
-            X, target, groups=groups, interventions=interventions, random_state=random_state, **settings
-        )
-        return model.graph_
+        settings |= {"validation_fraction": validation_fraction, **running}
+        return fit(X, target, groups=groups, interventions=interventions, **settings).graph_
     check_structure(plugin, None, interventions)
-    seed, place = choose_seed(random_state), choose_device(device)
-    data = prepare(
+    rows = functools.partial(
+        prepare,
         as_frame(X),
         None,
         groups=groups,
@@ -107,10 +110,5 @@ def learn_graph(
         validates=plugin.needs_validation,
         validation_fraction=validation_fraction,
         columns=columns,
-        device=place,
-        seed=seed,
     )
-    with seeded(seed, place), History(progress) as history:
-        network = train(plugin, None, data.fitting, data.validation, schedule, history)
-        announce(network.structure)
-        return describe_graph(network, data.validation if plugin.needs_validation else None, history=history)
+    return Run(plugin, None, schedule, **running).fit(rows).graph

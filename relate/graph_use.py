@@ -36,6 +36,7 @@ def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) ->
         table["shuffled"] = pd.DataFrame(shuffled).mean().to_dict()
         if refit_on is not None:
             plain = clone(model).set_params(structure=Band(0), random_state=model.seed_)
+            plain.set_params(stability=0, checkpoint=None)
             table["refitted without graph"] = scores(plain.fit(*refit_on))
     return pd.DataFrame(table).T.rename_axis("graph")
 

@@ -55,6 +55,7 @@ def demo(
     jobs.write_report(
         model, wines, output, title="Wine cultivars", rows=[], notices=[], seed=seed, quiet=quiet
     )
+    jobs.exit_if_unfinished(model)
 
 
 @app.command()
@@ -70,6 +71,10 @@ def report(
     rows: Annotated[
         str, Option(metavar="N,N", help="Data rows, counted from 1, to explain one by one.")
     ] = "",
+    compare: Annotated[
+        list[str] | None,
+        Option(metavar="PLUGIN", help="Structures whose graphs to show as well, as in glasso,pc:alpha=0.01."),
+    ] = None,
     splitting: Splitting,
     columns: Columns,
     training: Training,
@@ -87,14 +92,17 @@ def report(
     relate report adult.csv.gz --target income --split split --drop fnlwgt
     """
     check_output(output, (".html", ".htm", ".json"), inputs=[data, model])
-    if model and (columns != Columns() or training != Training() or splitting.group):
+    if model and (
+        columns != Columns() or training != Training() or splitting.group or splitting.interventions
+    ):
         raise RelateError(
             "A saved model is not fitted again; leave out --model or the options that shape a fit."
         )
     from relate.cli import jobs
+    from relate.cli.plugins import parse_structures
     from relate.cli.study import parse_rows, read_study
 
-    wanted = parse_rows(rows)
+    wanted, rivals = parse_rows(rows), parse_structures(compare or [])
     saved = relate.load(model) if model else None
     notices: list[str] = []
     with collecting(notices):
@@ -103,8 +111,18 @@ def report(
     fitted = jobs.fit_model(study, training, seed, quiet) if saved is None else saved
     title = f"{study.y.name} in {data.name}"
     jobs.write_report(
-        fitted, study, output, title=title, rows=wanted, notices=notices, seed=seed, quiet=quiet
+        fitted,
+        study,
+        output,
+        title=title,
+        rows=wanted,
+        notices=notices,
+        seed=seed,
+        quiet=quiet,
+        compare=rivals,
     )
+    if saved is None:
+        jobs.exit_if_unfinished(fitted)
 
 
 @app.command()
@@ -134,6 +152,7 @@ def fit(
     model = jobs.fit_model(study, training, seed, quiet)
     model.save(output)
     print(printable(f"Wrote {output}: {len(model.graph_.names)} columns, {len(model.graph_.edges())} edges."))
+    jobs.exit_if_unfinished(model)
 
 
 @app.command()
@@ -192,8 +211,20 @@ def inspect(*, data: Data, columns: Columns, reading: Reading) -> None:
 
 
 @app.command()
-def plugins() -> None:
+def plugins(
+    names: Annotated[
+        list[str] | None, Argument(help="With --check, the plugins to check; by default, all.")
+    ] = None,
+    check: Annotated[
+        bool, Option("--check", help="Run the conformance checks; exit 1 if one fails.")
+    ] = False,
+) -> None:
     """List the installed plugins, and any that failed to load."""
-    from relate.cli.plugins import list_plugins
+    from relate.cli.plugins import check_plugins, list_plugins
 
-    print(list_plugins())
+    if not check and names:
+        raise RelateError("Names of plugins go with --check; to list them all, give none.")
+    if not check:
+        print(list_plugins())
+    elif not check_plugins(names or []):
+        raise typer.Exit(1)

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from relate.cli.study import Study
 from relate.data.writing import as_csv
 from relate.errors import RelateError
 from relate.files import write_atomically
+from relate.parallel import ranks
 from relate.results.graph import Graph
+from relate.training.interrupts import unfinished
 
 
 def fit_model(study: Study, training: Training, seed: int, quiet: bool) -> Any:
@@ -24,22 +27,35 @@ def fit_model(study: Study, training: Training, seed: int, quiet: bool) -> Any:
     fitting = study.y.index if study.aside is None else study.y.index[~study.aside]
     if fitting.empty:
         raise RelateError("No row is left for fitting; mark some as train, or set fewer aside.")
-    if not quiet:
+    if not quiet and ranks.writes():
         aside = len(study.y) - len(fitting)
         say(f"Fitting on {len(fitting):,} rows" + (f", with {aside:,} set aside." if aside else "."))
-    return relate.fit(
+    model = relate.fit(
         pd.concat([study.X, study.y], axis=1).loc[fitting],
         study.y.name,
         problem=study.problem,
         groups=None if study.groups is None else study.groups[fitting],
+        interventions=None if study.interventions is None else study.interventions[fitting],
         structure=structure,
         task=task,
         max_steps=training.max_steps,
+        stability=training.stability,
+        n_jobs=training.jobs,
+        checkpoint=training.checkpoint,
         device=training.device,
         random_state=seed,
         progress=False if quiet else "auto",
         **study.column_settings,
     )
+    if not ranks.writes():  # under torchrun, the first rank does the rest
+        sys.exit(0)
+    return model
+
+
+def exit_if_unfinished(model: Any) -> None:
+    """The output is written, but a script must not go on as if Ctrl-C had not been pressed."""
+    if unfinished(model.notices_):
+        sys.exit(130)
 
 
 def write_report(
@@ -52,10 +68,13 @@ def write_report(
     notices: list[str],
     seed: int,
     quiet: bool,
+    compare: Sequence[Any] = (),
 ) -> None:
     X, y, train = study.X, study.y, None
     if (aside := study.aside) is not None:
         X, y, train = X[aside], y[aside], None if aside.all() else (X[~aside], y[~aside])
+    if compare and study.interventions is not None:
+        notices = [*notices, "The graphs of --compare take no account of the interventions."]
     if not quiet:
         say("Explaining the model.")
     report = relate.report(
@@ -65,6 +84,7 @@ def write_report(
         held_out=aside is not None,
         train=train,
         rows=rows or None,
+        compare=compare,
         title=title,
         notices=notices,
         random_state=seed,

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -48,6 +49,10 @@ class Splitting:
     group: Annotated[str | None, _text("COL", "A column whose groups, such as patients, stay together.")] = (
         None
     )
+    interventions: Annotated[
+        str | None,
+        _text("COL", "A column that names, in each row, the columns that an experiment set, if any."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,14 @@ class Training:
         "gat"
     )
     max_steps: Annotated[int | None, Option(min=1, metavar="N", help="Stop training after N steps.")] = None
+    stability: Annotated[
+        int,
+        Option(min=0, metavar="N", help="Refit on N half-samples, to see how often each edge comes back."),
+    ] = 0
+    jobs: Annotated[int | None, _text("N", "Processes for those refits; -1 for one on each core.")] = None
+    checkpoint: Annotated[Path | None, _text("DIR", "Save progress in this folder, and resume from it.")] = (
+        None
+    )
     device: Annotated[str, Option(metavar="NAME", help="Where to train: auto, cpu or cuda.")] = "auto"
 
 

@@ -15,6 +15,8 @@ class Batch(NamedTuple):
     features: Tensor  # [rows, nodes, width], laid out as the Schema says
     target: Tensor | None = None  # [rows]: class indices, or standardised values
     intervened: Tensor | None = None  # [rows, nodes]: true where an experiment set the cell
+    #: Under torchrun, where these rows are one rank's part of a batch: the target of the whole batch.
+    whole_target: Tensor | None = None
 
 
 class Rows:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from relate.reporting.page import number, percent
+from relate.reporting.sections.stability import STABLE, refitted_graph
 from relate.reporting.study import Study
 from relate.reporting.verdicts import LEAST_INTERACTION
+from relate.training.interrupts import unfinished
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
 CLEAR_LEAD = 2
@@ -25,6 +27,9 @@ class Finding(NamedTuple):
 def cautions(study: Study) -> Iterator[Finding]:
     """What the reader must know before believing anything else."""
     standing = study.standing
+    for notice in unfinished(getattr(study.model.final, "notices_", [])):
+        detail = notice.partition(": ")[2]
+        yield Finding("model", "model", "The fit is unfinished.", detail[:1].upper() + detail[1:])
     if study.yardstick.spread <= study.yardstick.rounding:
         headline = "The model gives the same output for every row, to within rounding."
         yield Finding("model", "model", headline, "There is nothing in it to explain.")
@@ -57,6 +62,7 @@ def findings(study: Study) -> Iterator[Finding]:
     yield from _model(study)
     yield from _interactions(study.pairs)
     yield from _dependence(study.pairs)
+    yield from _stability(study)
     yield from _contrast(study.pairs)
     yield from _locality(study)
     yield from _unclear_edges(study.pairs)
@@ -84,6 +90,19 @@ def _model(study: Study) -> Iterator[Finding]:
         deleted = study.graph_use.loc["deleted", next(iter(standing.scores["This model"]))]
         detail += f" With its graph deleted, the model scores {deleted:.3f}.".replace("-", "−")
     yield Finding("model", "model", f"The model’s {metric} is {own} on {rows}.", detail)
+
+
+def _stability(study: Study) -> Iterator[Finding]:
+    if (graph := refitted_graph(study)) is None or (edges := graph.stability().query("kept")).empty:
+        return
+    rare = int((edges["frequency"] < 0.5).sum())
+    yield Finding(
+        "dependence",
+        "stability",
+        f"{(edges['frequency'] >= STABLE).sum():,} of the graph’s {len(edges):,} edges came back in at least "
+        f"{percent(STABLE)} of {graph.refits:,} refits on half of the rows.",
+        f"{rare:,} came back in fewer than half: do not rely on those." if rare else "",
+    )
 
 
 def _interactions(pairs: pd.DataFrame) -> Iterator[Finding]:

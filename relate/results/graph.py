@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 EFFECTS = ("dependence", "task_use", "dependence_stderr", "task_use_stderr")
+STABILITY = ("frequency", "strength", "strength_low", "strength_high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +36,10 @@ class Graph:
         The class of each graph, where each class has its own; otherwise empty.
     target : str or None
         The target's name, where it is a node.
+    refits : int
+        How many refits on half of the rows ``stability`` rests on; 0 where there were none.
+    strength : str or None
+        What the refits measure an edge's strength in: "dependence", or else the same as ``score``.
     """
 
     names: Sequence[str]
@@ -50,6 +55,10 @@ class Graph:
     #: Probabilities during training, [snapshots, graphs, nodes, nodes], and the step of each.
     _trace: np.ndarray | None = None
     _trace_steps: Sequence[int] = ()
+    refits: int = 0
+    strength: str | None = None
+    #: The figures in STABILITY, [4, graphs, nodes, nodes], and after the classes' graphs their union.
+    _stability: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         nodes = len(self.names) + (self.target is not None)
@@ -65,13 +74,18 @@ class Graph:
             "_effects": {name: _read_only(values, float) for name, values in effects.items()},
         }.items():
             object.__setattr__(self, name, value)
+        if self._stability is not None:
+            object.__setattr__(self, "_stability", _read_only(self._stability, float))
 
     def __repr__(self) -> str:
         classes = f", {len(self.labels)} classes" if self.labels else ""
-        return f"Graph({self.method}: {len(self.names)} columns, {len(self.edges())} edges{classes})"
+        kept = self.adjacency().to_numpy()
+        score = "" if self.score in ("probability", "given") else f"; score: {self.score}"
+        edges = np.triu(kept | kept.T).sum()
+        return f"Graph({self.method}: {len(self.names)} columns, {edges} edges{classes}{score})"
 
     def probabilities(self, label: Any = None) -> pd.DataFrame:
-        """Each edge's probability, for one class or, by default, the largest over the classes."""
+        """Each edge's probability or other ``score``, for one class or the largest over the classes."""
         return self._square(self._scores[self._graphs(label)].max(0))
 
     def adjacency(self, label: Any = None) -> pd.DataFrame:
@@ -84,7 +98,9 @@ class Graph:
         ``dependence`` is the reconstruction loss, and ``task_use`` the prediction loss, that a
         validation row gains on average when the edge is deleted, in nats. Each has its standard
         error beside it, and is NaN where it was not measured. Without a label, the effects of the
-        classes' graphs are added up.
+        classes' graphs are added up. ``probability`` holds the graph's ``score``. In a directed
+        graph, an edge without a direction is listed both ways. After stability selection, the
+        figures of ``stability`` follow.
         """
         kept = self.adjacency(label).to_numpy()
         # A directed method marks an edge that it cannot orient by keeping both directions.
@@ -96,6 +112,26 @@ class Graph:
             raise RelateError("The target is not a node of this graph; fit with DGAP(target_node=True).")
         sources = np.flatnonzero(self._kept[self._graphs(label), :-1, -1].any(0))
         return self._table(label, sources, np.full_like(sources, len(self.names)))
+
+    def frequencies(self, label: Any = None) -> pd.DataFrame:
+        """The share of the refits that kept each edge, for one class or, by default, for any."""
+        return self._square(self._refitted(label)[0])
+
+    def stability(self, label: Any = None) -> pd.DataFrame:
+        """Every edge that this graph or any refit kept, the most frequent first.
+
+        ``kept`` says whether this graph has it, and ``frequency`` is the share of the refits that
+        do. ``strength`` is its median over all the refits, and ``strength_low`` to ``strength_high``
+        holds the middle 90% of them. A refit that dropped the edge counts with a dependence of 0.
+        """
+        figures, kept = self._refitted(label), self._kept[self._graphs(label)].max(0)
+        listed = kept | (figures[0] > 0)
+        listed[len(self.names) :] = False  # an edge with the target is listed once, from its column
+        at = np.nonzero(listed if self.directed else np.triu(listed))
+        names = np.array(self._nodes(), dtype=object)
+        table = pd.DataFrame({"source": names[at[0]], "target": names[at[1]], "kept": kept[at]})
+        table = table.assign(**{name: values[at] for name, values in zip(STABILITY, figures, strict=True)})
+        return table.sort_values(["frequency", "strength"], ascending=False, kind="stable", ignore_index=True)
 
     def to_networkx(self, label: Any = None) -> "nx.Graph":
         """Every column as a node, and the kept edges with their measured figures as attributes."""
@@ -177,6 +213,11 @@ class Graph:
         strength = np.nansum(dependence, 0) if np.isfinite(dependence).any() else self._scores[graphs].max(0)
         return np.where(kept & ~np.eye(len(kept), dtype=np.bool_), np.fmax(strength, 1e-6), 0)
 
+    def _refitted(self, label: Any) -> np.ndarray:
+        if self._stability is None:
+            raise RelateError("This graph has no edge frequencies; fit with stability=20, or --stability 20.")
+        return self._stability[:, self._graphs(label)][:, -1]
+
     def _graphs(self, label: Any) -> slice:
         if label is None:
             return slice(None)
@@ -201,6 +242,9 @@ class Graph:
             values = pd.DataFrame(self._effects[name][at])
             spread = name.endswith("stderr")
             table[name] = (values**2).sum(min_count=1) ** 0.5 if spread else values.sum(min_count=1)
+        if self._stability is not None:
+            for name, figure in zip(STABILITY, self._refitted(label), strict=True):
+                table[name] = figure[sources, targets]
         order = ["dependence", "task_use", "probability"]
         return table.sort_values(order, ascending=False, kind="stable", ignore_index=True)
 

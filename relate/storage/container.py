@@ -12,11 +12,14 @@ from torch import Tensor
 import relate
 from relate.errors import RelateError
 from relate.files import PathLike, write_atomically
+from relate.parallel import ranks
 
 FORMAT = 1
 
 
 def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    if not ranks.writes():  # under torchrun every rank holds the same model
+        return
     text = json.dumps({"format": FORMAT, "relate": relate.__version__, **header}, allow_nan=False)
     # safetensors refuses tensors that share memory.
     copies = {

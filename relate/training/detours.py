@@ -14,10 +14,11 @@ from torch import Tensor
 
 from relate.data.rows import Rows
 from relate.interfaces.structure import Closes, Edges
+from relate.parallel import ranks
 from relate.training.effects import measure_effects
 from relate.training.history import History
 from relate.training.network import Network
-from relate.training.steps import Descent, Schedule, descend, shuffled_batches
+from relate.training.steps import Descent, Schedule, ShuffledBatches, learn, own_losses
 
 REFIT_STEPS = 100
 RANKING_ROWS = 512
@@ -38,7 +39,7 @@ def close_detours(
         return
     price = structure.price()
     unseen = unseen.subset(torch.randperm(len(unseen), device=unseen.device)[:JUDGING_ROWS])
-    ranked = _task_edges(network, unseen, price)
+    ranked = ranks.from_first(lambda: _task_edges(network, unseen, price))
     counts = [0, *(2**k for k in range(len(ranked)) if 2**k < len(ranked))]
     steps = schedule.limit(REFIT_STEPS, 0.1 / (len(counts) + 1))
     if not ranked or steps < REFIT_STEPS / 4:
@@ -58,7 +59,8 @@ def close_detours(
     for count in counts:
         closed = _marked(ranked[count:], network)
         lost = refitted_losses(closed) - with_all
-        if lost.mean() <= price * (len(ranked) - count) + lost.std() / len(lost) ** 0.5:
+        affordable = lost.mean() <= price * (len(ranked) - count) + lost.std() / len(lost) ** 0.5
+        if ranks.from_first(affordable.item):
             structure.close(closed)
             network.freeze()
             return
@@ -79,7 +81,10 @@ def _task_edges(network: Network, rows: Rows, price: float) -> list[tuple[int, i
     if len(pairs) < 3:  # a detour is two edges, beside the one that would do
         return []
     some = rows.subset(torch.arange(min(len(rows), RANKING_ROWS), device=rows.device))
-    use = summed(measure_effects(network, some)["task_use"])
+    effects = measure_effects(network, some, only=torch.from_numpy(doubtful).to(rows.device))
+    if "task_use" not in effects:  # too many to rank
+        return []
+    use = summed(effects["task_use"])
     return sorted(((i, j) for i, j in pairs.tolist()), key=lambda pair: -use[pair])
 
 
@@ -94,8 +99,9 @@ def _refit(network: Network, rows: Rows, steps: int, schedule: Schedule, history
     assert network.task is not None
     descent = Descent(network.task.parameters(), 2 * schedule.learning_rate)
     network.train()
-    for step, batch in zip(range(steps), shuffled_batches(rows, schedule.batch_size), strict=False):
+    batches = ShuffledBatches(rows, schedule.batch_size)
+    for step in range(steps):
         descent.slow_to(min((step + 1) / 10, 1 - step / steps))
-        descend({"task": network.task_losses(network(batch.features), batch.target).mean()}, descent)
+        learn(network, lambda: own_losses(network.frozen_losses, next(batches)), descent)
         history.advance()
     network.eval()

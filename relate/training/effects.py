@@ -1,8 +1,11 @@
 """What each kept edge is worth on the validation rows."""
 
+from collections import defaultdict
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from relate.data.rows import Batch, Rows
 from relate.interfaces.structure import Edges, MeasuresDependence
@@ -10,13 +13,24 @@ from relate.interfaces.task import Decomposes
 from relate.training.network import Network
 
 BATCH = 512
+#: Dependence is measured for this many edges at a time, which bounds its memory on a dense graph.
+EDGES_AT_ONCE = 16_384
+#: ``task_use`` runs the predictor again for each edge. Past this many nodes times rows it is not measured.
+MOST_TASK_WORK = 500_000_000
 
 
 @torch.no_grad()
-def measure_effects(network: Network, rows: Rows, *, task_use: bool = True) -> dict[str, np.ndarray]:
-    """``dependence`` and ``task_use``, with their standard errors, laid out like ``Edges.joined``."""
+def measure_effects(
+    network: Network, rows: Rows, *, task_use: bool = True, only: Tensor | None = None
+) -> dict[str, np.ndarray]:
+    """``dependence`` and ``task_use``, with their standard errors, laid out like ``Edges.joined``.
+
+    ``only`` marks the pairs of columns to measure, ``[nodes, nodes]``; by default, all that are kept.
+    """
     network.eval()
     kept = network.edges.joined() > 0
+    if only is not None:
+        kept &= functional.pad(only, (0, kept.shape[1] - len(only)) * 2)
     directed = network.structure.directed
     links = (kept if directed else kept.triu(1)).nonzero()
     if network.target_edges is not None and directed:
@@ -24,15 +38,17 @@ def measure_effects(network: Network, rows: Rows, *, task_use: bool = True) -> d
     measures = {}
     if isinstance(network.structure, MeasuresDependence):
         measures["dependence"] = _dependence
-    if task_use and network.task is not None:
+    if task_use and network.task is not None and _task_work(network, links) * len(rows) <= MOST_TASK_WORK:
         measures["task_use"] = _task_use
     effects = {}
     for name, measure in measures.items():
         total, squares = torch.zeros(2, len(links), dtype=torch.float64)
-        for batch in rows.batches(BATCH) if len(links) else ():
-            gains = measure(network, batch, links).cpu().double()
-            total += gains.sum(0)
-            squares += gains.square().sum(0)
+        size = EDGES_AT_ONCE if name == "dependence" else max(len(links), 1)
+        for part in (slice(start, start + size) for start in range(0, len(links), size)):
+            for batch in rows.batches(BATCH):
+                gains = measure(network, batch, links[part]).cpu().double()
+                total[part] += gains.sum(0)
+                squares[part] += gains.square().sum(0)
         mean = total / len(rows)
         error = ((squares / len(rows) - mean.square()).clamp(min=0) / (len(rows) - 1)).sqrt()
         for key, values in {name: mean, f"{name}_stderr": error}.items():
@@ -53,18 +69,32 @@ def _dependence(network: Network, batch: Batch, links: Tensor) -> Tensor:
     return gains.unflatten(1, (2, -1)).sum(1)
 
 
+def _task_work(network: Network, links: Tensor) -> int:
+    """Roughly how many nodes are computed, for each row, in deleting each link in turn."""
+    if not network.uses_graph:
+        return 0
+    nodes, pairs = len(network.schema), links[:, 1:].unique(dim=0).tolist()
+    if not isinstance(network.task, Decomposes):
+        return nodes * len(pairs)
+    widest = [1] * nodes + [nodes]  # a link to the target changes every term
+    for scope in network.task.scopes(network.edges):
+        widest[scope[0]] = max(widest[scope[0]], len(scope))
+    return sum(2 * (widest[source] + widest[receiver]) for source, receiver in pairs)
+
+
 def _task_use(network: Network, batch: Batch, links: Tensor) -> Tensor:
     gains = batch.features.new_zeros(len(batch.features), len(links))
     if not network.uses_graph:
         return gains
     outputs = network(batch.features)
     before = network.task_losses(outputs, batch.target)
-    pairs = links[:, 1:].tolist()
+    scopes, pairs = _scopes(network, network.edges), defaultdict(list)
+    for position, pair in enumerate(links[:, 1:].tolist()):
+        pairs[tuple(pair)].append(position)
     # A task may read any class's graph, so a pair is deleted from all that hold it, and they share the loss.
-    for source, receiver in set(map(tuple, pairs)):
-        holders = [k for k, pair in enumerate(pairs) if pair == [source, receiver]]
+    for (source, receiver), holders in pairs.items():
         edges = _without(network.edges, source, receiver, network.structure.directed)
-        changed = _outputs_on(network, batch.features, outputs, edges, (source, receiver))
+        changed = _outputs_on(network, batch.features, outputs, scopes, edges, (source, receiver))
         gains[:, holders] = ((network.task_losses(changed, batch.target) - before) / len(holders))[:, None]
     return gains
 
@@ -79,15 +109,23 @@ def _without(edges: Edges, source: int, receiver: int, directed: bool) -> Edges:
     return Edges(adjacency, edges.target)
 
 
+def _scopes(network: Network, edges: Edges) -> set[tuple[int, ...]]:
+    return set(map(tuple, network.task.scopes(edges))) if isinstance(network.task, Decomposes) else set()
+
+
 def _outputs_on(
-    network: Network, features: Tensor, outputs: Tensor, edges: Edges, link: tuple[int, int]
+    network: Network,
+    features: Tensor,
+    outputs: Tensor,
+    old: set[tuple[int, ...]],
+    edges: Edges,
+    link: tuple[int, int],
 ) -> Tensor:
     """The outputs on a graph that lacks one link, from only the terms that change where that is possible."""
     task = network.task
     if not isinstance(task, Decomposes) or len(network.schema) in link:
         return network(features, edges)
-    old, new = ({tuple(scope) for scope in task.scopes(graph)} for graph in (network.edges, edges))
-    if old == new:
+    if old == (new := _scopes(network, edges)):
         return network(features, edges)
     for sign, graph, scopes in ((-1, network.edges, old - new), (1, edges, new - old)):
         for scope in map(list, sorted(scopes)):

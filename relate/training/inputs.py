@@ -32,6 +32,10 @@ class Prepared:
     validation: Rows
     classes: np.ndarray | None
     notices: list[str]
+    #: Both parts in the table's order, each row's group as a number, and the validation rows' share.
+    rows: Rows
+    groups: np.ndarray | None
+    fraction: float
 
 
 def prepare(
@@ -100,7 +104,8 @@ def prepare(
             torch.from_numpy(marks[rows.schema.names].to_numpy().copy()).to(device)
         )
     parts = (rows.subset(torch.from_numpy(part).to(device)) for part in (fitting, validation))
-    return Prepared(encoding, next(parts), next(parts), classes, notices)
+    codes = None if groups is None else pd.factorize(np.asarray(groups, dtype=object))[0]
+    return Prepared(encoding, next(parts), next(parts), classes, notices, rows, codes, fraction)
 
 
 def check_structure(structure: Structure, task: Task | None, interventions: Any) -> None:

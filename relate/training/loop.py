@@ -13,8 +13,9 @@ from relate.interfaces.structure import Edges, Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph
 from relate.training.effects import measure_effects
-from relate.training.finish import finish_structure, finish_task
+from relate.training.finish import finish_structure, finish_task, keep_best_task
 from relate.training.history import History
+from relate.training.interrupts import keeps_work
 from relate.training.network import Network
 from relate.training.search import Search
 from relate.training.steps import Schedule
@@ -42,22 +43,42 @@ def train(
     validation: Rows,
     schedule: Schedule,
     history: History,
+    *,
+    graph_only: bool = False,
 ) -> Network:
-    """Warm up, move the gates, freeze the graph, and fit the weights on it."""
+    """Warm up, move the gates, freeze the graph, and fit the weights on it.
+
+    With ``graph_only`` the task has its say on the graph, but is not fitted on it. After Ctrl-C the
+    result is the best so far, and ``history.interrupted`` says so.
+    """
     network = Network(fitting.schema, structure, task).to(fitting.device)
     network.structure.fit(fitting)
     network.freeze()
-    if network.structure.gate_parameters():
-        predictor = network.task
-        if not network.uses_graph:  # it has nothing to tell the gates
-            network.task = None
-        Search(network, fitting, schedule, history).run()
-        # The copy that searched has seen only half the rows, and may have memorised them.
-        fresh = task is not None and network.structure.cross_fit
-        network.task = task.build(network.schema).to(fitting.device) if task and fresh else predictor
-    finish_structure(network, fitting, validation, schedule, history)
-    if task is not None:
-        finish_task(network, fitting, validation, schedule, history)
+    searcher = None
+    try:
+        if network.structure.gate_parameters():
+            predictor = network.task
+            if not network.uses_graph:  # it has nothing to tell the gates
+                network.task = None
+            searcher = network.task
+            Search(network, fitting, schedule, history).run()
+            # The copy that searched has seen only half the rows, and may have memorised them.
+            fresh = task is not None and network.structure.cross_fit
+            network.task = task.build(network.schema).to(fitting.device) if task and fresh else predictor
+        finish_structure(network, fitting, validation, schedule, history)
+        if task is not None and not graph_only:
+            finish_task(network, fitting, validation, schedule, history)
+        history.finish(network)
+    except KeyboardInterrupt:
+        trained = [
+            t for t in (searcher, network.task if history.phase == "predictor" else None) if t is not None
+        ]
+        if not history.step or (task is not None and not trained) or not keeps_work():
+            raise
+        history.interrupted = history.phase
+        network.freeze()
+        if trained:
+            keep_best_task(network, trained, validation)
     return network.eval()
 
 

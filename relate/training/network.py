@@ -75,6 +75,10 @@ class Network(nn.Module):
             return functional.cross_entropy(outputs, target, reduction="none")
         return 0.5 * ((outputs[:, 0] - target).square() * torch.exp(-self.log_variance) + self.log_variance)
 
+    def frozen_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """The task's loss on the frozen graph."""
+        return {"task": self.task_losses(self(batch.features), batch.target).mean()}
+
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
         """The terms of the joint loss (Eq. 9 of the paper)."""
         losses = self.structure.losses(batch, edges)

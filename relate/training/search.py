@@ -6,8 +6,10 @@ and the gates, which the copies share, learn from each copy's loss on the other 
 """
 
 import copy
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +19,7 @@ from relate.interfaces.structure import Edges
 from relate.training.detours import close_detours
 from relate.training.history import History
 from relate.training.network import Network
-from relate.training.steps import Descent, Meter, Plateau, Schedule, descend, shuffled_batches
+from relate.training.steps import Descent, Meter, Plateau, Schedule, ShuffledBatches, learn, own_losses
 from relate.training.unrolling import outputs_after_steps
 
 GATE_RATE = 0.1
@@ -31,8 +33,8 @@ ROWS_FOR_ONE_COPY = 12_000
 class _Copy:
     network: Network
     weights: Descent
-    own: Iterator[Batch]
-    other: Iterator[Batch]
+    own: ShuffledBatches
+    other: ShuffledBatches
 
 
 class Search:
@@ -55,8 +57,8 @@ class Search:
             _Copy(
                 twin,
                 Descent(twin.weights(), 2 * schedule.learning_rate),
-                shuffled_batches(own, schedule.batch_size),
-                shuffled_batches(other, schedule.batch_size),
+                ShuffledBatches(own, schedule.batch_size),
+                ShuffledBatches(other, schedule.batch_size),
             )
             for twin, (own, other) in roles
         ]
@@ -68,7 +70,7 @@ class Search:
             self._warm_up()
         self._move_gates()
         self.network.freeze()
-        if self.cross_fit and self.network.task is not None:
+        if self.cross_fit and self.network.task is not None and not self.history.skipping:
             close_detours(self.network, self.halves, self._trusted_losses, self.schedule, self.history)
         self._trace()
 
@@ -76,14 +78,13 @@ class Search:
         """Gates that move too early close on the edges that the weights have yet to learn."""
         gap = CHECK_EVERY * len(self.copies)
         limit, plateau = self.schedule.limit(6 * gap, 0.15), Plateau(0.02)
-        self.history.begin("warm-up", limit)
         probes = [next(twin.other) for twin in self.copies]
-        for step in range(1, limit + 1):
+        for step in self.history.steps("warm-up", limit, [*self._parts(), plateau]):
             twin = self.copies[step % len(self.copies)]
             structure = twin.network.train().structure
-            with torch.no_grad():
-                edges = structure.sample() if self.cross_fit else structure.kept()
-            self._train(twin, edges, twin.weights)
+            self._train(
+                twin, torch.no_grad()(structure.sample if self.cross_fit else structure.kept), twin.weights
+            )
             if step % gap == 0 or step == limit:
                 for twin, probe in zip(self.copies, probes, strict=True):
                     with torch.no_grad():
@@ -94,19 +95,18 @@ class Search:
 
     def _move_gates(self) -> None:
         limit = self.schedule.limit(GATE_STEPS, 0.3)
-        self.history.begin("gates", limit)
         averages = [gate.detach().clone() for gate in self.gates.parameters]
-        for step in range(1, limit + 1):
+        for step in self.history.steps("gates", limit, [*self._parts(), averages]):
             twin = self.copies[step % len(self.copies)]
             twin.weights.slow_to(0.2 ** max(0.0, 2 * step / limit - 1))
             structure = twin.network.train().structure
             if self.cross_fit:
-                with torch.no_grad():
-                    edges = structure.sample()
-                self._train(twin, edges, twin.weights)
-                self._judge(twin)
+                self._train(twin, torch.no_grad()(structure.sample), twin.weights)
+                self.held_out.add(
+                    learn(twin.network.eval(), functools.partial(self._judge, twin), self.gates)
+                )
             else:
-                self._train(twin, structure.sample(), twin.weights, self.gates)
+                self._train(twin, structure.sample, twin.weights, self.gates)
             # The gates wander about their resting points; the result is their mean over the last steps.
             torch._foreach_lerp_(averages, [gate.data for gate in self.gates.parameters], min(1.0, 6 / step))
             if step % 10 == 0:
@@ -116,24 +116,35 @@ class Search:
         for average, gate in zip(averages, self.gates.parameters, strict=True):
             gate.data.copy_(average)
 
-    def _train(self, twin: _Copy, edges: Edges, *descents: Descent) -> None:
-        losses = twin.network.losses(next(twin.own), edges)
-        descend(losses, *descents)
-        self.training.add(losses)
+    def _train(self, twin: _Copy, graph: Callable[[], Edges], *descents: Descent) -> None:
+        def losses() -> dict[str, Tensor]:
+            edges = graph()
+            return own_losses(lambda batch: twin.network.losses(batch, edges), next(twin.own))
+
+        self.training.add(learn(twin.network, losses, *descents))
         self.history.advance()
 
-    def _judge(self, twin: _Copy) -> None:
-        network, batch = twin.network.eval(), next(twin.other)
+    def _judge(self, twin: _Copy) -> dict[str, Tensor]:
+        """A copy's losses on the half that its weights have not seen."""
+        network, unseen = twin.network, next(twin.other)
         edges = network.structure.sample()
-        losses = network.structure.losses(batch, edges)
-        if network.task is not None:
-            if steps := [next(twin.own) for _ in range(network.structure.unroll)]:
-                outputs = outputs_after_steps(network, twin.weights, steps, batch.features, edges)
-            else:
-                outputs = network(batch.features, edges)
-            losses["task"] = self._trusted_losses(outputs, batch.target).mean()
-        descend(losses, self.gates)
-        self.held_out.add(losses)
+        steps = [next(twin.own) for _ in range(0 if network.task is None else network.structure.unroll)]
+
+        def losses(batch: Batch) -> dict[str, Tensor]:
+            losses = network.structure.losses(batch, edges)
+            if network.task is not None:
+                if steps:
+                    outputs = outputs_after_steps(network, twin.weights, steps, batch.features, edges)
+                else:
+                    outputs = network(batch.features, edges)
+                losses["task"] = self._trusted_losses(outputs, batch.target).mean()
+            return losses
+
+        return own_losses(losses, unseen)
+
+    def _parts(self) -> list[Any]:
+        copies = [[twin.network, twin.weights.optimizer, twin.own, twin.other] for twin in self.copies]
+        return [copies, self.gates.optimizer, self.trust, self.training, self.held_out]
 
     def _trusted_losses(self, outputs: Tensor, target: Tensor | None) -> Tensor:
         return self.network.task_losses(self.marginal + self.trust * (outputs - self.marginal), target)

@@ -2,14 +2,19 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
 from relate.errors import RelateError
+from relate.parallel import ranks
+from relate.training.states import Stateful
+
+Losses = Callable[[Batch], dict[str, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -35,13 +40,27 @@ class Schedule:
         return usual if self.max_steps is None else int(self.max_steps * share)
 
 
-def shuffled_batches(rows: Rows, size: int) -> Iterator[Batch]:
+class ShuffledBatches(Stateful):
     """Batches without end, of nearly equal sizes. Each pass has every row once."""
-    while True:
-        for positions in torch.randperm(len(rows), device=rows.device).tensor_split(
-            math.ceil(len(rows) / size)
-        ):
-            yield rows.batch(positions)
+
+    state = ("_order", "_drawn")
+
+    def __init__(self, rows: Rows, size: int) -> None:
+        self._rows, self._count = rows, math.ceil(len(rows) / size)
+        self._order, self._drawn = torch.zeros(0), self._count
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Batch:
+        rows = self._rows
+        if self._drawn == self._count:
+            self._order, self._drawn = torch.randperm(len(rows), device=rows.device), 0
+        size, longer = divmod(len(rows), self._count)
+        start, end = (k * size + min(k, longer) for k in (self._drawn, self._drawn + 1))
+        self._drawn += 1
+        self._order = self._order.to(rows.device)  # a checkpoint's is on the CPU
+        return rows.batch(self._order[start:end])
 
 
 class Descent:
@@ -52,10 +71,38 @@ class Descent:
         self.optimizer = torch.optim.Adam(
             [{"params": self.parameters}], rate, betas=(0.9, 0.99), eps=least_scale, fused=True
         )
+        #: Under torchrun, a wrapper for each set of parameters that is trained along with these.
+        self.replicas: dict[tuple[int, ...], nn.Module] = {}
 
     def slow_to(self, share: float) -> None:
         """Run at a share of the first rate."""
         self.optimizer.param_groups[0]["lr"] = share * self.optimizer.defaults["lr"]
+
+
+def learn(
+    module: nn.Module, compute: Callable[[], dict[str, Tensor]], *descents: Descent
+) -> dict[str, Tensor]:
+    """One step on the losses that ``compute`` gives and, under torchrun, on the other ranks' too."""
+    parameters = [parameter for descent in descents for parameter in descent.parameters]
+    if ranks.count() == 1 or not parameters:
+        descend(losses := compute(), *descents)
+        return losses
+    replicas, key = descents[0].replicas, tuple(map(id, parameters))
+    if key not in replicas:
+        replicas[key] = ranks.replicated(parameters)
+    descend(losses := replicas[key](compute), *descents)
+    ranks.share_state(module, parameters=False)
+    return losses
+
+
+def own_losses(losses: Losses, batch: Batch) -> dict[str, Tensor]:
+    """The losses of a batch. Under torchrun they are this rank's, and their mean is the batch's."""
+    if ranks.count() == 1:
+        return losses(batch)
+    with ranks.own_part(len(batch.features), batch.features.device) as (part, weight):
+        target, intervened = (None if t is None else t[part] for t in (batch.target, batch.intervened))
+        own = Batch(batch.features[part], target, intervened, whole_target=batch.target)
+        return {name: weight * loss for name, loss in losses(own).items()}
 
 
 def descend(losses: Mapping[str, Tensor], *descents: Descent) -> None:
@@ -69,8 +116,10 @@ def descend(losses: Mapping[str, Tensor], *descents: Descent) -> None:
             descent.optimizer.zero_grad()
 
 
-class Meter:
-    """Running means of named losses. Only ``read`` waits for the device."""
+class Meter(Stateful):
+    """Running means of named losses. Only ``read`` waits for the device, and for the other ranks."""
+
+    state = ("_values",)
 
     def __init__(self) -> None:
         self._values: dict[str, list[Tensor]] = {}
@@ -81,7 +130,10 @@ class Meter:
 
     def read(self) -> dict[str, float]:
         """The means since the last reading."""
-        means = {name: float(torch.stack(values).mean()) for name, values in self._values.items()}
+        means: dict[str, float] = {}
+        for own in ranks.gathered({name: _mean(values) for name, values in self._values.items()}):
+            for name, mean in own.items():
+                means[name] = means.get(name, 0.0) + mean / ranks.count()
         self._values = {}
         for name, mean in means.items():
             if not math.isfinite(mean):
@@ -91,8 +143,14 @@ class Meter:
         return means
 
 
-class Plateau:
+def _mean(values: list[Tensor]) -> float:
+    return float(torch.stack([value.to(values[-1].device) for value in values]).mean())
+
+
+class Plateau(Stateful):
     """Counts the checks since any loss last fell by more than a tolerance."""
+
+    state = ("checks", "_best")
 
     def __init__(self, tolerance: float) -> None:
         self.tolerance, self.checks = tolerance, 0
@@ -105,3 +163,6 @@ class Plateau:
         self._best |= fallen
         self.checks = 0 if fallen else self.checks + 1
         return self.checks
+
+
+shuffled_batches = ShuffledBatches

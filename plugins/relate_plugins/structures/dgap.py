@@ -169,7 +169,9 @@ class _Module(StructureModule):
             loss = settings.self_supervision * cells.sum() / len(batch.features)
             losses["reconstruction"] = losses.get("reconstruction", 0) + loss
             if self.training and self.cross_fit:
-                share = (len(features) / len(batch.features)) ** 0.5
+                share: Tensor | float = (len(features) / len(batch.features)) ** 0.5
+                if batch.whole_target is not None and isinstance(members, Tensor):  # roots do not average
+                    share = (batch.whole_target == graph).float().mean().sqrt()
                 losses["shrinkage"] = losses.get("shrinkage", 0) + share * network.shrinkage(
                     graphs[graph], self.rows
                 )

@@ -83,7 +83,10 @@ class _Module(nn.Module):
         read = (
             range(len(graph)) if edges.target is None else any_graph(edges.target, 0).nonzero()[:, 0].tolist()
         )
-        return [[j, *graph[:, j].nonzero()[:, 0].tolist()] for j in read]
+        scopes = [[j] for j in range(len(graph))]
+        for sender, receiver in graph.nonzero().tolist():
+            scopes[receiver].append(sender)
+        return [scopes[j] for j in read]
 
     def term(self, scope: list[int], features: Tensor, edges: Edges) -> Tensor:
         states = self.embedding(features, scope)

@@ -1,0 +1,172 @@
+"""Around the loop: the seed and the device, the other ranks, checkpoints, Ctrl-C and stability."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+
+import relate
+from relate import stability
+from relate.errors import RelateError, warn
+from relate.files import PathLike
+from relate.interfaces.plugin import Plugin, name_of
+from relate.interfaces.structure import Structure
+from relate.interfaces.task import Task
+from relate.parallel import ranks
+from relate.parallel.jobs import check_n_jobs
+from relate.results.graph import Graph
+from relate.storage.checkpoints import Folder
+from relate.training.history import History
+from relate.training.inputs import Prepared, announce, choose_device, choose_seed
+from relate.training.interrupts import UNFINISHED, keeps_work, unfinished
+from relate.training.loop import describe_graph, seeded, train
+from relate.training.network import Network
+from relate.training.resuming import Checkpoints
+from relate.training.steps import Schedule
+
+#: The phases in which the graph no longer changes.
+SETTLED = ("reconstruction", "predictor")
+
+
+class Result(NamedTuple):
+    data: Prepared
+    network: Network
+    graph: Graph
+    history: pd.DataFrame
+    notices: list[str]
+    seed: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """One call of ``fit`` or ``learn_graph``."""
+
+    structure: Structure
+    task: Task | None
+    schedule: Schedule
+    _: dataclasses.KW_ONLY
+    stability: int
+    n_jobs: int | None
+    checkpoint: PathLike | None
+    device: Any
+    random_state: Any
+    progress: bool | str
+
+    def fit(self, prepare: Callable[..., Prepared]) -> Result:
+        """``prepare(device=, seed=)`` gives the rows."""
+        stability.check_count(self.stability)
+        check_n_jobs(self.n_jobs)
+        with ranks.together():
+            folder = None if self.checkpoint is None else Folder(self.checkpoint)
+            given = folder.seed if folder and self.random_state is None else self.random_state
+            seed = ranks.from_first(lambda: choose_seed(given))
+            device = choose_device(ranks.own_device(self.device))
+            data = prepare(device=device, seed=seed)
+            if self.stability:
+                stability.check_rows(data)
+            if folder or ranks.count() > 1:
+                description = self._description(data, seed)
+                ranks.check_same(description | {"stability": self.stability})
+                if folder:
+                    folder.claim(description)
+            with History(self.progress, Checkpoints(folder, device) if folder else None) as history:
+                with seeded(seed, device):
+                    network, graph, notices = self._train(data, history)
+                if self.stability and not notices:
+                    refit = stability.Refit(
+                        self.structure, self.task, data.rows, data.groups, data.fraction, self.schedule, seed
+                    )
+                    graph, notices = stability.with_stability(
+                        graph, refit, self.stability, self.n_jobs, folder, history
+                    )
+        announced = announce(network.structure)
+        if self.task is not None and not unfinished(notices) and _lacks_task_use(graph):
+            notices.append(
+                f"task_use is not measured: deleting each of {len(graph.edges()):,} edges in turn would "
+                "take too long; a sparser graph has it."
+            )
+        for notice in notices:
+            warn(notice)
+        return Result(data, network, graph, history.table(), [*data.notices, *announced, *notices], seed)
+
+    def _train(self, data: Prepared, history: History) -> tuple[Network, Graph, list[str]]:
+        """The network, its graph, and a notice if they are unfinished."""
+        network = train(self.structure, self.task, data.fitting, data.validation, self.schedule, history)
+        measurable = self.task is not None or self.structure.needs_validation
+        classes, phase = data.encoding.classes or (), history.interrupted
+        lacks = "Its graph is not settled, so its edges may be false, and none is measured."
+        if phase is None or phase in SETTLED:
+            try:
+                graph = describe_graph(network, data.validation if measurable else None, classes, history)
+                if phase is None:
+                    return network, graph, []
+                return network, graph, [self._unfinished(history, "Its graph is final, but not its weights.")]
+            except KeyboardInterrupt:
+                if phase is not None or not keeps_work():
+                    raise
+                lacks = "Its graph and weights are final, but its edges are not measured."
+        return network, describe_graph(network, None, classes, history), [self._unfinished(history, lacks)]
+
+    def _unfinished(self, history: History, lacks: str) -> str:
+        return (
+            f"{UNFINISHED}: the fit was interrupted after {history.step:,} steps; this is the best so far. "
+            + lacks
+            + (" Stability was not measured." if self.stability else "")
+            + (" Run it again with the same checkpoint to resume." if self.checkpoint else "")
+        )
+
+    def _description(self, data: Prepared, seed: int) -> dict[str, Any]:
+        """All that decides the result. The number of refits does not decide any one of them."""
+        return {
+            "relate": relate.__version__,
+            "seed": seed,
+            "data": _digest(data),
+            "structure": _described(self.structure),
+            "task": None if self.task is None else _described(self.task),
+            **_plain(dataclasses.asdict(self.schedule)),
+            "validation_fraction": data.fraction,
+            "device": data.rows.device.type,
+        }
+
+
+def _lacks_task_use(graph: Graph) -> bool:
+    return bool(graph._kept.any() and np.isnan(graph._effects["task_use"]).all())
+
+
+def _digest(data: Prepared) -> str:
+    """Of the rows as the loop sees them, so it also covers the columns' kinds and the split."""
+    digest = hashlib.sha256(json.dumps(data.encoding.to_json(), default=str).encode())
+    parts: Iterable[torch.Tensor | None] = (
+        part for rows in (data.fitting, data.validation) for batch in rows.batches(1024) for part in batch
+    )
+    for part in parts:
+        digest.update(b"" if part is None else part.cpu().numpy().tobytes())
+    digest.update(b"" if data.groups is None else data.groups.tobytes())
+    return digest.hexdigest()
+
+
+def _described(plugin: Plugin) -> dict[str, Any]:
+    try:
+        return {"name": name_of(plugin), **_plain(plugin.get_params())}
+    except Exception as error:
+        raise RelateError(
+            f"The settings of {name_of(plugin)!r} cannot be compared between runs or ranks ({error}); "
+            "give it plain values."
+        ) from error
+
+
+def _plain(settings: dict[str, Any]) -> dict[str, Any]:
+    """What JSON cannot hold, such as an array, stands there as its hash."""
+
+    def written(value: Any) -> Any:
+        if isinstance(value, set | frozenset):
+            return sorted(value)
+        return value.item() if isinstance(value, np.generic) else joblib.hash(value)
+
+    return dict(json.loads(json.dumps(settings, default=written)))
