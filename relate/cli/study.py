@@ -32,6 +32,8 @@ class Study:
     groups: pd.Series | None = None
     #: True for the rows that are kept from fitting; None where there are no such rows.
     aside: pd.Series | None = None
+    #: For each row, the features that an experiment set. It may hold rows that were since left out.
+    interventions: pd.Series | None = None
 
     def as_given(self, wanted: list[int]) -> Self:
         """The study itself, once the wanted rows are known to be in it."""
@@ -106,7 +108,7 @@ def read_study(
 ) -> Study:
     """``saved`` is a fitted model that will be used instead of a new one."""
     as_written = tables.untyped(columns) if saved is None else tables.category_names(saved)
-    table = tables.read(data, reading, [*as_written, splitting.group])
+    table = tables.read(data, reading, [*as_written, splitting.group, splitting.interventions])
     if saved is not None:
         target = target or saved.target_name_
         problem = "classification" if saved.encoding_.schema.classifies else "regression"
@@ -115,9 +117,10 @@ def read_study(
             f"Name the column to predict with --target; the columns are {listing(table.columns, 50)}."
         )
     given = {"target": target, "split": splitting.split, "group": splitting.group}
+    given["interventions"] = splitting.interventions
     roles = {role: tables.find_column(table, name, role) for role, name in given.items() if name is not None}
     if len(set(roles.values())) < len(roles):
-        raise RelateError("--target, --split and --group must name different columns.")
+        raise RelateError("--target, --split, --group and --interventions must name different columns.")
     target, settings = roles["target"], tables.column_settings(table, columns)
     if target in settings["drop"]:
         raise RelateError(f"Column {target!r} is the target, so it cannot be dropped.")
@@ -140,7 +143,14 @@ def read_study(
     aside = _given_split(table[roles["split"]], groups) if "split" in roles else None
     if aside is None:
         _point_out_split(X.drop(columns=settings["drop"]))
-    return Study(X, table[target], str(problem), settings, groups, aside)
+    were_set = _named_columns(table[roles["interventions"]], X) if "interventions" in roles else None
+    return Study(X, table[target], str(problem), settings, groups, aside, were_set)
+
+
+def _named_columns(column: pd.Series, X: pd.DataFrame) -> pd.Series:
+    texts = column.astype(object).where(column.notna(), "").map(str)
+    names = {text: tables.find_several(X, filter(None, [text]), "interventions") for text in texts.unique()}
+    return texts.map(names.get)
 
 
 def _with_target(table: pd.DataFrame, target: str, *, fitting: bool) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
+from relate.interfaces.structure import Structure
 from relate.reporting import verdicts
 from relate.reporting.document import Report
 from relate.reporting.findings import cautions, findings
@@ -25,6 +26,8 @@ def report(
     rows: Iterable[Any] | None = None,
     methods: Sequence[str | Explainer] | None = None,
     graph: Graph | None = None,
+    concept_labels: Any = None,
+    compare: Sequence[str | Structure] = (),
     title: str | None = None,
     notices: Iterable[str] = (),
     output: Any = None,
@@ -54,6 +57,11 @@ def report(
     graph : Graph, optional
         The source of the dependence figures. By default the model's own graph if that measures
         dependence, and otherwise one from `learn_graph`.
+    concept_labels : DataFrame or array, optional
+        For a `ConceptModel`, the true concepts of X. They add concept accuracy and intervention curves.
+    compare : sequence of str or Structure
+        More structures, such as ``["glasso", "pc"]``. Each one's graph is learned, drawn, and given
+        a column in ``pairs``. The verdicts do not rest on them.
     title : str, optional
     notices : sequence of str
         Further sentences for the reader, shown with the model's own.
@@ -76,10 +84,11 @@ def report(
         held_out=bool(held_out),
         train=train,
         rows=rows,
+        concept_labels=concept_labels,
         random_state=random_state,
         progress=progress,
     )
-    study = Study(predictor, inputs, methods, graph)
+    study = Study(predictor, inputs, methods, graph, compare)
     sections = [
         {"id": key, "name": name, **content}
         for key, name, build in SECTIONS

@@ -24,6 +24,7 @@ from relate.reporting.measuring import (
     failure,
 )
 from relate.reporting.ring import ring_order
+from relate.reporting.rivals import choose_structures, kept_scores, learn_rivals
 from relate.results.graph import Graph
 
 _SPREAD_ROWS = 5000
@@ -33,12 +34,17 @@ class Study:
     """The results that the findings and the sections are made from."""
 
     def __init__(
-        self, model: Predictor, inputs: Inputs, methods: Sequence[Any] | None, graph: Graph | None
+        self,
+        model: Predictor,
+        inputs: Inputs,
+        methods: Sequence[Any] | None,
+        graph: Graph | None,
+        others: Any = (),
     ) -> None:
         self.model, self.inputs = model, inputs
         self.notices: list[str] = []
         # What can be refused comes before what is slow.
-        explainers = choose_methods(methods)
+        explainers, structures = choose_methods(methods), choose_structures(others)
         _check_graph(graph, model.names)
         self.standing = self._standing()
 
@@ -62,6 +68,13 @@ class Study:
         self._evidence = set(table.columns)
         for name, scores in self.measurements.scores.items():
             table[self.column_of(name)] = pair_values(scores, model.names)
+        problem = "classification" if model.classifies else None
+        rivals, notices = learn_rivals(structures, inputs, self._kinds(), problem)
+        self.notices += notices
+        #: The graphs to compare, by their column in ``pairs``.
+        self.rivals = {f"{name} (graph)" if name in table else name: rival for name, rival in rivals.items()}
+        for name, rival in self.rivals.items():
+            table[name] = kept_scores(rival, model.names)
         self.ring = self._ring(table)
         self.pairs = verdicts.ranked(table)
 

@@ -16,17 +16,22 @@ def overall(study: Study) -> dict[str, Any]:
     if len(study.ring) < len(study.model.names):
         notes.append(f"Only the {len(study.ring)} columns with the strongest pairs are drawn.")
     others = [
-        {
-            "title": f"{whose} ({other.method})",
-            "edges": _edges(other, None).head(MOST_EDGES),
-            "kept": len(other.edges()),
-        }
+        _other(f"{whose} ({other.method})", other)
         for whose, other in (
             ("The model’s own graph", study.model.graph),
             ("The graph that was given", study.given_graph),
         )
         if other is not None and other is not graph
     ]
+    others += [_other(f"To compare: {name}", other) for name, other in study.rivals.items()]
+    if any(
+        other is not None and other.directed
+        for other in (graph, study.model.graph, study.given_graph, *study.rivals.values())
+    ):
+        notes.append(
+            "An arrow is the direction that the method chose, not a proof of cause and effect. Among "
+            "arrows, a plain line is an edge that the method left without a direction."
+        )
     if graph is None:
         return {
             "edges": [],
@@ -51,8 +56,6 @@ def overall(study: Study) -> dict[str, Any]:
         )
     if len(edges) > MOST_EDGES:
         notes.append(f"Only the strongest {MOST_EDGES:,} of the {len(edges):,} edges are drawn.")
-    if graph.directed:
-        notes.append("An arrow is the direction that the method chose, not a proof of cause and effect.")
     return {
         "edges": edges.head(MOST_EDGES),
         "others": others,
@@ -83,6 +86,12 @@ def by_class(study: Study) -> dict[str, Any] | None:
             f"The first {MOST_CLASSES} of {len(graph.labels):,} classes are shown; Graph.plot draws any."
         )
     return {"graphs": graphs, "notes": notes}
+
+
+def _other(title: str, graph: Graph) -> dict[str, Any]:
+    edges = _edges(graph, None)
+    edges = edges[~pd.Series(map(frozenset, zip(edges["source"], edges["target"], strict=True))).duplicated()]
+    return {"title": title, "edges": edges.head(MOST_EDGES), "kept": len(edges)}
 
 
 def _edges(graph: Graph, label: Any) -> pd.DataFrame:

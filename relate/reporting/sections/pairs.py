@@ -22,4 +22,9 @@ def table(study: Study) -> dict[str, Any]:
         {"name": study.column_of(name), "quantity": scores.quantity}
         for name, scores in study.measurements.scores.items()
     ]
+    for name, graph in study.rivals.items():
+        methods.append({"name": name, "quantity": "graph"})
+        notes.append(
+            f"The {name} column holds its graph’s score ({graph.score}), and 0 where it has no edge."
+        )
     return {"methods": methods, "notes": notes}
