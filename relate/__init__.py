@@ -1,12 +1,14 @@
 """Which features are related, which does a model combine, and why this prediction?
 
-The names in ``__all__`` are the public interface. Every submodule is private.
+The names in ``__all__`` are the public interface. So is ``relate.testing``; every other submodule is private.
 """
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from relate.concepts.head import GraphHead as GraphHead
+    from relate.concepts.model import ConceptModel as ConceptModel
     from relate.data.reading.table import read_table as read_table
     from relate.data.rows import Batch as Batch
     from relate.data.rows import Rows as Rows
@@ -44,10 +46,12 @@ __version__ = "0.1.0"
 _HOMES = {
     "Adapter": "interfaces.adapter",
     "Batch": "data.rows",
+    "ConceptModel": "concepts.model",
     "EdgeScores": "results.edge_scores",
     "Edges": "interfaces.structure",
     "Explainer": "interfaces.explainer",
     "Graph": "results.graph",
+    "GraphHead": "concepts.head",
     "Predictor": "explaining.predictor",
     "Registry": "interfaces.registry",
     "RelateClassifier": "estimators",
@@ -77,6 +81,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return _import_module("relate.testing")
     if name not in _HOMES:
         raise AttributeError(f"module 'relate' has no attribute {name!r}")
     globals()[name] = getattr(_import_module(f"relate.{_HOMES[name]}"), name)

@@ -31,7 +31,8 @@ class Predictor:
     ----------
     model : object
         A fitted relate model, scikit-learn estimator or pipeline, XGBoost or LightGBM model,
-        ``nn.Module`` or callable.
+        ``nn.Module`` or callable. A `ConceptModel` or a `GraphHead` is a function of its concepts:
+        ``frame`` turns its inputs into a table of those.
     X : DataFrame or array
         Some rows. They name the columns, and a callable gets its rows in the same type.
     output : class label or int, optional
@@ -63,13 +64,17 @@ class Predictor:
     """
 
     def __init__(self, model: Any, X: Any, *, output: Any = None, scale: str | None = None) -> None:
-        sources.check_usable(model)
         self.model = model
+        self._over_concepts = isinstance(model, sources.HasConcepts) and not isinstance(model, type)
+        if self._over_concepts:
+            model = model._concept_head()
+            X = model.encoding_.undecided()
+        sources.check_usable(model)
         self.steps, self.final = sources.unwrap(model)
         sources.check_usable(self.final)
         self._layout = Layout([*self.steps, self.final][0], X)
         self.names = tuple(self._layout.names)
-        self.description = _describe(self.steps, self.final)
+        self.description = _describe(self.steps, self.model if self._over_concepts else self.final)
         probe = self.frame(X).iloc[:PROBE_ROWS]
         self._source = sources.source_of(self.final, self.transform(probe))
         self._width: int | None = None
@@ -136,6 +141,8 @@ class Predictor:
 
     def frame(self, X: Any, what: str = "table") -> pd.DataFrame:
         """A table as a DataFrame whose columns are ``names``. ``what`` names it in errors."""
+        if self._over_concepts and not self.final.encoding_.is_table(X):
+            X = self.model._concept_table(X)
         return self._layout.frame(X, what)
 
     def transform(self, X: Any) -> Any:

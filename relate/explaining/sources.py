@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -39,6 +39,17 @@ class Source:
     #: Probabilities are raised to this before their logarithm is taken.
     floor: float = 1e-12
     notes: list[str] = field(default_factory=list)
+
+
+@runtime_checkable
+class HasConcepts(Protocol):
+    """A model that is explained over its concepts, and not over the inputs that it is given."""
+
+    def _concept_head(self) -> Any:
+        """The part that follows the concepts, as a relate model of a table."""
+
+    def _concept_table(self, inputs: Any, /) -> Any:
+        """The DataFrame that the head takes for some inputs."""
 
 
 def is_ours(model: Any) -> bool:

@@ -1,10 +1,10 @@
-"""The Adapter interface: a user's encoder in front of a structure and a task."""
+"""The Adapter interface: what crosses from a user's encoder to a task."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from torch import nn
+from torch import Tensor
 
 from relate.data.schema import Schema
 from relate.interfaces.plugin import Plugin
@@ -12,10 +12,16 @@ from relate.interfaces.plugin import Plugin
 
 @dataclass(frozen=True)
 class Adapter(Plugin, ABC):
-    """The settings of a way to turn an encoder's outputs into nodes."""
+    """The settings of a way to hand an encoder's concepts to a task."""
 
     kind: ClassVar[str] = "adapter"
 
     @abstractmethod
-    def build(self, schema: Schema) -> nn.Module:
-        """A new module from an encoder's outputs to features ``[rows, nodes, schema.width]``."""
+    def features(self, beliefs: Tensor, schema: Schema) -> Tensor:
+        """The features that the task receives, differentiable in ``beliefs`` and of the same shape.
+
+        ``beliefs`` is ``[rows, nodes, schema.width]``, laid out as the Schema says, except that a
+        categorical node holds a probability for each category. A binary concept is such a node,
+        of width 2, and a label or a correction is one-hot. Each node's features must come from
+        that node alone, or explanations would credit the wrong concept.
+        """

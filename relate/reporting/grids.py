@@ -93,6 +93,8 @@ def rows_at(first: Grid, second: Grid) -> np.ndarray:
 
 def cell_text(value: Any, digits: int = 6) -> str:
     """One cell, for a reader."""
+    if np.ndim(value) == 1 and np.size(value) <= 6:  # such as the probabilities of a concept's categories
+        return ", ".join(f"{number:.2f}" for number in value)
     if np.ndim(value):
         return f"a vector of {np.size(value)}"
     if pd.isna(value):

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from relate.concepts.model import ConceptModel
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 
@@ -24,6 +25,8 @@ class Inputs:
     train: tuple[pd.DataFrame, pd.Series | None] | None
     #: The positions of the rows that the user asked to see.
     rows: list[int] | None
+    #: A ConceptModel's true concepts, as numbers and category positions.
+    concept_labels: np.ndarray | None
     seed: int
     progress: bool | str
 
@@ -36,6 +39,7 @@ class Inputs:
         *,
         train: Any,
         rows: Any,
+        concept_labels: Any,
         random_state: int | None,
         **others: Any,
     ) -> Self:
@@ -62,6 +66,7 @@ class Inputs:
             y=_target(y, len(frame), "target"),
             train=train,
             rows=None if rows is None else _positions(rows, frame.index),
+            concept_labels=None if concept_labels is None else _concepts(model, concept_labels, len(frame)),
             seed=secrets.randbits(31) if random_state is None else int(random_state),
             **others,
         )
@@ -93,6 +98,12 @@ def _target(y: Any, count: int, what: str) -> pd.Series | None:
     if y.isna().any():
         raise RelateError(f"The {what} is missing in {y.isna().sum():,} rows; leave those rows out.")
     return y.reset_index(drop=True)
+
+
+def _concepts(model: Predictor, labels: Any, count: int) -> np.ndarray:
+    if not isinstance(model.model, ConceptModel):
+        raise RelateError(f"concept_labels are only for a ConceptModel, and this is {model.description}.")
+    return model.model._labels(labels, count).numpy()
 
 
 def _positions(rows: Any, index: pd.Index) -> list[int]:

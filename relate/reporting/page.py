@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 #: In the order in which they must run.
-_SCRIPTS = ("drawing", "ring", "scatter", "table", "effects", "rows", "start")
+_SCRIPTS = ("drawing", "ring", "scatter", "table", "effects", "curves", "rows", "start")
 
 
 def render(content: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from relate.concepts.storage import restore_concept_model
 from relate.data.encoding import Encoding
 from relate.errors import RelateError
 from relate.estimators import PLUGIN_KINDS, RelateClassifier, RelateRegressor
@@ -25,6 +26,9 @@ def save_estimator(model: Any, path: PathLike) -> None:
         name: value for name, value in model.get_params(deep=False).items() if name not in PLUGIN_KINDS
     }
     settings["device"] = str(model.device)
+    del settings[
+        "checkpoint"
+    ]  # a folder of this machine, which a model's file should not make anyone write to
     for name in ("drop", "categorical", "numeric"):
         if not isinstance(settings[name], str | int | None):
             settings[name] = list(settings[name])
@@ -47,17 +51,23 @@ def save_estimator(model: Any, path: PathLike) -> None:
     write_model(path, header | network | graph, weights | arrays)
 
 
-def load(path: PathLike, *, plugins: Sequence[Any] = ()) -> Any:
+def load(path: PathLike, *, encoder: Any = None, plugins: Sequence[Any] = ()) -> Any:
     """Open a model that ``save`` wrote. Nothing in the file is run or imported.
 
     Parameters
     ----------
     path : str or Path
+    encoder : nn.Module, optional
+        For a ConceptModel: a module like the one that it was fitted with. The saved weights are put in it.
     plugins : sequence of plugin classes or objects
         Those that the model holds and that are not registered. They are matched by name.
     """
     header, tensors = read_model(path)
     try:
+        if header["model"] == "concepts":
+            return restore_concept_model(header, tensors, encoder, plugins)
+        if encoder is not None:
+            raise RelateError(f"{path} holds a model of a table, which has no encoder; leave encoder out.")
         return _restore_estimator(header, tensors, plugins)
     except RelateError:
         raise

@@ -63,7 +63,7 @@ class Reconstruction(nn.Module):
 
     @torch.no_grad()
     def start_from(self, features: Tensor) -> None:
-        """Centre the inputs, so that a closed edge stands for an average neighbour, and start at the marginals."""
+        """Centre the inputs, so that a closed edge means an average neighbour; start at the marginals."""
         self.input_mean += self._inputs(features).mean(1, keepdim=True)
         totals, observed = features[..., :-1].sum(0), (1 - features[..., -1:]).sum(0)
         logits = ((totals + 0.5) / (observed + 1)).log().where(self.used[..., 0] > 0, PADDING_LOGIT)
@@ -72,6 +72,10 @@ class Reconstruction(nn.Module):
     def forward(self, features: Tensor, adjacency: Tensor, likelihood: bool = True) -> Tensor:
         """Each cell's loss, ``[nodes, rows]``, on a ``[nodes, nodes]`` graph. A missing cell's is 0."""
         return self._losses(self._hidden(self._inputs(features), adjacency), features, likelihood)
+
+    def predict(self, features: Tensor, adjacency: Tensor) -> Tensor:
+        """Each node's logits or means, ``[rows, nodes, width - 1]``."""
+        return self._outputs(self._hidden(self._inputs(features), adjacency)).permute(2, 0, 1)
 
     def shrinkage(self, adjacency: Tensor, rows: int) -> Tensor:
         """A prior on the weights of the open edges: a group lasso, which holds a useless edge's near zero."""
@@ -109,12 +113,15 @@ class Reconstruction(nn.Module):
             0, weights.shape[:2]
         )
 
+    def _outputs(self, hidden: Tensor, nodes: Tensor | slice = slice(None)) -> Tensor:
+        own = nodes if len(self.second.weight) > 1 else slice(None)
+        change = self.second.weight[own] @ functional.silu(hidden) + self.second.bias[own]
+        return self.base[nodes] + (change if self.training else change * self.gain[nodes])
+
     def _losses(
         self, hidden: Tensor, features: Tensor, likelihood: bool = True, nodes: Tensor | slice = slice(None)
     ) -> Tensor:
-        own = nodes if len(self.second.weight) > 1 else slice(None)
-        change = self.second.weight[own] @ functional.silu(hidden) + self.second.bias[own]
-        outputs = self.base[nodes] + (change if self.training else change * self.gain[nodes])
+        outputs = self._outputs(hidden, nodes)
         cells = features.detach().permute(1, 2, 0)[nodes].contiguous()  # [nodes, width, rows]
         truth, used = cells[:, :-1], self.used[nodes]
         losses = ((outputs - truth) * used).square().sum(1)

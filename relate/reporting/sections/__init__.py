@@ -7,13 +7,15 @@ one, list it here and write ``templates/sections/<id>.html``, which gets the dat
 from collections.abc import Callable
 from typing import Any
 
-from relate.reporting.sections import about, effects, graphs, methods, model, pairs, rows
+from relate.reporting.sections import about, concepts, effects, graphs, methods, model, pairs, rows, stability
 from relate.reporting.study import Study
 
 #: The id, the name in the page's menu, and the function.
 SECTIONS: list[tuple[str, str, Callable[[Study], dict[str, Any] | None]]] = [
     ("model", "Model", model.scores),
+    ("concepts", "Concepts", concepts.overview),
     ("graph", "Graph", graphs.overall),
+    ("stability", "Stability", stability.table),
     ("scatter", "Scatter", lambda study: {}),
     ("pairs", "Pair table", pairs.table),
     ("effects", "Effects", effects.two_way),

@@ -1,0 +1,118 @@
+"""The four concept data sets, each as training and test rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+from torch import Tensor, nn
+
+TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+LIT_SEGMENTS = ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"]
+# About as often as the crowd misses an attribute of a species in one image, and marks one that it lacks.
+MISSED, INVENTED = 0.38, 0.13
+
+
+def review_vectors(reviews: pd.Series, cache: Path) -> np.ndarray:
+    """One sentence embedding for each review, computed once."""
+    if not cache.exists():
+        from sentence_transformers import SentenceTransformer
+
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        np.save(cache, SentenceTransformer(TEXT_MODEL).encode(list(reviews), batch_size=64))
+    return np.load(cache)
+
+
+class Split(NamedTuple):
+    inputs: Tensor
+    labels: Any
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class Problem:
+    concepts: Any
+    encoder: Callable[[], nn.Module]
+    train: Split
+    tests: dict[str, Split]
+    settings: dict[str, Any]
+    groups: np.ndarray | None = None
+
+
+def digits(seed: int, noise: float = 0.0) -> Problem:
+    """8 x 8 images with pixels from 0 to 1, and the segments that a display lights for each digit."""
+    images, y = load_digits(return_X_y=True)
+    pixels = images / 16 + noise * np.random.default_rng(seed).standard_normal(images.shape)
+    inputs = torch.tensor(pixels, dtype=torch.float32).view(-1, 1, 8, 8)
+    labels = np.array([[segment in lit for segment in "abcdefg"] for lit in LIT_SEGMENTS])[y]
+    parts = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)
+    train, test = (Split(inputs[rows], labels[rows], y[rows]) for rows in parts)
+
+    def encoder() -> nn.Module:
+        features = [nn.Conv2d(1, 16, 3), nn.ReLU(), nn.Conv2d(16, 32, 3, stride=2), nn.ReLU(), nn.Flatten()]
+        return nn.Sequential(*features, nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, 7))
+
+    return Problem(list("abcdefg"), encoder, train, {"test": test}, {"batch_size": 64})
+
+
+def cebab(folder: Path, cache: Path, part: str) -> Problem:
+    """Reviews with a majority rating. An aspect with no majority, or not annotated, is a missing label."""
+    table = pd.read_csv(folder / "concepts" / "cebab.csv.gz")
+    vectors = torch.from_numpy(review_vectors(table["review"], cache / "cebab_vectors.npy"))
+    concepts = dict.fromkeys(["food", "ambiance", "service", "noise"], ("Negative", "unknown", "Positive"))
+    table = table[table["rating"] != "no majority"].replace("no majority", np.nan)
+    train, test = (table[table["split"] == name] for name in ("train", part))
+
+    def split(rows: pd.DataFrame) -> Split:
+        return Split(vectors[rows.index.to_numpy(copy=True)], rows, rows["rating"].to_numpy(int))
+
+    def encoder() -> nn.Module:
+        return nn.Sequential(nn.Linear(384, 128), nn.ReLU(), nn.Dropout(0.3), nn.Linear(128, 12))
+
+    return Problem(
+        concepts, encoder, split(train), {"test": split(test)}, {}, train["original_id"].to_numpy()
+    )
+
+
+def wbcatt(folder: Path, part: str) -> Problem:
+    """There are no images, so the encoder hands on the labelled attributes."""
+    table = pd.read_csv(folder / "concepts" / "wbcatt.csv.gz")
+    concepts = {name: sorted(table[name].unique()) for name in table.columns[1:-2]}
+    one_hot = torch.tensor(pd.get_dummies(table[list(concepts)]).to_numpy(np.float32))
+    train, test = (
+        Split(one_hot[rows.index.to_numpy(copy=True)], rows, rows["cell_type"].to_numpy())
+        for rows in (table[table["split"] == name] for name in ("train", part))
+    )
+    return Problem(concepts, nn.Identity, train, {"test": test}, {"encoder_gives": "probabilities"})
+
+
+def cub(folder: Path, seed: int, real: bool) -> Problem:
+    """Each species' 112 concepts, read with errors. The encoder hands on a reading as a logit of ±2."""
+    classes = pd.read_csv(folder / "cub" / "class_concepts_112.csv", index_col="species").drop(
+        columns="class_id"
+    )
+    rng = np.random.default_rng(seed)
+
+    def split(species: np.ndarray, readings: np.ndarray | None = None) -> Split:
+        labels = classes.loc[species].to_numpy()
+        if readings is None:
+            readings = rng.random(labels.shape) < np.where(labels, 1 - MISSED, INVENTED)
+        return Split(torch.tensor(4.0 * readings - 2, dtype=torch.float32), labels, species)
+
+    train, simulated = (split(np.repeat(classes.index.to_numpy(), each)) for each in (30, 20))
+    tests = {"simulated": simulated}
+    if real:
+        images = cub_images(folder)
+        tests["real"] = split(images.index.to_numpy(), images.to_numpy())
+    return Problem(list(classes.columns), nn.Identity, train, tests, {"batch_size": 64})
+
+
+def cub_images(folder: Path) -> pd.DataFrame:
+    """The crowd's labels of the 112 concepts for 1,199 images, indexed by species."""
+    names = pd.read_csv(folder / "cub" / "class_concepts_112.csv", nrows=0).columns[2:]
+    return pd.read_csv(folder / "cub" / "image_attributes_subset.csv", index_col="species")[names]

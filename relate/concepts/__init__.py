@@ -1,0 +1,1 @@
+"""Concept-bottleneck models: a graph between the concepts that an encoder predicts."""

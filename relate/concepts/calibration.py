@@ -1,0 +1,78 @@
+"""Settling a graph on one set of concept rows, for a task that is fitted on another."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relate.data.rows import Rows
+from relate.results.graph import Graph
+from relate.training.effects import measure_effects
+from relate.training.finish import finish_structure, finish_task
+from relate.training.history import History
+from relate.training.loop import describe_graph
+from relate.training.network import Network
+from relate.training.search import Search
+from relate.training.steps import Schedule
+
+FEWEST_LESSONS = 2000
+SWAPPED_SHARE = 0.1
+NODES_AT_FULL_RATE = 10
+# Task use costs a prediction for each edge and row, and class-level concepts have many edges.
+TASK_USE_PREDICTIONS, FEWEST_MEASURED_ROWS = 200_000, 256
+
+
+def settle_graph(
+    network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History
+) -> None:
+    """Search for a new structure's graph and freeze it. The search trains only a copy of the task."""
+    task = network.task
+    network.structure.fit(fitting)
+    network.freeze()
+    if network.structure.gate_parameters():
+        network.task = copy.deepcopy(task) if network.uses_graph else None
+        Search(network, fitting, schedule, history).run()
+        network.task = task
+    finish_structure(network, fitting, validation, schedule, history)
+
+
+def task_schedule(network: Network, schedule: Schedule) -> Schedule:
+    """Each node's weights add to the outputs, so one step moves those of a wide task that much further."""
+    share = min(1.0, NODES_AT_FULL_RATE / len(network.schema)) if network.uses_graph else 1.0
+    return dataclasses.replace(schedule, learning_rate=share * schedule.learning_rate)
+
+
+def measure_graph(
+    network: Network, beliefs: Rows, features: Rows, classes: Sequence[Any], history: History | None = None
+) -> Graph:
+    """The graph, with dependence measured on what the structure sees and task use on what the task sees."""
+    most = max(FEWEST_MEASURED_ROWS, int(TASK_USE_PREDICTIONS / (1 + network.adjacency.sum() / 2)))
+    some = features.subset(torch.randperm(len(features), device=features.device)[:most])
+    graph = describe_graph(network, some, classes, history)
+    dependence = measure_effects(network, beliefs, task_use=False)
+    return dataclasses.replace(graph, _effects={**graph._effects, **dependence})
+
+
+def distil(
+    student: Network, teacher: Network, features: Tensor, schedule: Schedule, history: History
+) -> None:
+    """Teach a task on its new graph to give the outputs that it gave on the old one."""
+    copies = math.ceil(FEWEST_LESSONS / len(features)) - 1
+    lessons = torch.cat([features, *(_perturbed(features) for _ in range(copies))])
+    with torch.no_grad():
+        outputs = torch.cat([teacher(part) for part in lessons.split(256)])
+    rows = Rows(student.schema, lessons, outputs.softmax(1) if student.schema.classifies else outputs[:, 0])
+    order = torch.randperm(len(rows), device=rows.device)
+    checked = len(rows) // 8
+    fitting, validation = rows.subset(order[checked:]), rows.subset(order[:checked])
+    finish_task(student, fitting, validation, task_schedule(student, schedule), history)
+
+
+def _perturbed(features: Tensor) -> Tensor:
+    """The rows, with a few of their concepts taken from other rows."""
+    swapped = torch.rand_like(features[..., :1]) < SWAPPED_SHARE
+    return torch.where(swapped, features[torch.randperm(len(features), device=features.device)], features)

@@ -1,0 +1,117 @@
+"""Running a user's encoder, and training it."""
+
+import contextlib
+import copy
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from relate.concepts.examples import Example, Examples
+from relate.errors import RelateError, listing
+from relate.training.history import History
+from relate.training.steps import Descent, Meter, Plateau, descend
+
+PATIENCE = 8  # epochs without a gain; the rate halves at every third one
+
+
+class _Reached(Exception):
+    """Stops a model at its concept layer, since what follows is the head that is being replaced."""
+
+
+class Encoder:
+    """A user's module, up to one of its layers or as a whole, on the device where it already is."""
+
+    def __init__(self, module: nn.Module, layer: str | None) -> None:
+        if not isinstance(module, nn.Module):
+            raise RelateError(f"The encoder must be an nn.Module, not a {type(module).__name__}.")
+        layers = dict(module.named_modules(remove_duplicate=False))
+        if layer is not None and layer not in layers:
+            raise RelateError(
+                f"The model has no layer {layer!r}; its layers are {listing(filter(None, layers))}."
+            )
+        self.module, self._name, self._layer = module, layer, None if layer is None else layers[layer]
+        tensors = (*module.parameters(), *module.buffers())
+        self._like = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.zeros(0))
+        self.device = self._like.device
+
+    def __call__(self, inputs: Any) -> Any:
+        inputs = self._moved(inputs)
+        if self._layer is None:
+            return self.module(inputs)
+        reached = []
+
+        def stop(_layer: nn.Module, _inputs: Any, outputs: Any) -> None:
+            reached.append(outputs)
+            raise _Reached
+
+        with self._layer.register_forward_hook(stop), contextlib.suppress(_Reached):
+            self.module(inputs)
+        if not reached:
+            raise RelateError(f"The model never calls its layer {self._name!r}; name one that it does.")
+        return reached[0]
+
+    @contextlib.contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Evaluation mode without gradients. Each part gets its own mode back."""
+        modes = {part: part.training for part in self.module.modules()}
+        try:
+            self.module.eval()
+            with torch.no_grad():
+                yield
+        finally:
+            for part, mode in modes.items():
+                part.training = mode
+
+    def _moved(self, inputs: Any) -> Any:
+        if isinstance(inputs, Tensor):
+            return inputs.to(self._like) if inputs.is_floating_point() else inputs.to(self.device)
+        if isinstance(inputs, Mapping):
+            return {name: self._moved(value) for name, value in inputs.items()}
+        return [self._moved(value) for value in inputs] if isinstance(inputs, list | tuple) else inputs
+
+
+def train_encoder(
+    modules: nn.Module,
+    descents: Sequence[Descent],
+    losses: Callable[[Example], dict[str, Tensor]],
+    fitting: Examples,
+    validation: Examples,
+    epochs: int,
+    history: History,
+    adjacency: Tensor,
+) -> None:
+    """Leave the modules, in evaluation mode, as they were after the best epoch on the validation rows."""
+    history.begin("encoder", 0)
+    plateau, training = Plateau(1e-4), Meter()
+    best_loss, best_state, speed = math.inf, {}, 1.0
+    for _ in range(epochs):
+        modules.train()
+        for example in fitting.batches(True):
+            batch_losses = losses(example)
+            descend(batch_losses, *descents)
+            training.add(batch_losses)
+            history.advance()
+        modules.eval()
+        held_out = _validate(losses, validation)
+        history.record(training.read(), held_out, adjacency)
+        if (total := sum(held_out.values())) < best_loss:
+            best_loss, best_state = total, copy.deepcopy(modules.state_dict())
+        if (idle := plateau.update({"total": total})) >= PATIENCE:
+            break
+        if idle and idle % 3 == 0:
+            speed /= 2
+            for descent in descents:
+                descent.slow_to(speed)
+    modules.load_state_dict(best_state)
+
+
+@torch.no_grad()
+def _validate(losses: Callable[[Example], dict[str, Tensor]], examples: Examples) -> dict[str, float]:
+    meter, sizes = Meter(), []
+    for example in examples.batches(False):
+        sizes.append(len(example[2]))
+        meter.add({name: loss * sizes[-1] for name, loss in losses(example).items()})
+    return {name: loss * len(sizes) / sum(sizes) for name, loss in meter.read().items()}

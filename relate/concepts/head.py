@@ -1,0 +1,285 @@
+"""GraphHead: a structure and a task as one module, for a training loop of the user's."""
+
+import copy
+import dataclasses
+import math
+import numbers
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from relate.concepts.beliefs import Reader
+from relate.concepts.calibration import distil, measure_graph, settle_graph
+from relate.concepts.spec import Concepts, ConceptsLike
+from relate.concepts.tables import ConceptEncoding, Target, as_estimator, schema_of
+from relate.data.rows import Batch, Rows
+from relate.data.splitting import split_rows
+from relate.data.target import ClassTarget, NumberTarget
+from relate.errors import RelateError, warn
+from relate.interfaces.adapter import Adapter
+from relate.interfaces.registry import resolve
+from relate.interfaces.structure import Edges, Structure
+from relate.interfaces.task import Task
+from relate.results.graph import EFFECTS, Graph
+from relate.training.history import History
+from relate.training.inputs import FEWEST_ROWS, announce, check_structure, choose_seed
+from relate.training.loop import describe_graph, seeded
+from relate.training.network import Network
+from relate.training.steps import Schedule
+
+GATE_RATE = 0.05
+REMEMBERED_ROWS = 4096
+MEASURED_SHARE = 0.15
+UNCALIBRATED = "The head is not calibrated, so its graph may hold false edges; call calibrate on unseen rows."
+
+
+class GraphHead(nn.Module):
+    """Predicts from concept values through a graph that it learns between them.
+
+    Parameters
+    ----------
+    concepts : sequence of str, or mapping
+        The names of binary concepts; or for each name "binary", "continuous" or a list of categories.
+        The head takes one column for each concept, or one for each of its categories, in this order.
+    n_classes : int or None
+        The head gives a logit for each class or, with None, one number.
+    inputs : {"logits", "probabilities"}
+        What the columns of the binary and categorical concepts hold.
+    passes : {"probabilities", "logits", "hard"}, optional
+        What the task receives; by default, probabilities.
+    structure, task, adapter : str or plugin object
+
+    Examples
+    --------
+    >>> head = GraphHead(["wings", "beak", "fur"], n_classes=4)
+    >>> head(torch.randn(8, 3)).shape
+    torch.Size([8, 4])
+    """
+
+    seed: Tensor
+    batches: Tensor
+    effects: Tensor
+    measured: Tensor
+    memory: Tensor
+
+    def __init__(
+        self,
+        concepts: ConceptsLike,
+        n_classes: int | None,
+        *,
+        inputs: str = "logits",
+        passes: str | None = None,
+        structure: str | Structure = "dgap",
+        task: str | Task = "gat",
+        adapter: str | Adapter = "concept-bottleneck",
+    ) -> None:
+        super().__init__()
+        self._target: Target = NumberTarget("target", 0.0, 1.0, None)
+        if n_classes is not None:
+            if not isinstance(n_classes, numbers.Integral) or n_classes < 2:
+                raise RelateError(f"n_classes must be 2 or more, or None for regression, not {n_classes!r}.")
+            self._target = ClassTarget("target", tuple(range(n_classes)))
+        self.reader = Reader(Concepts(concepts), inputs)
+        self._adapter: Adapter = resolve("adapter", adapter, **({"passes": passes} if passes else {}))
+        self._schema = schema_of(self.reader, self._target)
+        plugins = resolve("structure", structure), resolve("task", task)
+        check_structure(*plugins, interventions=None)
+        self.network = Network(self._schema, *plugins)
+        shape = (len(EFFECTS), *self.network.edges.joined().shape)
+        self.register_buffer("seed", torch.tensor(-1))  # the calibration's, once there has been one
+        self.register_buffer("batches", torch.tensor(0))
+        self.register_buffer("effects", torch.zeros(shape))
+        self.register_buffer("measured", torch.zeros(shape, dtype=torch.bool))
+        memory = torch.zeros(REMEMBERED_ROWS, len(self._schema), self._schema.width)
+        self.register_buffer("memory", memory, persistent=False)
+        self._seen, self._calibrated = 0, False
+        self._sampled: Edges | None = None
+        self.register_load_state_dict_post_hook(_follow_state)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the gates are settled and frozen."""
+        return self._calibrated
+
+    def forward(self, concepts: Tensor) -> Tensor:
+        """``[rows, n_classes]`` logits or ``[rows, 1]`` values. Training samples a graph until calibrated."""
+        learning = self.training and not self._calibrated
+        beliefs = self.reader(concepts)
+        if learning and len(beliefs) and "continuous" in self.reader.concepts.kinds.values():
+            self.batches += 1
+            self.reader.follow(self.reader.to_labels(beliefs), max(0.02, 1 / int(self.batches)))
+            beliefs = self.reader(concepts)
+        if self.training:
+            self._remember(beliefs)
+        self._sampled = self.network.structure.sample() if learning else None
+        return self.network(self._adapter.features(beliefs, self._schema), self._edges())
+
+    def auxiliary_loss(self, concepts: Tensor, y: Tensor) -> Tensor:
+        """The structure's losses on the last forward's graph. They send no gradient to the encoder."""
+        with torch.autocast(self.memory.device.type, enabled=False):
+            beliefs = self.reader(concepts).detach()
+            losses = self.network.structure.losses(Batch(beliefs, self._labels(y, beliefs)), self._edges())
+            return sum(losses.values(), beliefs.new_zeros(()))
+
+    def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
+        """Groups for an optimizer: the weights at ``lr``, and the gates at a larger rate with no decay."""
+        groups: list[dict[str, Any]] = [
+            {"params": self.network.weights(), "lr": lr},
+            {
+                "params": self.network.structure.gate_parameters(),
+                "lr": max(lr, GATE_RATE),
+                "weight_decay": 0.0,
+            },
+        ]
+        return [group for group in groups if group["params"]]
+
+    def calibrate(
+        self,
+        concepts: Tensor,
+        y: Tensor,
+        *,
+        max_steps: int | None = None,
+        random_state: int | None = 0,
+        progress: bool | str = "auto",
+    ) -> Self:
+        """Settle and freeze the gates, on rows that neither the encoder nor the head was trained on.
+
+        The graph is searched for anew, as the estimators do it. The task then learns to give its
+        earlier outputs on the new graph, from these rows and the last 4,096 that it was trained on.
+        """
+        schedule, seed, device = Schedule(max_steps), choose_seed(random_state), self.memory.device
+        with seeded(seed, device), torch.autocast(device.type, enabled=False), History(progress) as history:
+            beliefs = self.reader(torch.as_tensor(concepts)).detach().float()
+            labels = self._labels(y, beliefs)
+            if len(labels) < FEWEST_ROWS:
+                raise RelateError(f"calibrate needs at least {FEWEST_ROWS} rows, not {len(labels)}.")
+            classifies, teacher = self._schema.classifies, self._frozen()
+            strata = labels.cpu() if classifies else None
+            parts = split_rows(len(labels), MEASURED_SHARE, labels=strata, seed=seed)
+            searched, measured = (torch.from_numpy(part).to(device) for part in parts)
+            standard = labels if classifies else (labels - labels.mean()) / labels.std().clamp(min=1e-12)
+            rows = Rows(self._schema, beliefs, standard)
+            network = Network(self._schema, teacher.structure_plugin, teacher.task_plugin).to(device)
+            network.task = copy.deepcopy(teacher.task)
+            settle_graph(network, rows.subset(searched), rows.subset(measured), schedule, history)
+
+            lessons = torch.cat([beliefs[searched], self.memory[: self._seen].float()])
+            if network.uses_graph:
+                distil(network, teacher, self._adapter.features(lessons, self._schema), schedule, history)
+            features = Rows(self._schema, self._adapter.features(beliefs, self._schema), labels)
+            before, after = (_errors(candidate.eval(), features) for candidate in (teacher, network))
+            network.log_variance.data.fill_(0 if classifies else math.log(max(float(after.mean()), 1e-12)))
+            graph = measure_graph(network, rows.subset(measured), features.subset(measured), self._classes())
+        self._adopt(network, graph, seed)
+        announce(network.structure)
+        _warn_if_worse(before, after, "error rate" if classifies else "squared error")
+        return self
+
+    def graph(self) -> Graph:
+        """The graph that the head predicts on. Until ``calibrate``, its ``method`` says "uncalibrated"."""
+        graph = describe_graph(self._frozen(), None, self._classes())
+        if not self._calibrated:
+            return dataclasses.replace(graph, method=f"{graph.method}, uncalibrated")
+        effects = self.effects.double().where(self.measured, torch.nan).cpu().numpy()
+        return dataclasses.replace(graph, _effects=dict(zip(EFFECTS, effects, strict=True)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A sample is part of an autograd graph, which cannot be copied."""
+        return {**super().__getstate__(), "_sampled": None}
+
+    def _concept_head(self) -> Any:
+        notices = [] if self._calibrated else [UNCALIBRATED]
+        seed = max(int(self.seed), 0)
+        return as_estimator(self._frozen().cpu(), self._encoding(), self.graph(), notices, seed)
+
+    def _concept_table(self, values: Any) -> pd.DataFrame:
+        encoding = self._encoding()
+        if isinstance(values, pd.DataFrame):
+            return encoding.table(encoding.beliefs(values), values.index)
+        return encoding.table(encoding.reader(torch.as_tensor(values).detach()))
+
+    def _encoding(self) -> ConceptEncoding:
+        return ConceptEncoding(copy.deepcopy(self.reader).cpu().float(), self._adapter, self._target)
+
+    def _classes(self) -> list[int]:
+        return list(range(self._schema.outputs))
+
+    def _edges(self) -> Edges:
+        if self._calibrated:
+            return self.network.edges
+        if self.training and self._sampled is not None:
+            return self._sampled
+        self.network.freeze()
+        return self.network.edges
+
+    def _frozen(self) -> Network:
+        """A copy of the network in single precision, as it predicts in evaluation mode."""
+        network = copy.deepcopy(self.network).float().eval().requires_grad_()
+        if not self._calibrated:
+            network.freeze()
+        return network
+
+    def _labels(self, y: Any, beliefs: Tensor) -> Tensor:
+        try:
+            labels = torch.as_tensor(
+                y if isinstance(y, Tensor) else np.array(y), device=beliefs.device
+            ).detach()
+        except TypeError:
+            raise RelateError("A GraphHead's y holds numbers: class positions from 0, or values.") from None
+        if labels.shape not in ((len(beliefs),), (len(beliefs), 1)):
+            raise RelateError(
+                f"y has shape {list(labels.shape)}; give one value for each of {len(beliefs):,} rows."
+            )
+        labels, classes = labels.flatten(), self._schema.outputs
+        if not self._schema.classifies:
+            if not labels.isfinite().all():
+                raise RelateError("y holds NaN or infinity; leave those rows out.")
+            return labels.to(beliefs)
+        if ((labels < 0) | (labels >= classes) | (labels != labels.long())).any():
+            raise RelateError(
+                f"y must hold whole numbers from 0 to {classes - 1}, since n_classes is {classes}."
+            )
+        return labels.long()
+
+    @torch.no_grad()
+    def _remember(self, beliefs: Tensor) -> None:
+        latest = beliefs[-REMEMBERED_ROWS:]
+        places = torch.arange(self._seen, self._seen + len(latest), device=latest.device) % REMEMBERED_ROWS
+        self.memory[places] = latest.to(self.memory)
+        self._seen += len(latest)
+
+    def _adopt(self, network: Network, graph: Graph, seed: int) -> None:
+        """Copy in place, so that the user's optimizer still holds the head's parameters."""
+        self.network.load_state_dict(network.state_dict())
+        effects = torch.tensor(np.stack([graph._effects[name] for name in EFFECTS]))
+        self.effects.copy_(effects.nan_to_num())
+        self.measured.copy_(effects.isfinite())
+        self.seed.fill_(seed)
+        _follow_state(self)
+
+
+def _follow_state(head: GraphHead, _keys: Any = None) -> None:
+    head._calibrated, head._sampled = bool(head.seed >= 0), None
+    for gate in head.network.structure.gate_parameters():
+        gate.requires_grad_(not head._calibrated).grad = None
+
+
+@torch.no_grad()
+def _errors(network: Network, rows: Rows) -> Tensor:
+    """For each row, whether its class is missed, or its squared error."""
+    outputs = torch.cat([network(batch.features) for batch in rows.batches(256)])
+    if rows.schema.classifies:
+        return (outputs.argmax(1) != rows.target).float()
+    return (outputs[:, 0] - rows.batch().target).square()
+
+
+def _warn_if_worse(before: Tensor, after: Tensor, measure: str) -> None:
+    lost = after - before
+    if lost.mean() > 3 * lost.std() / len(lost) ** 0.5 + 0.05 * before.mean():
+        warn(
+            f"Calibration raised the {measure} on its rows from {before.mean():.3g} to {after.mean():.3g}; "
+            "more rows would support more of the edges that the head used."
+        )

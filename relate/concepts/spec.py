@@ -1,0 +1,134 @@
+"""Which concepts there are, of what kinds, and how their labels are read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from relate.data.schema import Node
+from relate.errors import RelateError, listing
+
+#: Names, all binary; or for each name "binary", "continuous" or a list of categories.
+ConceptsLike = Sequence[str] | Mapping[str, Any]
+
+
+class Concepts:
+    """The concepts in order. An encoder gives one output for each, or one for each of its categories."""
+
+    def __init__(self, concepts: ConceptsLike, groups: Mapping[str, Sequence[str]] | None = None) -> None:
+        if not pd.api.types.is_list_like(concepts, allow_sets=False):
+            raise RelateError(
+                f"concepts must list the names in order, or map each to its kind, not {concepts!r}."
+            )
+        self.names = [str(name) for name in concepts]
+        if len(self.names) < 2:
+            raise RelateError(f"A graph needs at least 2 concepts, not {len(self.names)}.")
+        kinds = concepts.values() if isinstance(concepts, Mapping) else ["binary"] * len(self.names)
+        self.kinds = {name: _kind(name, kind) for name, kind in zip(self.names, kinds, strict=True)}
+        #: A name for each of the encoder's outputs.
+        self.columns = [column for name in self.names for column in self.columns_of(name)]
+        for labels in map(pd.Index, (self.names, self.columns)):
+            if labels.has_duplicates:
+                raise RelateError(
+                    f"The concept {listing(labels[labels.duplicated()])} occurs twice; rename one."
+                )
+        self.nodes = tuple(
+            Node(name, "numeric")
+            if kind == "continuous"
+            else Node(name, "categorical", len(self.values(name)))
+            for name, kind in self.kinds.items()
+        )
+        #: The concepts that are corrected together. One in no group is a group of its own.
+        self.groups = self._grouped(groups or {})
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def is_categorical(self, name: str) -> bool:
+        return isinstance(self.kinds[name], tuple)
+
+    def values(self, name: str) -> tuple[Any, ...]:
+        """What a binary or categorical concept can be, in the order of its node's channels."""
+        kind = self.kinds[name]
+        return kind if isinstance(kind, tuple) else (0, 1)
+
+    def columns_of(self, name: str) -> list[str]:
+        return [f"{name}={value}" for value in self.values(name)] if self.is_categorical(name) else [name]
+
+    def position(self, name: Any) -> int:
+        if str(name) not in self.kinds:
+            raise RelateError(f"There is no concept {name!r}; the concepts are {listing(self.names)}.")
+        return self.names.index(str(name))
+
+    def read_labels(self, labels: Any) -> Tensor:
+        """``[rows, concepts]`` numbers and category positions, with NaN where there is no label.
+
+        A DataFrame is matched by name and holds the categories themselves; an array holds their positions.
+        """
+        if isinstance(labels, pd.DataFrame):
+            table = labels.rename(columns=str)
+            if absent := [name for name in self.names if name not in table.columns]:
+                raise RelateError(f"The concept labels lack {listing(absent)}; give each concept a column.")
+            return torch.stack([self.read_column(name, table[name]) for name in self.names], 1)
+        try:
+            cells = labels if isinstance(labels, Tensor) else torch.tensor(np.asarray(labels, dtype=float))
+        except (TypeError, ValueError):
+            raise RelateError("Concept labels that are not numbers must come in a DataFrame.") from None
+        if cells.ndim != 2 or cells.shape[1] != len(self):
+            raise RelateError(
+                f"The concept labels have shape {list(cells.shape)}, but there are {len(self)} concepts; "
+                "give one column for each."
+            )
+        cells = cells.detach().to("cpu", torch.float32)
+        widths = torch.tensor([node.width * (node.kind == "categorical") for node in self.nodes])
+        wrong = cells.isinf() | ((widths > 0) & ((cells < 0) | (cells >= widths) | (cells.frac() > 0)))
+        if wrong.any():
+            row, j = wrong.nonzero()[0].tolist()
+            raise _bad_label(self.names[j], float(cells[row, j]), range(widths[j]))
+        return cells
+
+    def read_column(self, name: str, column: pd.Series) -> Tensor:
+        """One concept's labels as numbers or category positions."""
+        if self.kinds[name] == "continuous":
+            allowed, cells = (), pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        else:
+            allowed = self.values(name)
+            positions = {value: k for k, value in enumerate(allowed)}
+            cells = np.array([positions.get(cell, np.nan) for cell in column.tolist()], dtype=float)
+        if (wrong := ~np.isfinite(cells) & column.notna().to_numpy()).any():
+            raise _bad_label(name, column[wrong].tolist()[0], allowed)
+        return torch.tensor(cells, dtype=torch.float32)
+
+    def _grouped(self, groups: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
+        if not isinstance(groups, Mapping) or any(isinstance(g, str) or not len(g) for g in groups.values()):
+            raise RelateError("concept_groups must map each group's name to a list of its concepts.")
+        grouped = {str(group): [self.position(name) for name in names] for group, names in groups.items()}
+        members = pd.Index([self.names[j] for group in grouped.values() for j in group])
+        if members.has_duplicates:
+            raise RelateError(
+                f"The concept {listing(members[members.duplicated()])} is in two groups; keep one."
+            )
+        alone = {name: [j] for j, name in enumerate(self.names) if name not in members}
+        if clash := [name for name in alone if name in grouped]:
+            raise RelateError(f"The group {listing(clash)} has the name of a concept outside it; rename it.")
+        return grouped | alone
+
+
+def _kind(name: str, kind: Any) -> str | tuple[Any, ...]:
+    if isinstance(kind, str) and kind in ("binary", "continuous"):
+        return kind
+    if pd.api.types.is_list_like(kind, allow_sets=False):
+        categories = tuple(value.item() if isinstance(value, np.generic) else value for value in kind)
+        if len(categories) > 1 and not pd.isna(list(categories)).any():
+            return categories
+    raise RelateError(
+        f"The concept {name!r} must be 'binary', 'continuous' or a list of categories, not {kind!r}."
+    )
+
+
+def _bad_label(name: str, label: Any, allowed: Iterable[Any]) -> RelateError:
+    wanted = f"one of {listing(allowed)}" if allowed else "a finite number"
+    return RelateError(f"The concept {name!r} cannot be {label!r}; it is {wanted}, or NaN where unknown.")
