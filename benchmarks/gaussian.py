@@ -39,6 +39,8 @@ def classes(p: int, model: str, seed: int) -> dict[str, float]:
         )
         graph = fitted.graph_
         scores = None if model == "GAT-FC" else graph.probabilities()
+        if model in variants.OURS:
+            figures["dependence_by_effect"] = pair_auc(truth.dependence(), by_effect(graph))
         for label in graph.labels:
             figures[f"class_{label}_graph"] = pair_auc(truth.dependence(label), graph.probabilities(label))
         check = fitted.check_graph(
@@ -52,6 +54,14 @@ def classes(p: int, model: str, seed: int) -> dict[str, float]:
         figures["interaction"] = pair_auc(truth.difference > 0, scores)
     auc = roc_auc_score(y_test, fitted.predict_proba(X_test)[:, 1])
     return {"auc": auc, "below_bayes": roc_auc_score(y_test, truth.log_odds(X_test)) - auc, **figures}
+
+
+def by_effect(graph: relate.Graph) -> pd.DataFrame:
+    """The ranking that ``edges()`` gives, by dependence, and below it the other pairs by probability."""
+    scores = graph.probabilities()
+    for edge in graph.edges().itertuples():
+        scores.loc[edge.source, edge.target] = 2 + edge.dependence
+    return scores
 
 
 def edge_use(model: relate.RelateClassifier, truth: GaussianClasses, rows: pd.DataFrame) -> dict[str, float]:
