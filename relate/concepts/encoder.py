@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,10 +12,14 @@ from torch import Tensor, nn
 
 from relate.concepts.examples import Example, Examples
 from relate.errors import RelateError, listing
+from relate.parallel import ranks
 from relate.training.history import History
-from relate.training.steps import Descent, Meter, Plateau, descend
+from relate.training.steps import Descent, Meter, Plateau, learn
 
 PATIENCE = 8  # epochs without a gain; the rate halves at every third one
+
+#: The losses of some rows of a batch.
+Losses = Callable[[Example, slice], dict[str, Tensor]]
 
 
 class _Reached(Exception):
@@ -76,7 +81,7 @@ class Encoder:
 def train_encoder(
     modules: nn.Module,
     descents: Sequence[Descent],
-    losses: Callable[[Example], dict[str, Tensor]],
+    losses: Losses,
     fitting: Examples,
     validation: Examples,
     epochs: int,
@@ -84,18 +89,23 @@ def train_encoder(
     adjacency: Tensor,
 ) -> None:
     """Leave the modules, in evaluation mode, as they were after the best epoch on the validation rows."""
+
+    def own_losses(example: Example) -> dict[str, Tensor]:
+        if ranks.count() == 1:
+            return losses(example, slice(None))
+        with ranks.own_part(len(example[2]), adjacency.device) as (part, weight):
+            return {name: weight * loss for name, loss in losses(example, part).items()}
+
     history.begin("encoder", 0)
     plateau, training = Plateau(1e-4), Meter()
     best_loss, best_state, speed = math.inf, {}, 1.0
     for _ in range(epochs):
         modules.train()
         for example in fitting.batches(True):
-            batch_losses = losses(example)
-            descend(batch_losses, *descents)
-            training.add(batch_losses)
+            training.add(learn(modules, functools.partial(own_losses, example), *descents))
             history.advance()
         modules.eval()
-        held_out = _validate(losses, validation)
+        held_out = _validate(own_losses, validation)
         history.record(training.read(), held_out, adjacency)
         if (total := sum(held_out.values())) < best_loss:
             best_loss, best_state = total, copy.deepcopy(modules.state_dict())

@@ -77,6 +77,17 @@ def input_batches(inputs: Any, batch_size: int) -> Iterator[Any]:
         yield _take(inputs, np.arange(start, min(start + batch_size, _count(inputs))))
 
 
+def part_of(inputs: Any, part: slice) -> Any:
+    """Some rows of a batch of inputs, which may be a dictionary or a list of several tensors."""
+    if part == slice(None):
+        return inputs
+    if isinstance(inputs, Mapping):
+        return {name: part_of(values, part) for name, values in inputs.items()}
+    if isinstance(inputs, list | tuple) and isinstance(inputs[0], Tensor):
+        return [values[part] for values in inputs]
+    return inputs[part]
+
+
 def read_target(y: Any) -> pd.Series:
     if y is None:
         raise RelateError("The target y is missing; pass the inputs, the concept labels and y.")

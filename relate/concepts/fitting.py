@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import joblib
 import pandas as pd
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from relate.concepts.beliefs import Reader
 from relate.concepts.calibration import measure_graph, settle_graph, task_schedule
 from relate.concepts.encoder import Encoder, train_encoder
-from relate.concepts.examples import Example, Examples, check_count, read_examples, split_examples
+from relate.concepts.examples import Example, Examples, check_count, part_of, read_examples, split_examples
 from relate.concepts.spec import Concepts
 from relate.concepts.spreading import Spreading
 from relate.concepts.tables import ConceptEncoding, Target, as_estimator
@@ -20,6 +21,7 @@ from relate.data.rows import Rows
 from relate.data.target import ClassTarget, NumberTarget, guess_problem
 from relate.errors import RelateError, listing, warn
 from relate.interfaces.registry import resolve
+from relate.parallel import ranks
 from relate.training.finish import finish_task
 from relate.training.history import History
 from relate.training.inputs import _classes, check_structure, choose_seed
@@ -45,7 +47,7 @@ class Fit:
 
     def __init__(self, model: "ConceptModel") -> None:
         _check_settings(model)
-        self.model, self.seed = model, choose_seed(model.random_state)
+        self.model, self.seed = model, ranks.from_first(lambda: choose_seed(model.random_state))
         self.encoder = Encoder(model.encoder, model.layer)
         self.reader = Reader(Concepts(model.concepts, model.concept_groups), model.encoder_gives)
         self.adapter = resolve("adapter", model.adapter, **({"passes": model.passes} if model.passes else {}))
@@ -63,6 +65,10 @@ class Fit:
         model, device = self.model, self.encoder.device
         with seeded(self.seed, device), History(model.progress) as history:
             parts, target = self._read(given, validation, groups)
+            if ranks.count() > 1:
+                seen = [(None if p.labels is None else p.labels.cpu().numpy(), p.y.tolist()) for p in parts]
+                ranks.check_same({"labels": joblib.hash(seen), "mode": model.mode, "epochs": model.epochs})
+                ranks.share_state(model.encoder)
             self.encoding = ConceptEncoding(self.reader.to(device), self.adapter, target)
             labelled = self._labelled(parts)
             marginal = self.reader.marginal(labelled[0].batch().features)
@@ -163,18 +169,19 @@ class Fit:
     ) -> None:
         model, reader, joint = self.model, self.reader, self.model.mode == "joint"
 
-        def losses(example: Example) -> dict[str, Tensor]:
+        def losses(example: Example, part: slice) -> dict[str, Tensor]:
             inputs, labels, y = example
             assert labels is not None
-            beliefs, truth = reader(self.encoder(inputs)), reader.of_labels(labels)
+            truth = reader.of_labels(labels)
+            # Labels are counted over the whole batch, so that the ranks' losses average to the batch's.
+            labelled = (truth[..., -1] == 0).sum().clamp(min=1) * (len(truth[part]) / len(truth))
+            beliefs, truth = reader(self.encoder(part_of(inputs, part))), truth[part]
             weight = (truth * weights).sum(2).where(reader.discrete, weights[:, 0])
-            concepts = (reader.losses(beliefs, truth) * weight).sum() / (truth[..., -1] == 0).sum().clamp(
-                min=1
-            )
+            concepts = (reader.losses(beliefs, truth) * weight).sum() / labelled
             if not joint:
                 return {"concepts": concepts}
             outputs = network(self.adapter.features(beliefs, network.schema))
-            task = network.task_losses(outputs, self._target(y)).mean()
+            task = network.task_losses(outputs, self._target(y)[part]).mean()
             return {"concepts": model.joint_weight * concepts, "task": task}
 
         assert network.task is not None

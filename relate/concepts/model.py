@@ -20,6 +20,7 @@ from relate.files import PathLike
 from relate.interfaces.adapter import Adapter
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
+from relate.parallel import ranks
 from relate.training.inputs import choose_seed
 
 
@@ -120,7 +121,8 @@ class ConceptModel:
         groups : array, optional
             Rows with the same value stay on one side of the validation split.
         """
-        return self._keep(Fit(self).run((inputs, concept_labels, y), validation, groups))
+        with ranks.together():
+            return self._keep(Fit(self).run((inputs, concept_labels, y), validation, groups))
 
     def predict(self, inputs: Any) -> np.ndarray:
         """Each row's most probable class, or its value."""

@@ -11,6 +11,7 @@ _LARGER_WORK = (
     "sklearn.feature_selection.",
     "sklearn.model_selection.",
     "relate.graph_use.",
+    "relate.parallel.jobs.",
     "relate.reporting.",
 )
 

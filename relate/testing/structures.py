@@ -10,7 +10,7 @@ from relate.data.schema import Node, Schema
 from relate.interfaces.structure import Edges, StructureModule
 from relate.testing.subject import Subject, repeatability, require, same, save_and_load
 from relate.training.loop import seeded
-from relate.training.steps import Descent, descend, shuffled_batches
+from relate.training.steps import Descent, ShuffledBatches, descend
 
 
 def shapes(subject: Subject) -> None:
@@ -78,7 +78,7 @@ def self_reconstruction(subject: Subject) -> None:
         return _total(module.eval(), noise, empty) - _total(module, zeros, empty)
 
     before, descent = excess(), Descent(_weights(module), 0.03)
-    for _, batch in zip(range(60), shuffled_batches(rows, 128), strict=False):
+    for _, batch in zip(range(60), ShuffledBatches(rows, 128), strict=False):
         descend(module.train().losses(batch, empty), descent)
     require(
         before <= 0 or excess() > 0.3 * before,

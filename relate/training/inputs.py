@@ -186,11 +186,10 @@ def _classes(target: pd.Series) -> np.ndarray:
         )
     if len(values) < 2:
         raise RelateError(
-            f"The target {target.name!r} has only one class, {str(values[0])!r}, so there is nothing to predict."
+            f"The target {target.name!r} has only one class, {str(values[0])!r}, "
+            "so there is nothing to predict."
         )
     try:
         return np.sort(values)
     except TypeError as error:
-        raise RelateError(
-            f"The target {target.name!r} mixes text and numbers; make it one of them."
-        ) from error
+        raise RelateError(f"The target {target.name!r} mixes text and numbers; use only one.") from error

@@ -62,6 +62,8 @@ def train(
                 network.task = None
             searcher = network.task
             Search(network, fitting, schedule, history).run()
+            if history.skipping:  # a resumed fit has not trained it
+                searcher = None
             # The copy that searched has seen only half the rows, and may have memorised them.
             fresh = task is not None and network.structure.cross_fit
             network.task = task.build(network.schema).to(fitting.device) if task and fresh else predictor

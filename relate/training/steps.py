@@ -163,6 +163,3 @@ class Plateau(Stateful):
         self._best |= fallen
         self.checks = 0 if fallen else self.checks + 1
         return self.checks
-
-
-shuffled_batches = ShuffledBatches

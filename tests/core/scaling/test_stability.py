@@ -45,7 +45,7 @@ class _Correlations(relate.StructureModule):
 
 @pytest.fixture(scope="module")
 def model(table):
-    return relate.fit(table, "y", structure=DGAP(per_class=True), max_steps=160, stability=2, random_state=0)
+    return relate.fit(table, "y", structure=DGAP(per_class=True), max_steps=60, stability=2, random_state=0)
 
 
 def test_the_figures_are_those_of_the_halves(table):
@@ -101,23 +101,25 @@ def test_it_is_saved_and_leaves_the_model_as_it_was(model, table, tmp_path):
     for label in (None, 0, 1):
         pd.testing.assert_frame_equal(loaded.graph_.stability(label), model.graph_.stability(label))
     assert (loaded.graph_.refits, loaded.graph_.strength) == (2, "dependence")
-    plain = relate.fit(table, "y", structure=DGAP(per_class=True), max_steps=160, random_state=0)
+    plain = relate.fit(table, "y", structure=DGAP(per_class=True), max_steps=60, random_state=0)
     np.testing.assert_array_equal(plain.predict_proba(table), model.predict_proba(table))
     with pytest.raises(RelateError, match="no edge frequencies; fit with stability="):
         plain.graph_.stability()
 
 
-def test_the_command_shows_it_in_the_report(table, tmp_path, capsys):
-    table.rename(columns={"a": "<i>a"}).to_csv(tmp_path / "data.csv", index=False)
-    options = ["--target", "y", "--max-steps", "40", "--stability", "3", "-o", str(tmp_path / "report.json")]
-    with pytest.raises(SystemExit, match="0"):
-        main(["report", str(tmp_path / "data.csv"), *options])
-    assert "of 3 refits on half of the rows" in capsys.readouterr().out
+def test_it_goes_from_the_command_to_the_report(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = table.rename(columns={"a": "<i>a"})
+    table.to_csv("data.csv", index=False)
+    with pytest.raises(SystemExit, match=r"^0"):
+        main(["fit", "data.csv", "--target", "y", "--max-steps", "40", "--stability", "3", "-o", "m.relate"])
+    report = relate.report(relate.load("m.relate"), table.drop(columns="y"), methods=["graph"])
+    assert any("of 3 refits on half of the rows" in finding for finding in report.findings)
+    report.save("report.json")
     content = json.loads((tmp_path / "report.json").read_text())
     [section] = (section for section in content["sections"] if section["id"] == "stability")
     assert [section["edges"][0][key] for key in ("source", "target", "frequency")] == ["<i>a", "b", 1]
-    page = relate.Report(content, pd.DataFrame())
-    page.save(tmp_path / "report.html")
+    report.save("report.html")
     assert "<i>a" not in (tmp_path / "report.html").read_text()
 
 
