@@ -80,7 +80,8 @@ def judge(
     kept = table["kept"].fillna(False).astype(bool)
     # An edge that only the data can have opened has passed a held-out test by being kept. One that
     # the predictor uses may be open for its sake alone, so its figure must speak for itself.
-    dependent = kept & (dependence >= LEAST_DEPENDENCE) & ((dependence > error) | ~(table["task_use"] > 0))
+    used = table["task_use"] >= LEAST_DEPENDENCE
+    dependent = kept & (dependence >= LEAST_DEPENDENCE) & ((dependence > error) | ~used)
     unclear = kept & np.where(dependent, dependence < 2 * error, dependence + 2 * error >= LEAST_DEPENDENCE)
     size, doubt = table["interaction"], 2 * table["interaction_stderr"]
     interacting = size - doubt >= LEAST_INTERACTION

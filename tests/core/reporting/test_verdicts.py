@@ -66,6 +66,7 @@ def test_rounding_is_never_an_interaction(model, normal_table, make_graph):
         ((0.08, 0.06, 0.1), "dependent", "edge kept, but unclear"),
         ((0.05, 0.06, 0.1), "neither", "edge kept, but unclear"),
         ((0.05, 0.06, np.nan), "dependent", "edge kept, but unclear"),  # no task could have opened it
+        ((0.05, 0.06, 0.002), "dependent", "edge kept, but unclear"),  # nor one that gains so little
         ((3.0, 0.1, 0), "dependent", "may hide an interaction"),
     ],
 )
