@@ -212,8 +212,12 @@ class GraphHead(nn.Module):
             return self.network.edges
         if self.training and self._sampled is not None:
             return self._sampled
-        self.network.freeze()
-        return self.network.edges
+        # Nothing is stored here: a buffer that was made in inference mode could never be loaded into.
+        adjacency, target = (
+            edges if edges is None else edges.to(self.memory) for edges in self.network.structure.kept()
+        )
+        assert adjacency is not None
+        return Edges(adjacency * (1 - torch.eye(adjacency.shape[-1]).to(adjacency)), target)
 
     def _frozen(self) -> Network:
         """A copy of the network in single precision, as it predicts in evaluation mode."""
@@ -271,9 +275,11 @@ def _follow_state(head: GraphHead, _keys: Any = None) -> None:
 def _errors(network: Network, rows: Rows) -> Tensor:
     """For each row, whether its class is missed, or its squared error."""
     outputs = torch.cat([network(batch.features) for batch in rows.batches(256)])
-    if rows.schema.classifies:
-        return (outputs.argmax(1) != rows.target).float()
-    return (outputs[:, 0] - rows.batch().target).square()
+    target = rows.target
+    assert target is not None
+    return (
+        (outputs.argmax(1) != target).float() if rows.schema.classifies else (outputs[:, 0] - target).square()
+    )
 
 
 def _warn_if_worse(before: Tensor, after: Tensor, measure: str) -> None:

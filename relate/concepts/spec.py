@@ -92,10 +92,10 @@ class Concepts:
 
     def read_column(self, name: str, column: pd.Series) -> Tensor:
         """One concept's labels as numbers or category positions."""
-        if self.kinds[name] == "continuous":
-            allowed, cells = (), pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        allowed = () if self.kinds[name] == "continuous" else self.values(name)
+        if not allowed:
+            cells = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         else:
-            allowed = self.values(name)
             positions = {value: k for k, value in enumerate(allowed)}
             cells = np.array([positions.get(cell, np.nan) for cell in column.tolist()], dtype=float)
         if (wrong := ~np.isfinite(cells) & column.notna().to_numpy()).any():

@@ -19,11 +19,12 @@ figures.curves = (holder, { curves, measure, unit }) => {
   text(name, { transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` });
 
   curves.forEach((curve, line) => {
+    const width = 5.5 - 1.4 * line; // curves often coincide, so each is thinner than the one beneath
     const points = curve.scores.map((score, k) => [x(curve.corrected[k]), y(score)]);
-    picture.append(svg("path", { d: `M${points.join("L")}`, fill: "none", stroke: UNORDERED[line], "stroke-width": 2 }));
+    picture.append(svg("path", { d: `M${points.join("L")}`, fill: "none", stroke: UNORDERED[line], "stroke-width": width }));
     points.forEach(([cx, cy], k) => {
       const words = `${curve.name}\n${curve.corrected[k]} corrected: ${number(curve.scores[k])}`;
-      picture.append(withTooltip(svg("circle", { cx, cy, r: 3, fill: UNORDERED[line] }), words));
+      picture.append(withTooltip(svg("circle", { cx, cy, r: width / 2 + 1.5, fill: UNORDERED[line] }), words));
     });
   });
   const keys = curves.map((curve, line) => html("span", {}, html("i", { style: `background: ${UNORDERED[line]}` }), curve.name));

@@ -114,9 +114,11 @@ def test_training_goes_on_after_calibration_with_the_gates_frozen(stages):
     model = copy.deepcopy(stages[0])
     optimizer, (x, _, y) = adam(model), draw(100)
     train(model, optimizer, 2)
+    with torch.inference_mode():
+        c = model(x)[0]
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore", relate.RelateWarning)
-        model.head.calibrate(model.encoder(x), y, max_steps=20)
+        model.head.calibrate(c, y, max_steps=20)
     gates, bias = model.head.graph().probabilities(), model.head.network.task.bias.clone()
     train(model, optimizer, 5)
     assert model.head.graph().probabilities().equals(gates)
