@@ -1,34 +1,15 @@
-"""The default graph on known graphs, pure noise, edges that only the task needs, and changed units."""
+"""The default graph on pure noise, edges that only the task needs, and changed units."""
 
 import functools
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.covariance import GraphicalLassoCV
-from sklearn.preprocessing import scale
 
 import relate
 from benchmarks import datasets, harness
-from benchmarks.datasets import pair_auc, pair_f1, upper
+from benchmarks.datasets import upper
 from benchmarks.peers import fit_mlp
-
-
-def known(folder: Path, part: str, table: str, seed: int) -> dict[str, float]:
-    if table == "chains":
-        X, directed = datasets.nonlinear_chains(np.random.default_rng(seed))
-    else:
-        X, directed = datasets.known_graph(folder, table)
-    truth, graph = datasets.moral(directed), relate.learn_graph(X, random_state=seed)
-    # The graphical lasso needs numbers: it gets category codes, and the logarithms of Sachs's skewed values.
-    codes = X.apply(lambda column: column if column.dtype.kind == "f" else pd.factorize(column, sort=True)[0])
-    precision = np.abs(GraphicalLassoCV().fit(scale(np.log(codes) if table == "sachs" else codes)).precision_)
-    return {
-        "f1": pair_f1(truth, graph.adjacency()),
-        "auc": pair_auc(truth, graph.probabilities()),
-        "glasso_f1": pair_f1(truth, precision > 1e-8),
-        "glasso_auc": pair_auc(truth, precision),
-    }
 
 
 def noise(part: str, rows: int, columns: str, seed: int) -> dict[str, float]:
@@ -84,15 +65,12 @@ def units(folder: Path, part: str, table: str, seed: int) -> dict[str, float]:
 def main() -> None:
     ledger = harness.Ledger("graphs", harness.parser(__doc__).parse_args())
     for seed in ledger.seeds:
-        for table in ("child", "alarm", "chains", "sachs", "asia"):
-            ledger.measure(functools.partial(known, ledger.data), part="known", table=table, seed=seed)
         for rows in (100, 300, 3000):
             for columns in ("numeric", "mixed"):
                 ledger.measure(noise, part="noise", rows=rows, columns=columns, seed=seed)
         for task in ("gat", "pairwise", "MLP"):
             ledger.measure(products, part="products", task=task, seed=seed)
         ledger.measure(functools.partial(units, ledger.data), part="units", table="heart", seed=seed)
-    ledger.print_means(["table"], part="known")
     ledger.print_means(["rows", "columns"], part="noise")
     ledger.print_means(["task"], part="products")
     ledger.print_means(["table"], part="units")

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.covariance import GraphicalLassoCV
+from sklearn.preprocessing import scale
 
 import relate
 from benchmarks import datasets
@@ -20,15 +22,19 @@ from relate_plugins import DGAP
 #: Each graph, with the column that lds predicts.
 TARGETS = {"chains": "x3", "sachs": "erk", "asia": "dysp", "child": "Disease", "alarm": "BP"}
 STRUCTURES: dict[str, Any] = {
-    "dgap": "dgap",
-    "glasso": "glasso",
-    "neighborhood": "neighborhood",
-    "full": "full",
+    **{name: name for name in ("full", "neighborhood", "glasso", "pc", "notears-mlp", "gran-dag", "dgap")},
     "dgap:acyclic=true": DGAP(acyclic=True),
-    **{name: name for name in ("pc", "ges", "notears", "notears-mlp", "gran-dag", "lds")},
+    **{name: name for name in ("ges", "notears", "lds")},
 }
 #: These draw no random numbers, so on a fixed table a second seed would only repeat the first.
-DETERMINISTIC = ("glasso", "neighborhood", "full", "pc", "ges", "notears")
+DETERMINISTIC = ("GraphicalLassoCV", "glasso", "neighborhood", "full", "pc", "ges", "notears")
+
+
+def graphical_lasso(table: pd.DataFrame, logarithms: bool) -> np.ndarray:
+    """scikit-learn's own choice of penalty. It needs numbers, so categories become their codes."""
+    codes = table.apply(lambda cells: cells if cells.dtype.kind == "f" else pd.factorize(cells, sort=True)[0])
+    precision = GraphicalLassoCV().fit(scale(np.log(codes) if logarithms else codes)).precision_
+    return np.abs(precision - np.diag(precision.diagonal()))
 
 
 def run(folder: Path, graph: str, structure: str, seed: int) -> dict[str, float]:
@@ -38,19 +44,25 @@ def run(folder: Path, graph: str, structure: str, seed: int) -> dict[str, float]
         table, truth = datasets.known_graph(folder, graph)
     settings: dict[str, Any] = {"target": TARGETS[graph], "task": "pairwise"} if structure == "lds" else {}
     start = time.process_time()
-    learned = relate.learn_graph(table, STRUCTURES[structure], random_state=seed, **settings)
+    if structure == "GraphicalLassoCV":
+        scores = graphical_lasso(table, logarithms=graph == "sachs")
+        kept, truth = scores > 1e-8, datasets.moral(truth)
+    else:
+        learned = relate.learn_graph(table, STRUCTURES[structure], random_state=seed, **settings)
+        scores, kept = learned.probabilities(), learned.adjacency()
+        nodes = np.ix_(*[table.columns.get_indexer(learned.names)] * 2)
+        truth = (truth if learned.directed else datasets.moral(truth))[nodes]
     seconds = time.process_time() - start
-    nodes = np.ix_(*[table.columns.get_indexer(learned.names)] * 2)
-    truth = (truth if learned.directed else datasets.moral(truth))[nodes]
     return {
-        "f1": datasets.pair_f1(truth, learned.adjacency()),
-        "auc": datasets.pair_auc(truth, learned.probabilities()),
-        "shd": hamming_distance(truth, learned.adjacency()),
+        "f1": datasets.pair_f1(truth, kept),
+        "auc": datasets.pair_auc(truth, scores),
+        "shd": hamming_distance(truth, kept),
         "seconds": seconds,
     }
 
 
 def markdown(results: pd.DataFrame) -> str:
+    results = results.sort_values("graph", key=lambda names: names.map(list(TARGETS).index), kind="stable")
     groups = results.groupby(["graph", "structure"], sort=False)
     lines = ["| Graph | Structure | F1 | AUC | SHD | Seconds | Runs |", "|---|---|--:|--:|--:|--:|--:|"]
     for (graph, structure), runs in groups:
@@ -64,8 +76,8 @@ def main() -> None:
     ledger = Ledger("structures", parser(__doc__).parse_args())
     for structure in ("pc", "dgap"):  # so that no method's time includes an import
         relate.learn_graph(np.random.default_rng(0).normal(size=(50, 3)), structure, max_steps=20)
-    for graph in TARGETS:
-        for structure in STRUCTURES:
+    for structure in ("GraphicalLassoCV", *STRUCTURES):
+        for graph in TARGETS:
             once = graph != "chains" and structure in DETERMINISTIC
             for seed in ledger.seeds[:1] if once else ledger.seeds:
                 ledger.measure(

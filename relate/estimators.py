@@ -215,7 +215,7 @@ class _Estimator(BaseEstimator):
 
     def _remember_columns(self, columns: list[str], *, named: bool) -> None:
         self._columns, self.n_features_in_ = columns, len(columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(columns, dtype=object)
 

@@ -9,7 +9,7 @@ import numpy as np
 from relate import RelateError
 from relate_plugins.structures.table import Table
 
-SCORE = "1 for an edge, 0 for none"
+SCORE = "presence of the edge"
 BINS = 3
 
 

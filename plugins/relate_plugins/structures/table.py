@@ -44,7 +44,7 @@ class Table:
                 )
             notices.append(
                 f"{method} cannot take missing cells, so its graph leaves out the {(~complete).sum():,} "
-                f"of {len(complete):,} rows that have any (in {gaps})."
+                f"of {len(rows):,} rows that have any (in {gaps})."
             )
         frame = rows.frame()[complete]
         columns = [
