@@ -62,6 +62,7 @@ def calls(monkeypatch):
 
     def fit(table, target, **settings):
         seen.fitted, seen.settings = table, settings
+        return SimpleNamespace(notices_=[])
 
     def report(model, X, y, **options):
         seen.X, seen.y, seen.options = X, y, options

@@ -230,8 +230,8 @@ def test_a_module_over_vectors_is_reported_without_effect_plots(content, make_gr
         def forward(self, vectors):
             return (vectors[:, 0] * vectors[:, 2]).sum(1)
 
-    X = torch.randn(60, 3, 4, generator=torch.Generator().manual_seed(0))
+    X = torch.randn(60, 3, 8, generator=torch.Generator().manual_seed(0))
     found = content(Dot(), X, Dot()(X), rows=[7], graph=make_graph(["x0", "x1", "x2"]))
     assert found["pairs"]["data"][0][:3] == ["x0", "x2", "interacting"]
     assert "has no axis" in found["effects_"]["notes"][0]
-    assert found["rows_"]["rows"][0]["values"] == ["a vector of 4"] * 3
+    assert found["rows_"]["rows"][0]["values"] == ["a vector of 8"] * 3
