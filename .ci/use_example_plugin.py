@@ -28,7 +28,8 @@ relate(
     "fit", "iris.csv", "-t", "target", "--structure", "correlation", "--task", "products", "-o", "iris.relate"
 )
 relate("report", "iris.csv", "--model", "iris.relate", "-o", "iris.json")
-text = Path("iris.json").read_text(encoding="utf-8")
-assert "swap" in json.loads(text)["pairs"]["columns"]
-assert "correlation" in text and "products" in text
+report = json.loads(Path("iris.json").read_text(encoding="utf-8"))
+assert "swap" in report["pairs"]["columns"]
+settings = next(section for section in report["sections"] if section["id"] == "about")["settings"]
+assert settings["Structure"].startswith("correlation:") and settings["Task"].startswith("products:")
 print("The example plugin works.")

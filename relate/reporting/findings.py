@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from relate.reporting.page import number, percent
+from relate.reporting.page import fixed, number, percent
 from relate.reporting.sections.stability import STABLE, refitted_graph
 from relate.reporting.study import Study
 from relate.reporting.verdicts import LEAST_INTERACTION
@@ -71,8 +71,7 @@ def findings(study: Study) -> Iterator[Finding]:
 def _main_scores(study: Study) -> tuple[str, list[str]]:
     scores = list(study.standing.scores.values())
     metric = next(iter(scores[0]))
-    figures = ["undefined" if pd.isna(row[metric]) else f"{round(row[metric], 3) + 0:.3f}" for row in scores]
-    return _METRICS[metric], [figure.replace("-", "−") for figure in figures]
+    return _METRICS[metric], ["undefined" if pd.isna(row[metric]) else fixed(row[metric]) for row in scores]
 
 
 def _model(study: Study) -> Iterator[Finding]:
@@ -88,7 +87,7 @@ def _model(study: Study) -> Iterator[Finding]:
     detail = f"A linear model reaches {linear}, and guessing {guess}."
     if not isinstance(study.graph_use, str):
         deleted = study.graph_use.loc["deleted", next(iter(standing.scores["This model"]))]
-        detail += f" With its graph deleted, the model scores {deleted:.3f}.".replace("-", "−")
+        detail += f" With its graph deleted, the model scores {fixed(deleted)}."
     yield Finding("model", "model", f"The model’s {metric} is {own} on {rows}.", detail)
 
 

@@ -26,7 +26,7 @@ def render(content: dict[str, Any]) -> str:
         "allow_nan": False,
         "separators": (",", ":"),
     }
-    environment.filters.update(number=number, percent=percent, count="{:,}".format)
+    environment.filters.update(number=number, fixed=fixed, percent=percent, count="{:,}".format)
     assets = files("relate.reporting") / "assets"
     script = "\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     return environment.get_template("report.html").render(
@@ -49,6 +49,11 @@ def number(value: float | None, digits: int = 3) -> str:
     rounded = float(f"{value:.{digits}g}")  # 0.0999 to two digits is 0.10
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(rounded))))
     return f"{value:,.{decimals}f}".replace("-", "−")
+
+
+def fixed(value: float, decimals: int = 3) -> str:
+    """A figure to so many decimals, with no sign where it rounds to zero."""
+    return f"{value:z.{decimals}f}".replace("-", "−")
 
 
 def percent(share: float | None) -> str:

@@ -29,6 +29,7 @@ function number(value, digits = 3) {
   return text.replace("-", "−");
 }
 const signed = (value) => (value > 0 ? "+" : "") + number(value, 2);
+const fixed = (value) => value.toFixed(3).replace(/^-(?=0\.000)/, "").replace("-", "−");
 const percent = (share) => (share === null ? "–" : (100 * share).toFixed(share < 0.0995 ? 1 : 0) + "%");
 const pairName = (pair) => `${pair.source} · ${pair.target}`;
 const largest = (values, least = 0) => values.reduce((a, b) => Math.max(a, b), least);

@@ -25,7 +25,7 @@ figures.table = (holder, section) => {
       style: "number",
       cell: (pair) => {
         if (pair.dependence === null) return pair.kept === false ? html("small", {}, "no edge") : "–";
-        return [pair.dependence.toFixed(3), pair.dependence_stderr === null ? null : error(pair.dependence_stderr.toFixed(3))];
+        return [fixed(pair.dependence), pair.dependence_stderr === null ? null : error(fixed(pair.dependence_stderr))];
       },
     },
     {

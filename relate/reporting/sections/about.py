@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 import relate
 from relate.explaining.sources import library_of
+from relate.interfaces.plugin import name_of
 from relate.reporting.study import Study
 
 
@@ -16,7 +17,8 @@ def provenance(study: Study) -> dict[str, Any]:
     model, inputs = study.model, study.inputs
     settings: dict[str, Any] = {"Model": model.description}
     if model.network is not None:
-        settings |= {"Structure": model.network.structure_plugin, "Task": model.network.task_plugin}
+        plugins = {"Structure": model.network.structure_plugin, "Task": model.network.task_plugin}
+        settings |= {kind: f"{name_of(plugin)}: {plugin!r}" for kind, plugin in plugins.items()}
         settings["Model’s seed"] = model.final.seed_
     if isinstance(model.final, BaseEstimator):
         settings["Model’s settings"] = _listed(model.final.get_params(deep=False))

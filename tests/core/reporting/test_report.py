@@ -14,6 +14,7 @@ import relate
 from relate.interfaces import registry
 from relate.reporting import measuring
 from relate.reporting.baseline import _auc_by_row
+from relate.reporting.page import fixed
 from relate_plugins.explainers.shapley.explainer import SHAP
 from relate_plugins.structures.dgap import DGAP
 
@@ -176,6 +177,7 @@ def test_our_own_model_with_messy_columns_and_a_graph_for_each_class(X, content)
     assert found["methods_"]["left_out"] == [] and len(found["methods_"]["faithfulness"]) == 4
     assert [graph["label"] for graph in found["classes_"]["graphs"]] == ["no", "yes"]
     assert found["notices"][:2] == ["Mind the gap.", *model.notices_[:1]]
+    assert found["about_"]["settings"]["Structure"].startswith("dgap: DGAP(")
     deleted = model.with_graph(np.zeros((4, 4))).decision_function(X[:60])
     assert found["model_"]["graph_use"][1]["scores"]["auc"] == pytest.approx(roc_auc_score(y[:60], deleted))
 
@@ -235,3 +237,7 @@ def test_a_module_over_vectors_is_reported_without_effect_plots(content, make_gr
     assert found["pairs"]["data"][0][:3] == ["x0", "x2", "interacting"]
     assert "has no axis" in found["effects_"]["notes"][0]
     assert found["rows_"]["rows"][0]["values"] == ["a vector of 8"] * 3
+
+
+def test_a_figure_that_rounds_to_zero_has_no_sign():
+    assert [fixed(value) for value in (-0.0004, -0.0006, 0.25)] == ["0.000", "−0.001", "0.250"]
