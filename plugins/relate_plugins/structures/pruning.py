@@ -36,6 +36,8 @@ def significant_parents(design: Design, weights: np.ndarray, alpha: float) -> np
 def _basis(column: np.ndarray) -> np.ndarray:
     """Centred, orthonormal functions of a column: cubic splines for a number."""
     if column.shape[1] == 1:
+        # Values that differ only by rounding, as a category's do, would give knots that coincide.
+        column = (column / np.abs(column).max()).round(10)
         knots = np.quantile(np.unique(column), np.linspace(0, 1, int(np.clip(len(column) // 50, 2, KNOTS))))
         column = SplineTransformer(knots=knots[:, None]).fit_transform(column)
     directions, sizes, _ = np.linalg.svd(column - column.mean(0), full_matrices=False)

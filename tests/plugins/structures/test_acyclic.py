@@ -13,6 +13,7 @@ from relate_plugins import DGAP, GranDAG, Notears, NotearsMLP
 from relate_plugins.structures.acyclicity import cyclicity, without_cycles
 from relate_plugins.structures.gran_dag import path_products
 from relate_plugins.structures.notears import TILT, _Problem
+from relate_plugins.structures.pruning import significant_parents
 from relate_plugins.structures.table import Design
 
 
@@ -114,3 +115,12 @@ def test_a_cell_that_was_set_is_not_reconstructed_but_still_feeds_its_children()
     assert measured([False, True], [0, 0])[0] == measured([False, True], [0, 3])[0]
     assert measured([True, False], [0, 0])[0] != measured([True, False], [3, 0])[0]
     assert not measured([False, True], [0, 0])[1].any() and measured([True, False], [0, 0])[1].any()
+
+
+def test_pruning_takes_a_column_whose_values_differ_only_by_rounding():
+    rng = np.random.default_rng(0)
+    flag, other = np.resize([0.3, 0.1 + 0.2, -0.6], 600), rng.standard_normal(600)
+    values = np.column_stack([flag, other, 3 * flag + rng.standard_normal(600)])
+    candidates = np.array([[0, 0, 1], [0, 0, 1], [0, 0, 0.0]])
+    kept = significant_parents(Design(values, np.arange(3)), candidates, 0.001)
+    assert np.argwhere(kept).tolist() == [[0, 2]]
