@@ -72,6 +72,8 @@ class Network(nn.Module):
         """Each row's negative log-likelihood, less a constant."""
         assert target is not None
         if self.schema.classifies:
+            if outputs.requires_grad:
+                outputs.register_hook(_without_tiny)
             return functional.cross_entropy(outputs, target, reduction="none")
         return 0.5 * ((outputs[:, 0] - target).square() * torch.exp(-self.log_variance) + self.log_variance)
 
@@ -85,3 +87,8 @@ class Network(nn.Module):
         if self.task is not None:
             losses["task"] = self.task_losses(self(batch.features, edges), batch.target).mean()
         return losses
+
+
+def _without_tiny(gradient: Tensor) -> Tensor:
+    """A class that is ruled out gets a subnormal gradient, on which some CPUs are many times slower."""
+    return functional.hardshrink(gradient, 1e-12)

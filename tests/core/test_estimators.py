@@ -8,7 +8,9 @@ import torch
 import relate
 from benchmarks import datasets, variants
 from relate import RelateClassifier, RelateError, RelateRegressor, RelateWarning
-from relate_plugins import DGAP, Fixed
+from relate.data.schema import Node, Schema
+from relate.training.network import Network
+from relate_plugins import DGAP, GAT, Fixed
 from tests import samples
 
 
@@ -194,3 +196,10 @@ def test_latitude_and_longitude_are_housings_strongest_dependence(data_folder):
     table = pd.read_csv(data_folder / "housing.csv.gz").drop(columns="MedHouseVal")
     strongest = relate.learn_graph(table, random_state=0).edges().loc[0, ["source", "target"]]
     assert set(strongest) == {"Latitude", "Longitude"}
+
+
+def test_a_class_that_is_ruled_out_gets_no_subnormal_gradient():
+    schema = Schema((Node("a", "numeric"), Node("b", "numeric")), Node("y", "categorical", 3))
+    logits = torch.tensor([[0.0, 0.0, -95.0]], requires_grad=True)
+    Network(schema, DGAP(), GAT()).task_losses(logits, torch.tensor([0])).sum().backward()
+    assert logits.grad.tolist() == [[-0.5, 0.5, 0.0]]
