@@ -24,7 +24,7 @@ from relate.interfaces.registry import resolve
 from relate.parallel import ranks
 from relate.training.finish import finish_task
 from relate.training.history import History
-from relate.training.inputs import _classes, check_structure, choose_seed
+from relate.training.inputs import check_structure, choose_seed, target_classes
 from relate.training.loop import seeded
 from relate.training.network import Network
 from relate.training.steps import Descent, Schedule
@@ -130,7 +130,7 @@ class Fit:
         if validation is None:
             parts = list(split_examples(parts[0], model.validation_fraction, classifies, groups, self.seed))
         if classifies:
-            return parts, ClassTarget.fit(str(y.name), _classes(y))
+            return parts, ClassTarget.fit(str(y.name), target_classes(y))
         target, clipped = NumberTarget.fit(str(y.name), parts[0].y)
         self.notices += clipped
         return parts, target

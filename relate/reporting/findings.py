@@ -178,7 +178,7 @@ def _contrast(pairs: pd.DataFrame) -> Iterator[Finding]:
 def _unclear_edges(pairs: pd.DataFrame) -> Iterator[Finding]:
     if unclear := int(pairs["unclear"].sum()):
         headline = (
-            f"The strength of {unclear:,} of the graph’s {int(pairs['kept'].sum()):,} edges is unclear."
+            f"The dependence of {unclear:,} of the {int(pairs['kept'].sum()):,} measured edges is unclear."
         )
         detail = "There are too few validation rows to pin it down. The table marks the pairs concerned."
         yield Finding("caution", "pairs", headline, detail)

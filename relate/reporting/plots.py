@@ -1,6 +1,7 @@
 """Plots of graphs and of edge scores. Each draws on an Axes, or makes one, and returns it."""
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
+from relate.errors import RelateError
 from relate.reporting.lettering import add_legend, as_typed, size_in_points, width_in_ems
 from relate.reporting.ring import MOST_NODES, ring_order
 
@@ -32,13 +34,26 @@ def axes(ax: Axes | None, width: float, height: float) -> Axes:
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 
-def plot_scores(scores: "EdgeScores", ax: Axes | None = None) -> Axes:
-    """A heatmap of the global scores between different columns. Pairs that were not measured are grey."""
-    matrix = scores.matrix()
-    values = matrix.to_numpy(dtype=float)
+def plot_scores(scores: "EdgeScores", kind: str, top: int, ax: Axes | None) -> Axes:
+    """The global scores between different columns. In the heatmap, pairs that were not measured are grey."""
+    check_kind(kind)
+    values, names = scores.matrix().to_numpy(dtype=float), list(scores.names)
     title = f"{scores.quantity.capitalize()} ({scores.method})"
-    directed = not np.allclose(values, values.T, equal_nan=True)
-    return plot_matrix(values, list(matrix.columns), title, "score", ax, directed=directed)
+    if kind == "heatmap":
+        directed = not np.allclose(values, values.T, equal_nan=True)
+        return plot_matrix(values, names, title, "score", ax, directed=directed)
+    if not isinstance(top, numbers.Integral) or top < 1:
+        raise RelateError(f"top must be a whole number from 1 up, not {top!r}.")
+    sizes = np.triu(np.nan_to_num(np.abs(values + values.T)), 1)
+    if (count := np.count_nonzero(sizes)) > top:
+        sizes.flat[np.argsort(-sizes, axis=None, kind="stable")[top:]] = 0
+        title += f"\nthe strongest {top:,} of {count:,} pairs"
+    return plot_network(sizes + sizes.T, names, title, ax, directed=False, target=None)
+
+
+def check_kind(kind: str) -> None:
+    if kind not in ("network", "heatmap"):
+        raise RelateError(f"There is no plot of kind {kind!r}; the kinds are 'network' and 'heatmap'.")
 
 
 def plot_matrix(

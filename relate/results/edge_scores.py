@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from relate.errors import RelateError, listing
 
 if TYPE_CHECKING:
+    import networkx as nx
     from matplotlib.axes import Axes
 
 QUANTITIES = ("dependence", "interaction", "edge use")
@@ -281,11 +282,21 @@ class EdgeScores:
             feature_names=list(self.names),
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the global scores as a heatmap."""
+    def to_networkx(self) -> "nx.Graph":
+        """Every column as a node, and each of ``pairs`` whose score is not zero as an edge."""
+        import networkx as nx
+
+        graph = nx.Graph(method=self.method, quantity=self.quantity)
+        graph.add_nodes_from(self.names)
+        for pair in self.pairs().query("score != 0").to_dict("records"):
+            graph.add_edge(pair.pop("source"), pair.pop("target"), **pair)
+        return graph
+
+    def plot(self, kind: str = "heatmap", *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
+        """Draw the global scores: all as a ``"heatmap"``, or the ``top`` pairs as a ``"network"``."""
         from relate.reporting.plots import plot_scores
 
-        return plot_scores(self, ax)
+        return plot_scores(self, kind, top, ax)
 
     def _by_row(self, local: _Local, values: np.ndarray) -> pd.DataFrame:
         columns = pd.MultiIndex([self.names] * 2, local.pairs.T, names=["source", "target"])

@@ -155,6 +155,7 @@ class Graph:
         """
         from relate.reporting import plots
 
+        plots.check_kind(kind)
         graphs = self._graphs(label)
         title = f"Dependence graph ({self.method})" + ("" if label is None else f", class {label}")
         if kind == "heatmap":
@@ -163,8 +164,6 @@ class Graph:
             return plots.plot_matrix(
                 scores, self._nodes(), title, self.score, ax, directed=self.directed, limits=limits
             )
-        if kind != "network":
-            raise RelateError(f"There is no plot of kind {kind!r}; the kinds are 'network' and 'heatmap'.")
         target = None if self.target is None else len(self.names)
         return plots.plot_network(
             self._weights(label), self._nodes(), title, ax, directed=self.directed, target=target

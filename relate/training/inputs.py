@@ -76,7 +76,7 @@ def prepare(
             f"The table has too few rows to learn from: {len(frame)} sample(s), "
             f"and at least {FEWEST_ROWS} are needed."
         )
-    classes = _classes(target) if target is not None and classifies else None
+    classes = target_classes(target) if target is not None and classifies else None
     kinds, remarks = choose_columns(frame, **columns)
     notices += remarks
     if target is not None:
@@ -177,7 +177,7 @@ def choose_device(device: Any) -> torch.device:
         raise RelateError(f"The device {device!r} is not available here; use 'cpu' or 'auto'.") from error
 
 
-def _classes(target: pd.Series) -> np.ndarray:
+def target_classes(target: pd.Series) -> np.ndarray:
     values = np.asarray(pd.Series(target.unique()).astype(object).infer_objects())
     fractional = values.dtype.kind in "fc" and (values != values.round()).any() and len(values) > 2
     if fractional or (values.dtype.kind == "f" and np.isinf(values).any()):

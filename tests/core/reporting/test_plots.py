@@ -76,6 +76,20 @@ def test_an_unmeasured_pair_is_not_drawn_as_zero():
     assert image.get_clim() == (0, 1)
 
 
+def test_scores_as_a_network():
+    values = [[9, 1, np.nan, 3], [1, 9, 0, 2], [np.nan, 0, 9, 0], [3, 2, 0, 9]]
+    scores = relate.EdgeScores(list("abcd"), values, method="m", quantity="interaction")
+    graph = scores.to_networkx()
+    assert list(graph) == list("abcd")
+    assert sorted(graph.edges(data="score")) == [("a", "b", 2), ("a", "d", 6), ("b", "d", 4)]
+    ax = scores.plot("network", top=2)
+    assert "2 of 3 pairs" in ax.get_title()
+    widths = sorted(patch.get_linewidth() for patch in ax.patches)
+    assert widths == pytest.approx([0.5 + 2.5 * (4 / 6) ** 0.5, 3])
+    with pytest.raises(relate.RelateError, match="top must be"):
+        scores.plot("network", top=0)
+
+
 def test_a_very_wide_network_says_what_it_leaves_out(make_graph):
     names = [f"c{j}" for j in range(200)]
     ax = make_graph(names, {("c198", "c199"): (1, 0, 0)}).plot()
