@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relate.errors import RelateError, RelateWarning
+from relate.errors import RelateError, RelateWarning, warn
 from relate.fitting import fit, learn_graph
 from relate.interfaces.plugin import name_of
 from relate.interfaces.registry import resolve
@@ -39,6 +39,8 @@ def learn_rivals(
                 graphs[label] = _learn(structure, inputs, kinds, problem)
             except Exception as error:  # the rest of the report does not need it
                 notices.append(f"There is no {label} graph to compare: {failure(error)}")
+        if label not in graphs:  # it was asked for by name, so the page's notes are not enough
+            warn(notices[-1])
         notices += [f"In learning a graph: {w.message}" for w in caught if w.category is RelateWarning]
     return graphs, notices
 

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -80,3 +81,12 @@ def test_compare_and_interventions_on_the_command_line(table, tmp_path, monkeypa
     content = json.loads((tmp_path / "r.json").read_text())
     assert content["columns"] == ["a", "b"] and content["pairs"]["columns"][-2:] == ["glasso", "pc"]
     assert any("no account of the interventions" in notice for notice in content["notices"])
+
+
+def test_a_missing_extra_is_said_aloud_and_the_report_is_still_made(table, make_graph, monkeypatch):
+    monkeypatch.setitem(sys.modules, "causallearn.search.ConstraintBased.PC", None)
+    with pytest.warns(relate.RelateWarning, match=r'no pc graph.*pip install "\.\[causal\]"'):
+        report = relate.report(
+            lambda x: x.a * x.b, table[["a", "b"]], graph=make_graph(["a", "b"]), methods="shap", compare="pc"
+        )
+    assert "shap" in report.pairs and "pc" not in report.pairs
