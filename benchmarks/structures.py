@@ -62,14 +62,12 @@ def run(folder: Path, graph: str, structure: str, seed: int) -> dict[str, float]
 
 
 def markdown(results: pd.DataFrame) -> str:
-    results = results.sort_values("graph", key=lambda names: names.map(list(TARGETS).index), kind="stable")
-    groups = results.groupby(["graph", "structure"], sort=False)
-    lines = ["| Graph | Structure | F1 | AUC | SHD | Seconds | Runs |", "|---|---|--:|--:|--:|--:|--:|"]
-    for (graph, structure), runs in groups:
-        f1, auc, shd, seconds = runs[["f1", "auc", "shd", "seconds"]].mean()
-        figures = f"{f1:.2f} | {auc:.2f} | {round(shd, 1):g} | {seconds:.1f} | {len(runs)}"
-        lines.append(f"| {graph} | `{structure}` | {figures} |")
-    return "\n".join(lines)
+    """A row for each structure and a column for each graph, with F1 / AUC / SHD / seconds in a cell."""
+    means = results.groupby(["structure", "graph"]).mean()
+    cells = means.apply(lambda m: f"{m.f1:.2f} / {m.auc:.2f} / {m.shd:.0f} / {m.seconds:.1f}", axis=1)
+    table = cells.unstack().reindex(index=results["structure"].unique(), columns=TARGETS).fillna("")
+    lines = [f"| Structure | {' | '.join(TARGETS)} |", "|---" * (1 + len(TARGETS)) + "|"]
+    return "\n".join(lines + [f"| `{name}` | {' | '.join(row)} |" for name, row in table.iterrows()])
 
 
 def main() -> None:
