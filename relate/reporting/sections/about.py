@@ -17,7 +17,10 @@ def provenance(study: Study) -> dict[str, Any]:
     model, inputs = study.model, study.inputs
     settings: dict[str, Any] = {"Model": model.description}
     if model.network is not None:
-        plugins = {"Structure": model.network.structure_plugin, "Task": model.network.task_plugin}
+        plugins: dict[str, Any] = {
+            "Structure": model.network.structure_plugin,
+            "Task": model.network.task_plugin,
+        }
         settings |= {kind: f"{name_of(plugin)}: {plugin!r}" for kind, plugin in plugins.items()}
         settings["Model’s seed"] = model.final.seed_
     if isinstance(model.final, BaseEstimator):
