@@ -17,8 +17,8 @@ import torch
 
 import relate
 from benchmarks import datasets, harness
-from relate.training.inputs import prepare
-from relate.training.network import Network
+from relate.model.network import Network
+from relate.training.preparation import prepare
 from relate.training.steps import Descent, ShuffledBatches, descend
 from relate_plugins import DGAP, GAT
 

@@ -12,7 +12,7 @@ import relate
 from benchmarks import harness, variants
 from benchmarks.datasets import TABLES
 from benchmarks.peers import PEERS
-from relate.scores import prediction_scores
+from relate.results.metrics import prediction_scores
 
 SPLITS = {"vehicle": 10, "pima": 10, "heart": 10, "waveform": 3, "housing": 3, "satimage": 3}
 NOISE = [f"noise{k}" for k in range(1, 6)]

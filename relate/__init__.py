@@ -6,6 +6,8 @@ The names in ``__all__`` are the public interface. So is ``relate.testing``; eve
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
+from relate.runtime.version import VERSION as _VERSION
+
 if TYPE_CHECKING:
     from relate.concepts.head import GraphHead as GraphHead
     from relate.concepts.model import ConceptModel as ConceptModel
@@ -17,12 +19,13 @@ if TYPE_CHECKING:
     from relate.data.sequences import split_sequences as split_sequences
     from relate.errors import RelateError as RelateError
     from relate.errors import RelateWarning as RelateWarning
-    from relate.estimators import RelateClassifier as RelateClassifier
-    from relate.estimators import RelateRegressor as RelateRegressor
+    from relate.estimators.functions import fit as fit
+    from relate.estimators.functions import learn_graph as learn_graph
+    from relate.estimators.saving import load as load
+    from relate.estimators.scikit import RelateClassifier as RelateClassifier
+    from relate.estimators.scikit import RelateRegressor as RelateRegressor
+    from relate.explaining.explain import explain as explain
     from relate.explaining.predictor import Predictor as Predictor
-    from relate.explaining.running import explain as explain
-    from relate.fitting import fit as fit
-    from relate.fitting import learn_graph as learn_graph
     from relate.interfaces.adapter import Adapter as Adapter
     from relate.interfaces.explainer import Explainer as Explainer
     from relate.interfaces.hooks import hookimpl as hookimpl
@@ -33,14 +36,13 @@ if TYPE_CHECKING:
     from relate.interfaces.structure import StructureModule as StructureModule
     from relate.interfaces.task import Task as Task
     from relate.reporting.building import report as report
-    from relate.reporting.comparison import compare as compare
     from relate.reporting.document import Report as Report
     from relate.reporting.shapes import plot_shape as plot_shape
+    from relate.results.comparison import compare as compare
     from relate.results.edge_scores import EdgeScores as EdgeScores
     from relate.results.graph import Graph as Graph
-    from relate.storage.models import load as load
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 # Names load on first use, so that `relate --help` does not wait for torch.
 _HOMES = {
@@ -54,9 +56,9 @@ _HOMES = {
     "GraphHead": "concepts.head",
     "Predictor": "explaining.predictor",
     "Registry": "interfaces.registry",
-    "RelateClassifier": "estimators",
+    "RelateClassifier": "estimators.scikit",
     "RelateError": "errors",
-    "RelateRegressor": "estimators",
+    "RelateRegressor": "estimators.scikit",
     "RelateWarning": "errors",
     "Report": "reporting.document",
     "Rows": "data.rows",
@@ -64,13 +66,13 @@ _HOMES = {
     "Structure": "interfaces.structure",
     "StructureModule": "interfaces.structure",
     "Task": "interfaces.task",
-    "compare": "reporting.comparison",
+    "compare": "results.comparison",
     "embed_text": "data.sequences",
-    "explain": "explaining.running",
-    "fit": "fitting",
+    "explain": "explaining.explain",
+    "fit": "estimators.functions",
     "hookimpl": "interfaces.hooks",
-    "learn_graph": "fitting",
-    "load": "storage.models",
+    "learn_graph": "estimators.functions",
+    "load": "estimators.saving",
     "plot_shape": "reporting.shapes",
     "read_table": "data.reading.table",
     "register": "interfaces.registry",

@@ -48,14 +48,14 @@ def demo(
 ) -> None:
     """Write a report on a bundled table of wines."""
     check_output(output, (".html", ".htm", ".json"))
-    from relate.cli import jobs, study
+    from relate.cli import actions, dataset
 
-    wines = study.wine_study().set_aside(seed, [])
-    model = jobs.fit_model(wines, Training(max_steps=max_steps), seed, quiet)
-    jobs.write_report(
+    wines = dataset.wine_dataset().set_aside(seed, [])
+    model = actions.fit_model(wines, Training(max_steps=max_steps), seed, quiet)
+    actions.write_report(
         model, wines, output, title="Wine cultivars", rows=[], notices=[], seed=seed, quiet=quiet
     )
-    jobs.exit_if_unfinished(model)
+    actions.exit_if_unfinished(model)
 
 
 @app.command()
@@ -98,21 +98,23 @@ def report(
         raise RelateError(
             "A saved model is not fitted again; leave out --model or the options that shape a fit."
         )
-    from relate.cli import jobs
+    from relate.cli import actions
+    from relate.cli.dataset import parse_rows, read_dataset
     from relate.cli.plugins import parse_structures
-    from relate.cli.study import parse_rows, read_study
 
     wanted, rivals = parse_rows(rows), parse_structures(compare or [])
     saved = relate.load(model) if model else None
     notices: list[str] = []
     with collecting(notices):
-        study = read_study(data, target, reading, columns, splitting, training.problem, saved)
-        study = study.set_aside(seed, wanted) if saved is None or splitting.split else study.as_given(wanted)
-    fitted = jobs.fit_model(study, training, seed, quiet) if saved is None else saved
-    title = f"{study.y.name} in {data.name}"
-    jobs.write_report(
+        dataset = read_dataset(data, target, reading, columns, splitting, training.problem, saved)
+        dataset = (
+            dataset.set_aside(seed, wanted) if saved is None or splitting.split else dataset.as_given(wanted)
+        )
+    fitted = actions.fit_model(dataset, training, seed, quiet) if saved is None else saved
+    title = f"{dataset.y.name} in {data.name}"
+    actions.write_report(
         fitted,
-        study,
+        dataset,
         output,
         title=title,
         rows=wanted,
@@ -122,7 +124,7 @@ def report(
         compare=rivals,
     )
     if saved is None:
-        jobs.exit_if_unfinished(fitted)
+        actions.exit_if_unfinished(fitted)
 
 
 @app.command()
@@ -145,14 +147,14 @@ def fit(
     relate fit heart.csv --target disease -o heart.relate
     """
     check_output(output, inputs=[data])
-    from relate.cli import jobs
-    from relate.cli.study import read_study
+    from relate.cli import actions
+    from relate.cli.dataset import read_dataset
 
-    study = read_study(data, target, reading, columns, splitting, training.problem)
-    model = jobs.fit_model(study, training, seed, quiet)
+    dataset = read_dataset(data, target, reading, columns, splitting, training.problem)
+    model = actions.fit_model(dataset, training, seed, quiet)
     model.save(output)
     print(printable(f"Wrote {output}: {len(model.graph_.names)} columns, {len(model.graph_.edges())} edges."))
-    jobs.exit_if_unfinished(model)
+    actions.exit_if_unfinished(model)
 
 
 @app.command()
@@ -173,9 +175,9 @@ def predict(
     prediction and, for a classifier, each class's probability.
     """
     check_output(output, (".csv",), inputs=[data, model])
-    from relate.cli import jobs
+    from relate.cli import actions
 
-    jobs.write_predictions(relate.load(model), data, reading, keep or [], output)
+    actions.write_predictions(relate.load(model), data, reading, keep or [], output)
 
 
 @app.command()
@@ -196,9 +198,9 @@ def graph(
 ) -> None:
     """Export a saved model's graph as a table or a picture."""
     check_output(output, (".csv", ".graphml", ".png", ".svg"), inputs=[model])
-    from relate.cli import jobs
+    from relate.cli import actions
 
-    jobs.write_graph(relate.load(model).graph_, label, output)
+    actions.write_graph(relate.load(model).graph_, label, output)
 
 
 @app.command()

@@ -34,7 +34,7 @@ def list_plugins() -> str:
 
 def check_plugins(names: list[str]) -> bool:
     """Print each check's outcome for the named plugins, or for all. Returns whether none failed."""
-    from relate.testing.running import outcomes
+    from relate.testing.checks import outcomes
 
     registry, sound = default_registry(), True
     everything = (registry.get(kind, name) for kind in KINDS for name in sorted(registry.providers(kind)))

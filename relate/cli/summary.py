@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from relate.cli import tables
+from relate.cli import table_file
 from relate.cli.console import aligned
 from relate.cli.options import Columns, Reading
 from relate.data import cells
@@ -16,8 +16,8 @@ _SHOWN = 6
 
 
 def summarise(data: Path, reading: Reading, columns: Columns) -> str:
-    table = tables.read(data, reading, tables.untyped(columns))
-    guesses = guess_kinds(table, **tables.column_settings(table, columns))
+    table = table_file.read(data, reading, table_file.untyped(columns))
+    guesses = guess_kinds(table, **table_file.column_settings(table, columns))
     for notice in guess_notices(guesses):
         warn(notice)
     rows = [["column", "kind", "gaps", "summary"]]

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from relate.data.rows import Rows
+from relate.model.network import Network
 from relate.results.graph import Graph
 from relate.training.effects import measure_effects
 from relate.training.finish import finish_structure, finish_task
 from relate.training.history import History
-from relate.training.loop import describe_graph
-from relate.training.network import Network
+from relate.training.phases import describe_graph
 from relate.training.search import Search
 from relate.training.steps import Schedule
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from relate.concepts.examples import Example, Examples
 from relate.errors import RelateError, listing
-from relate.parallel import ranks
+from relate.runtime import ranks
 from relate.training.history import History
 from relate.training.steps import Descent, Meter, Plateau, learn
 

@@ -14,7 +14,7 @@ from torch.utils import data
 from relate.concepts.spec import Concepts
 from relate.data.splitting import split_rows
 from relate.errors import RelateError
-from relate.training.inputs import FEWEST_ROWS, as_target
+from relate.training.preparation import FEWEST_ROWS, as_target
 
 #: A batch of inputs, their ``[rows, concepts]`` labels if there are any, and their targets.
 Example = tuple[Any, Tensor | None, pd.Series]

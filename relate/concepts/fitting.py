@@ -16,17 +16,17 @@ from relate.concepts.encoder import Encoder, train_encoder
 from relate.concepts.examples import Example, Examples, check_count, part_of, read_examples, split_examples
 from relate.concepts.spec import Concepts
 from relate.concepts.spreading import Spreading
-from relate.concepts.tables import ConceptEncoding, Target, as_estimator
+from relate.concepts.tabular import ConceptEncoding, Target, as_estimator
 from relate.data.rows import Rows
 from relate.data.target import ClassTarget, NumberTarget, guess_problem
 from relate.errors import RelateError, listing, warn
 from relate.interfaces.registry import resolve
-from relate.parallel import ranks
+from relate.model.network import Network
+from relate.runtime import ranks
+from relate.runtime.seeds import choose_seed, seeded
 from relate.training.finish import finish_task
 from relate.training.history import History
-from relate.training.inputs import check_structure, choose_seed, target_classes
-from relate.training.loop import seeded
-from relate.training.network import Network
+from relate.training.preparation import check_structure, target_classes
 from relate.training.steps import Descent, Schedule
 
 if TYPE_CHECKING:

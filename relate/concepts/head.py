@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from relate.concepts.beliefs import Reader
 from relate.concepts.calibration import distil, measure_graph, settle_graph
 from relate.concepts.spec import Concepts, ConceptsLike
-from relate.concepts.tables import ConceptEncoding, Target, as_estimator, schema_of
+from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, schema_of
 from relate.data.rows import Batch, Rows
 from relate.data.splitting import split_rows
 from relate.data.target import ClassTarget, NumberTarget
@@ -23,11 +23,12 @@ from relate.interfaces.adapter import Adapter
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Edges, Structure
 from relate.interfaces.task import Task
+from relate.model.network import Network
 from relate.results.graph import EFFECTS, Graph
+from relate.runtime.seeds import choose_seed, seeded
 from relate.training.history import History
-from relate.training.inputs import FEWEST_ROWS, announce, check_structure, choose_seed
-from relate.training.loop import describe_graph, seeded
-from relate.training.network import Network
+from relate.training.phases import describe_graph
+from relate.training.preparation import FEWEST_ROWS, announce, check_structure
 from relate.training.steps import Schedule
 
 GATE_RATE = 0.05

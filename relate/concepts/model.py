@@ -9,19 +9,20 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from relate.concepts import interventions, scoring
+from relate.concepts import scoring
+from relate.concepts.corrections import ORDERS, correction_steps, priorities, read_corrections, uncertainty
 from relate.concepts.encoder import Encoder
 from relate.concepts.examples import check_count, input_batches, read_target
 from relate.concepts.fitting import Fit, Fitted
 from relate.concepts.spec import ConceptsLike
-from relate.concepts.tables import ConceptEncoding
+from relate.concepts.tabular import ConceptEncoding
 from relate.errors import RelateError
-from relate.files import PathLike
 from relate.interfaces.adapter import Adapter
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
-from relate.parallel import ranks
-from relate.training.inputs import choose_seed
+from relate.runtime import ranks
+from relate.runtime.files import PathLike
+from relate.runtime.seeds import choose_seed
 
 
 @dataclass(eq=False)
@@ -154,7 +155,7 @@ class ConceptModel:
             Let the corrections update their neighbours in the graph.
         """
         encoding, beliefs = self._encoding(), self._beliefs(inputs)
-        labels = interventions.read_corrections(encoding.concepts, corrections, rows, len(beliefs))
+        labels = read_corrections(encoding.concepts, corrections, rows, len(beliefs))
         return encoding.flat_table(self._corrected(beliefs, labels, ~labels.isnan(), spread), _index(inputs))
 
     def intervention_curves(
@@ -163,7 +164,7 @@ class ConceptModel:
         concept_labels: Any,
         y: Any,
         *,
-        orders: Sequence[str] = interventions.ORDERS,
+        orders: Sequence[str] = ORDERS,
         counts: Sequence[int] | None = None,
         spread: bool = False,
         random_state: int | None = 0,
@@ -189,10 +190,10 @@ class ConceptModel:
             choose_seed(random_state),
         )
         known, records = ~labels.isnan(), []
-        doubt = interventions.uncertainty(encoding.concepts, beliefs, self._fitted.unexplained)
+        doubt = uncertainty(encoding.concepts, beliefs, self._fitted.unexplained)
         for order in [orders] if isinstance(orders, str) else orders:
-            priority = interventions.priorities(order, doubt, self.graph_, seed)
-            for count, chosen in interventions.correction_steps(
+            priority = priorities(order, doubt, self.graph_, seed)
+            for count, chosen in correction_steps(
                 encoding.concepts, priority, known, counts, random=order == "random"
             ):
                 after = self._corrected(beliefs, labels, chosen, spread)
@@ -218,7 +219,7 @@ class ConceptModel:
 
     def save(self, path: PathLike) -> None:
         """Write the head and the encoder's weights to one file, for ``relate.load(path, encoder=...)``."""
-        from relate.concepts.storage import save_concept_model
+        from relate.concepts.saving import save_concept_model
 
         save_concept_model(self, path)
 

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from relate.concepts.beliefs import Reader
-from relate.concepts.tables import outputs_of
-from relate.scores import prediction_scores
+from relate.concepts.tabular import outputs_of
+from relate.results.metrics import prediction_scores
 
 
 def concept_table(reader: Reader, beliefs: Tensor, labels: Tensor) -> pd.DataFrame:

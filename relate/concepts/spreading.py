@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from relate.concepts.beliefs import Reader
-from relate.concepts.tables import outputs_of
+from relate.concepts.tabular import outputs_of
 from relate.data.rows import Batch
 from relate.interfaces.structure import Reconstructs
 

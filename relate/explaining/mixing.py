@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relate.explaining.layout import to_array
+from relate.explaining.signature import to_array
 
 #: (rows [couples], background rows [couples], present [couples or 1, masks, p]) -> couples * masks rows
 Blend = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]

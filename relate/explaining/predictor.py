@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from relate.data.schema import Schema
 from relate.errors import RelateError, listing
 from relate.explaining import sources
-from relate.explaining.layout import Layout, is_columnwise
 from relate.explaining.mixing import blend_arrays, blend_frames
+from relate.explaining.signature import Layout, is_columnwise
+from relate.model.network import Network
 from relate.results.graph import Graph
-from relate.training.network import Network
 
 SCALES = ("log-odds", "probability", "raw")
 PROBE_ROWS = 32

@@ -1,5 +1,8 @@
 """The hooks through which a package offers its plugin classes."""
 
+from collections.abc import Callable
+from typing import Any
+
 import pluggy
 
 hookspec = pluggy.HookspecMarker("relate")
@@ -24,3 +27,8 @@ def relate_explainers() -> list[type] | None:
 @hookspec
 def relate_adapters() -> list[type] | None:
     """Return subclasses of ``relate.Adapter``."""
+
+
+@hookspec(firstresult=True)
+def relate_gate_search() -> Callable[[Any], None] | None:
+    """Return the search for a structure that has gates but no ``train_graph``. It is given a ``Search``."""

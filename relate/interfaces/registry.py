@@ -31,6 +31,7 @@ class Registry:
 
     def __init__(self, *, installed: bool = True) -> None:
         self.failures: dict[str, str] = {}
+        self._gate_searches: dict[str, Any] = {}
         self._offers: dict[str, dict[str, dict[str, type[Plugin]]]] = {kind: {} for kind in KINDS}
         for entry in entry_points(group="relate") if installed else ():
             provider = entry.dist.name if entry.dist else entry.name
@@ -53,6 +54,8 @@ class Registry:
             for plugins in getattr(manager.hook, f"relate_{kind}s")()
             for plugin in plugins
         ]
+        if (search := manager.hook.relate_gate_search()) is not None:
+            self._gate_searches[provider] = search
         # A clash is kept and raised when the name is asked for, so that the other names still work.
         for plugin in offered:
             offers = self._offers[plugin.kind].setdefault(name_of(plugin), {})
@@ -89,6 +92,17 @@ class Registry:
 @functools.cache
 def default_registry() -> Registry:
     return Registry()
+
+
+def gate_search() -> Any:
+    """The one installed search for gates."""
+    searches = default_registry()._gate_searches
+    if len(searches) != 1:
+        raise RelateError(
+            "A structure with gates and no train_graph needs one package with the hook relate_gate_search; "
+            f"found: {listing(searches) or 'none'}."
+        )
+    return next(iter(searches.values()))
 
 
 def register(plugin: PluginClass) -> PluginClass:

@@ -62,6 +62,10 @@ class StructureModule(nn.Module, ABC):
         edges, target = self.probabilities(), self.target_probabilities()
         return Edges((edges > 0.5).float(), None if target is None else (target > 0.5).float())
 
+    def tested_pairs(self) -> Tensor:
+        """Boolean ``[nodes, nodes]``: the pairs that it tests for dependence in the data; by default, all."""
+        return torch.ones(self.probabilities().shape[1:], dtype=torch.bool)
+
     def fit(self, rows: Rows) -> None:
         """See the fitting rows, once, before any gradient step."""
 

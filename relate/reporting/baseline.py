@@ -17,7 +17,7 @@ from relate.data.encoding import Encoding, choose_columns
 from relate.data.splitting import split_rows
 from relate.errors import RelateError, RelateWarning, listing
 from relate.explaining.predictor import Predictor
-from relate.scores import prediction_scores
+from relate.results.metrics import prediction_scores
 
 FOLDS = 5
 _MOST_FITTING_ROWS = 20_000

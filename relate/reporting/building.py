@@ -7,15 +7,17 @@ from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.structure import Structure
 from relate.reporting import verdicts
+from relate.reporting.analysis import Study
+from relate.reporting.arguments import Inputs
 from relate.reporting.document import Report
 from relate.reporting.findings import cautions, findings
-from relate.reporting.inputs import Inputs
 from relate.reporting.sections import SECTIONS
-from relate.reporting.sections.pairs import MOST_PAIRS
-from relate.reporting.study import Study
+from relate.reporting.sections.pair_table import MOST_PAIRS
 from relate.results.graph import Graph
+from relate.runtime.nesting import larger_work
 
 
+@larger_work()
 def report(
     model: Any,
     X: Any,

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from relate.errors import RelateError
-from relate.files import PathLike, write_atomically
 from relate.reporting.page import render
+from relate.runtime.files import PathLike, write_atomically
 
 
 class Report:

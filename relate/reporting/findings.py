@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from relate.reporting.analysis import Study
 from relate.reporting.page import fixed, number, percent
-from relate.reporting.sections.stability import STABLE, refitted_graph
-from relate.reporting.study import Study
+from relate.reporting.sections.stable_edges import STABLE, refitted_graph
 from relate.reporting.verdicts import LEAST_INTERACTION
-from relate.training.interrupts import unfinished
+from relate.runtime.interrupts import unfinished
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
 CLEAR_LEAD = 2

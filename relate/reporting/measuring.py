@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from relate.errors import RelateError, listing
+from relate.explaining.explain import explain
 from relate.explaining.predictor import Predictor
-from relate.explaining.running import explain
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.plugin import name_of
 from relate.interfaces.registry import default_registry, resolve
 from relate.interfaces.task import Decomposes
-from relate.reporting.inputs import Inputs
+from relate.reporting.arguments import Inputs
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
 

@@ -11,12 +11,12 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from scipy.ndimage import maximum_filter
 from torch import Tensor
 
+from relate.drawing.lettering import add_legend, as_typed
+from relate.drawing.plots import COLORS, axes
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 from relate.interfaces.task import Decomposes
 from relate.reporting.grids import Grid, crossed, grid_of, kind_of, rows_at
-from relate.reporting.lettering import add_legend, as_typed
-from relate.reporting.plots import COLORS, axes
 
 _REFERENCE_ROWS = 400
 

@@ -11,7 +11,7 @@ from torch import nn
 
 from relate.data import cells
 from relate.explaining.predictor import Predictor
-from relate.reporting.comparison import pair_values
+from relate.results.comparison import pair_values
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
 

@@ -294,9 +294,10 @@ class EdgeScores:
 
     def plot(self, kind: str = "heatmap", *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the global scores: all as a ``"heatmap"``, or the ``top`` pairs as a ``"network"``."""
-        from relate.reporting.plots import plot_scores
+        from relate.drawing.plots import plot_scores
 
-        return plot_scores(self, kind, top, ax)
+        title = f"{self.quantity.capitalize()} ({self.method})"
+        return plot_scores(self._matrix, list(self.names), title, kind, top, ax)
 
     def _by_row(self, local: _Local, values: np.ndarray) -> pd.DataFrame:
         columns = pd.MultiIndex([self.names] * 2, local.pairs.T, names=["source", "target"])

@@ -40,6 +40,8 @@ class Graph:
         How many refits on half of the rows ``stability`` rests on; 0 where there were none.
     strength : str or None
         What the refits measure an edge's strength in: "dependence", or else the same as ``score``.
+    measures_dependence : bool
+        Whether ``dependence`` was measured. If not, the graph says only which edges it keeps.
     """
 
     names: Sequence[str]
@@ -59,6 +61,8 @@ class Graph:
     strength: str | None = None
     #: The figures in STABILITY, [4, graphs, nodes, nodes], and after the classes' graphs their union.
     _stability: np.ndarray | None = None
+    #: [columns, columns]: the pairs that were tested for dependence; None for all.
+    _tested: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         nodes = len(self.names) + (self.target is not None)
@@ -83,6 +87,19 @@ class Graph:
         score = "" if self.score in ("probability", "given") else f"; score: {self.score}"
         edges = np.triu(kept | kept.T).sum()
         return f"Graph({self.method}: {len(self.names)} columns, {edges} edges{classes}{score})"
+
+    @property
+    def measures_dependence(self) -> bool:
+        return bool(np.isfinite(self._effects["dependence"][self._kept]).any())
+
+    def tested(self) -> pd.DataFrame:
+        """The pairs that were tested for dependence. For any other, a missing edge says nothing of the data.
+
+        A forbidden pair is not tested, nor is any pair of a graph that was given, or chosen only for
+        the predictor's sake.
+        """
+        others = ~np.eye(len(self.names), dtype=bool)
+        return self._square(others if self._tested is None else others & (self._tested | self._tested.T))
 
     def probabilities(self, label: Any = None) -> pd.DataFrame:
         """Each edge's probability or other ``score``, for one class or the largest over the classes."""
@@ -109,7 +126,7 @@ class Graph:
     def target_edges(self, label: Any = None) -> pd.DataFrame:
         """The kept edges between a column and the target, in the form of ``edges``."""
         if self.target is None:
-            raise RelateError("The target is not a node of this graph; fit with DGAP(target_node=True).")
+            raise RelateError("The target is not a node of this graph; fit one with target_node=True.")
         sources = np.flatnonzero(self._kept[self._graphs(label), :-1, -1].any(0))
         return self._table(label, sources, np.full_like(sources, len(self.names)))
 
@@ -153,7 +170,7 @@ class Graph:
             The network shows the kept edges, wider for more ``dependence`` where that was measured.
             A directed edge has an arrow, unless it is kept both ways. The heatmap shows ``probabilities``.
         """
-        from relate.reporting import plots
+        from relate.drawing import plots
 
         plots.check_kind(kind)
         graphs = self._graphs(label)
@@ -171,12 +188,12 @@ class Graph:
 
     def plot_training(self, label: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw each pair's probability over training (the paper's Figure 2), naming the strongest edges."""
-        from relate.reporting import plots
+        from relate.drawing import plots
 
         if self._trace is None or not len(self._trace):
             raise RelateError(
                 f"This graph ({self.method}) has no record of training; a structure that is trained by "
-                "gradients, such as 'dgap', keeps one."
+                "gradients keeps one."
             )
         nodes = self._nodes()
         pairs = ~np.eye(len(nodes), dtype=bool)
@@ -193,7 +210,7 @@ class Graph:
 
     def plot_difference(self, label_a: Any, label_b: Any, ax: "Axes | None" = None) -> "Axes":
         """Draw one class's ``probabilities`` less another's, as a heatmap."""
-        from relate.reporting import plots
+        from relate.drawing import plots
 
         first, second = (self._scores[self._graphs(label)].max(0) for label in (label_a, label_b))
         title = f"Dependence graph: class {label_a} less class {label_b}"
@@ -221,7 +238,7 @@ class Graph:
         if label is None:
             return slice(None)
         if not self.labels:
-            raise RelateError("All rows share one graph; for one for each class, use DGAP(per_class=True).")
+            raise RelateError("All rows share one graph; fit a structure with per_class=True.")
         if label not in self.labels:
             raise RelateError(f"There is no class {label!r}; the classes are {listing(self.labels)}.")
         position = self.labels.index(label)

@@ -1,1 +1,1 @@
-"""Saving and loading models."""
+"""The model file's container and parts, and the folder of checkpoints."""

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from relate.errors import RelateError, listing
-from relate.files import PathLike, write_atomically
-from relate.parallel import ranks
+from relate.runtime import ranks
+from relate.runtime.files import PathLike, write_atomically
 from relate.storage.container import read_model, write_model
 
 MANIFEST = "relate-checkpoint.json"

@@ -9,10 +9,10 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-import relate
 from relate.errors import RelateError
-from relate.files import PathLike, write_atomically
-from relate.parallel import ranks
+from relate.runtime import ranks
+from relate.runtime.files import PathLike, write_atomically
+from relate.runtime.version import VERSION
 
 FORMAT = 1
 
@@ -20,7 +20,7 @@ FORMAT = 1
 def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     if not ranks.writes():  # under torchrun every rank holds the same model
         return
-    text = json.dumps({"format": FORMAT, "relate": relate.__version__, **header}, allow_nan=False)
+    text = json.dumps({"format": FORMAT, "relate": VERSION, **header}, allow_nan=False)
     # safetensors refuses tensors that share memory.
     copies = {
         name: t.detach().cpu().clone(memory_format=torch.contiguous_format) for name, t in tensors.items()

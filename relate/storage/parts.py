@@ -1,6 +1,5 @@
 """Plugins, networks and graphs as JSON and tensors, and back."""
 
-import dataclasses
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -14,10 +13,19 @@ from relate.data.schema import Schema
 from relate.errors import RelateError
 from relate.interfaces.plugin import Plugin, name_of
 from relate.interfaces.registry import default_registry, resolve
+from relate.model.network import Network
 from relate.results.graph import Graph
+from relate.runtime.seeds import seeded
 from relate.storage.container import under
-from relate.training.loop import seeded
-from relate.training.network import Network
+
+#: The file's keys, which never change, and the field of Graph that each one fills.
+GRAPH_VALUES = {
+    **{
+        key: key for key in ("names", "method", "score", "directed", "labels", "target", "refits", "strength")
+    },
+    "trace_steps": "_trace_steps",
+}
+GRAPH_ARRAYS = {key: f"_{key}" for key in ("scores", "kept", "trace", "stability", "tested")}
 
 
 def plain(value: Any) -> Any:
@@ -85,16 +93,18 @@ def restore_network(
 
 
 def graph_record(graph: Graph) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    fields = {field.name: getattr(graph, field.name) for field in dataclasses.fields(graph) if field.init}
-    arrays = {f"effects.{name}": values for name, values in fields.pop("_effects").items()}
-    arrays |= {n.lstrip("_"): fields.pop(n) for n in list(fields) if isinstance(fields[n], np.ndarray)}
-    header = {name.lstrip("_"): plain(value) for name, value in fields.items()}
-    return {"graph": header}, {f"graph.{name}": torch.tensor(values) for name, values in arrays.items()}
+    header = {key: plain(getattr(graph, field)) for key, field in GRAPH_VALUES.items()}
+    arrays = {key: getattr(graph, field) for key, field in GRAPH_ARRAYS.items()}
+    arrays |= {f"effects.{name}": values for name, values in graph._effects.items()}
+    return {"graph": header}, {f"graph.{key}": torch.tensor(a) for key, a in arrays.items() if a is not None}
 
 
-def restore_graph(header: dict[str, Any], tensors: dict[str, Tensor]) -> Graph:
-    stored = {name: frozen(value) for name, value in header["graph"].items()}
-    stored |= {name: value.numpy() for name, value in under("graph.", tensors).items()}
-    stored["effects"] = {name: value.numpy() for name, value in under("graph.effects.", tensors).items()}
-    names = [field.name for field in dataclasses.fields(Graph) if field.name.lstrip("_") in stored]
-    return Graph(**{name: stored[name.lstrip("_")] for name in names})
+def restore_graph(header: dict[str, Any], tensors: dict[str, Tensor], network: Network) -> Graph:
+    arrays = {key: value.numpy() for key, value in under("graph.", tensors).items()}
+    # The first release did not write this, but a structure's settings decide it.
+    arrays.setdefault("tested", network.tested_pairs() & (header["graph"]["method"] != "given"))
+    return Graph(
+        **{field: frozen(header["graph"][key]) for key, field in GRAPH_VALUES.items()},
+        **{field: arrays.get(key) for key, field in GRAPH_ARRAYS.items()},
+        _effects={name: value.numpy() for name, value in under("graph.effects.", tensors).items()},
+    )

@@ -6,8 +6,8 @@ from unittest import SkipTest
 
 import numpy as np
 
+from relate.explaining.explain import explain
 from relate.explaining.predictor import Predictor
-from relate.explaining.running import explain
 from relate.results.edge_scores import EdgeScores
 from relate.testing.subject import Subject, require, same
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from relate.data.rows import Batch, Rows
 from relate.data.schema import Node, Schema
 from relate.interfaces.structure import Edges, StructureModule
+from relate.runtime.seeds import seeded
 from relate.testing.subject import Subject, repeatability, require, same, save_and_load
-from relate.training.loop import seeded
 from relate.training.steps import Descent, ShuffledBatches, descend
 
 

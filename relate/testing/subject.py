@@ -12,10 +12,10 @@ from torch import Tensor
 
 from relate.data.rows import Batch
 from relate.errors import RelateError
-from relate.estimators import RelateClassifier
-from relate.storage.models import load
-from relate.training.constant import Band
-from relate.training.network import Network
+from relate.estimators.saving import load
+from relate.estimators.scikit import RelateClassifier
+from relate.model.band import Band
+from relate.model.network import Network
 
 ROWS = 90
 

@@ -1,1 +1,1 @@
-"""The module that joins a structure and a task, and the loop that trains it."""
+"""The phases of a fit, and the steps that they are made of."""

@@ -14,10 +14,10 @@ from torch import Tensor
 
 from relate.data.rows import Rows
 from relate.interfaces.structure import Closes, Edges
-from relate.parallel import ranks
+from relate.model.network import Network
+from relate.runtime import ranks
 from relate.training.effects import measure_effects
 from relate.training.history import History
-from relate.training.network import Network
 from relate.training.steps import Descent, Schedule, ShuffledBatches, learn, own_losses
 
 REFIT_STEPS = 100

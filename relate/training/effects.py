@@ -10,7 +10,7 @@ from torch.nn import functional
 from relate.data.rows import Batch, Rows
 from relate.interfaces.structure import Edges, MeasuresDependence
 from relate.interfaces.task import Decomposes
-from relate.training.network import Network
+from relate.model.network import Network
 
 BATCH = 512
 #: Dependence is measured for this many edges at a time, which bounds its memory on a dense graph.

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from relate.data.rows import Rows
+from relate.model.network import Network
 from relate.training.history import History
-from relate.training.network import Network
 from relate.training.states import Stateful
 from relate.training.steps import (
     Descent,

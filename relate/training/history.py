@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from relate.parallel import ranks
+from relate.runtime import ranks
 from relate.training.resuming import Checkpoints
 from relate.training.states import Stateful
 

@@ -11,22 +11,24 @@ import numpy as np
 import pandas as pd
 import torch
 
-import relate
-from relate import stability
 from relate.errors import RelateError, warn
-from relate.files import PathLike
 from relate.interfaces.plugin import Plugin, name_of
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
-from relate.parallel import ranks
-from relate.parallel.jobs import check_n_jobs
+from relate.model.network import Network
 from relate.results.graph import Graph
+from relate.runtime import ranks
+from relate.runtime.devices import choose_device
+from relate.runtime.files import PathLike
+from relate.runtime.interrupts import UNFINISHED, keeps_work, unfinished
+from relate.runtime.jobs import check_n_jobs
+from relate.runtime.seeds import choose_seed, seeded
+from relate.runtime.version import VERSION
 from relate.storage.checkpoints import Folder
+from relate.training import stability
 from relate.training.history import History
-from relate.training.inputs import Prepared, announce, choose_device, choose_seed
-from relate.training.interrupts import UNFINISHED, keeps_work, unfinished
-from relate.training.loop import describe_graph, seeded, train
-from relate.training.network import Network
+from relate.training.phases import describe_graph, train
+from relate.training.preparation import Prepared, announce
 from relate.training.resuming import Checkpoints
 from relate.training.steps import Schedule
 
@@ -66,7 +68,7 @@ class Run:
             folder = None if self.checkpoint is None else Folder(self.checkpoint)
             given = folder.seed if folder and self.random_state is None else self.random_state
             seed = ranks.from_first(lambda: choose_seed(given))
-            device = choose_device(ranks.own_device(self.device))
+            device = choose_device(self.device)
             data = prepare(device=device, seed=seed)
             if self.stability:
                 stability.check_rows(data)
@@ -124,7 +126,7 @@ class Run:
     def _description(self, data: Prepared, seed: int) -> dict[str, Any]:
         """All that decides the result. The number of refits does not decide any one of them."""
         return {
-            "relate": relate.__version__,
+            "relate": VERSION,
             "seed": seed,
             "data": _digest(data),
             "structure": _described(self.structure),

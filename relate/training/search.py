@@ -16,9 +16,9 @@ from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
 from relate.interfaces.structure import Edges
+from relate.model.network import Network
 from relate.training.detours import close_detours
 from relate.training.history import History
-from relate.training.network import Network
 from relate.training.steps import Descent, Meter, Plateau, Schedule, ShuffledBatches, learn, own_losses
 from relate.training.unrolling import outputs_after_steps
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
 from relate.errors import RelateError
-from relate.parallel import ranks
+from relate.runtime import ranks
 from relate.training.states import Stateful
 
 Losses = Callable[[Batch], dict[str, Tensor]]

@@ -8,7 +8,7 @@ from torch.func import functional_call
 
 from relate.data.rows import Batch
 from relate.interfaces.structure import Edges
-from relate.training.network import Network
+from relate.model.network import Network
 from relate.training.steps import Descent
 
 

@@ -9,7 +9,7 @@ import relate
 from benchmarks import datasets, variants
 from relate import RelateClassifier, RelateError, RelateRegressor, RelateWarning
 from relate.data.schema import Node, Schema
-from relate.training.network import Network
+from relate.model.network import Network
 from relate_plugins import DGAP, GAT, Fixed
 from tests import samples
 

@@ -10,7 +10,7 @@ import relate
 from relate import Edges, EdgeScores, Registry
 from relate.interfaces.registry import KINDS
 from relate.testing import check_plugin, parametrize_with_checks
-from relate.testing.running import _CHECKS, _checks
+from relate.testing.checks import _CHECKS, _checks
 from relate_plugins import DGAP, GAT, NID
 
 REGISTRY = Registry()

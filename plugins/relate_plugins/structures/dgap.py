@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import Batch, Edges, RelateError, Rows, Schema, Structure, StructureModule
-from relate_plugins.structures.acyclicity import CyclePenalty, without_cycles
-from relate_plugins.structures.gates import Gates, edge_price
-from relate_plugins.structures.pairs import Pairs, pair_mask
-from relate_plugins.structures.reconstruction import Reconstruction
+from relate_plugins.structures.common.acyclicity import CyclePenalty, without_cycles
+from relate_plugins.structures.common.gates import Gates, edge_price
+from relate_plugins.structures.common.pairs import Pairs, pair_mask
+from relate_plugins.structures.common.reconstruction import Reconstruction
 
 # Past this many rows, the noise of training is larger than the gains that a smaller penalty would admit.
 MOST_EFFECTIVE_ROWS = 50_000
@@ -135,6 +135,10 @@ class _Module(StructureModule):
             return edges
         graphs = [without_cycles(p, p > 0.5) for p in self.probabilities().detach().cpu().numpy()]
         return Edges(torch.stack(list(map(torch.from_numpy, graphs))).to(edges.adjacency), edges.target)
+
+    def tested_pairs(self) -> Tensor:
+        allowed = (self.gates.free + self.gates.required)[: len(self.schema), : len(self.schema)] > 0
+        return allowed & bool(self.networks)
 
     def gate_parameters(self) -> list[nn.Parameter]:
         beliefs = [p for network in self._networks() for p in (network.gain, network.log_variance)]

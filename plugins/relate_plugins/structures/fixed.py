@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from relate import Schema, Structure, StructureModule
-from relate_plugins.structures.pairs import Pairs, pair_mask
+from relate_plugins.structures.common.pairs import Pairs, pair_mask
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,6 @@ class Given(StructureModule):
 
     def probabilities(self) -> Tensor:
         return self.graph
+
+    def tested_pairs(self) -> Tensor:
+        return torch.zeros_like(self.graph[0], dtype=torch.bool)

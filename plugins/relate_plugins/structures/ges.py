@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from relate_plugins.structures import causal_learn
-from relate_plugins.structures.fit_once import FitOnce
-from relate_plugins.structures.settings import check_choice
-from relate_plugins.structures.table import Table
+from relate_plugins.structures.common import causal_learn
+from relate_plugins.structures.common.fit_once import FitOnce
+from relate_plugins.structures.common.matrix import Table
+from relate_plugins.structures.common.settings import check_choice
 
 
 @dataclass(frozen=True)

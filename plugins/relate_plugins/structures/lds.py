@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from relate import Batch, Edges, Rows, Schema, Structure, StructureModule
+from relate_plugins.structures.common.gates import Gates, edge_price
+from relate_plugins.structures.common.settings import check_count, check_number
 from relate_plugins.structures.dgap import MOST_EFFECTIVE_ROWS
-from relate_plugins.structures.gates import Gates, edge_price
-from relate_plugins.structures.settings import check_count, check_number
 
 
 @dataclass(frozen=True)

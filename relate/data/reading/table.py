@@ -15,7 +15,7 @@ from relate.data.reading.columns import tidy, type_columns
 from relate.data.reading.layout import find_table
 from relate.data.reading.source import read_bytes
 from relate.errors import RelateError, warn
-from relate.files import PathLike
+from relate.runtime.files import PathLike
 
 _DATE_ORDERS = {None: None, "day-first": True, "month-first": False}
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-import relate
 from relate.explaining.sources import library_of
 from relate.interfaces.plugin import name_of
-from relate.reporting.study import Study
+from relate.reporting.analysis import Study
+from relate.runtime.version import VERSION
 
 
 def provenance(study: Study) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def provenance(study: Study) -> dict[str, Any]:
         "Report’s seed": inputs.seed,
     }
     settings |= {f"Method {name}": _listed(used) for name, used in study.measurements.settings.items()}
-    versions = {"relate": relate.__version__, "python": platform.python_version()}
+    versions = {"relate": VERSION, "python": platform.python_version()}
     for package in filter(
         None, ("torch", "numpy", "pandas", "scikit-learn", "captum", library_of(model.final))
     ):

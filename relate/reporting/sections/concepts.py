@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from relate.concepts.model import ConceptModel
-from relate.reporting.study import Study
+from relate.reporting.analysis import Study
 
 CURVE_ROWS = 2000
 _ORDERS = {"random": "At random", "uncertain": "Most uncertain first", "graph": "Guided by the graph"}

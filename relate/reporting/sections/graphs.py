@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from relate.reporting.study import Study
+from relate.reporting.analysis import Study
 from relate.results.graph import Graph
 
 MOST_EDGES = 1000

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from relate.reporting.study import Study
+from relate.reporting.analysis import Study
 
 
 def side_by_side(study: Study) -> dict[str, Any]:

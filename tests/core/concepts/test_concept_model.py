@@ -150,7 +150,7 @@ def test_curves_run_from_the_models_score_to_that_on_true_concepts(model):
 
 
 def test_the_orders_against_a_worked_example():
-    from relate.concepts.interventions import correction_steps, priorities
+    from relate.concepts.corrections import correction_steps, priorities
     from relate.concepts.spec import Concepts
 
     linked = np.zeros((1, 4, 4))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from relate.training import interrupts
+from relate.runtime import interrupts
 from relate.training.history import History
 
 

@@ -13,11 +13,11 @@ from torch import nn
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import relate
-from relate.parallel import ranks
+from relate.model.network import Network
+from relate.runtime import ranks
+from relate.runtime.seeds import seeded
 from relate.training import resuming, steps
 from relate.training.history import History
-from relate.training.loop import seeded
-from relate.training.network import Network
 from relate_plugins import DGAP, GAT
 from tests.samples import mixed_rows, mixed_schema, scrambled
 

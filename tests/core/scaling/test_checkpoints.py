@@ -127,7 +127,7 @@ def test_ctrl_c_gets_out_of_a_search_and_of_a_loop(fit, table, stop_in):
         fit()
     stop_in("warm-up", 1)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("relate.training.interrupts.INSISTING", 600)
+        patch.setattr("relate.runtime.interrupts.INSISTING", 600)
         fit()
 
 

@@ -8,8 +8,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import relate
+from relate.model.network import Network
 from relate.training.history import History
-from relate.training.network import Network
 from relate_plugins import DGAP, GAT
 from tests.samples import messy_table, mixed_rows, mixed_schema
 

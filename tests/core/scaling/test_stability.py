@@ -11,7 +11,7 @@ import torch
 import relate
 from relate import RelateError, RelateWarning
 from relate.cli import main
-from relate.stability import summarised
+from relate.training.stability import summarised
 from relate_plugins import DGAP
 
 
@@ -172,7 +172,7 @@ def test_failed_refits_are_reported_and_the_rest_kept(table):
 
 
 def test_a_worker_that_dies_costs_only_its_own_job():
-    from relate.parallel.jobs import run_jobs
+    from relate.runtime.jobs import run_jobs
 
     outcomes = sorted(run_jobs(lambda number: os._exit(1) if number == 2 else number**2, [3, 1, 2], 2))
     assert [outcome.result for outcome in outcomes] == [1, None, 9]

@@ -10,11 +10,11 @@ import relate
 from benchmarks.structures_data import chain_or_fork, hamming_distance, random_dag
 from relate.data.schema import Node
 from relate_plugins import DGAP, GranDAG, Notears, NotearsMLP
-from relate_plugins.structures.acyclicity import cyclicity, without_cycles
+from relate_plugins.structures.common.acyclicity import cyclicity, without_cycles
+from relate_plugins.structures.common.matrix import Design
+from relate_plugins.structures.common.pruning import significant_parents
 from relate_plugins.structures.gran_dag import path_products
 from relate_plugins.structures.notears import TILT, _Problem
-from relate_plugins.structures.pruning import significant_parents
-from relate_plugins.structures.table import Design
 
 
 def is_acyclic(matrix):

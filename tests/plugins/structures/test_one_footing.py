@@ -9,7 +9,7 @@ from sklearn.base import clone
 import relate
 from benchmarks.datasets import two_products
 from relate.data.schema import Node
-from relate.training.network import Network
+from relate.model.network import Network
 from relate.training.steps import Descent, descend
 from relate.training.unrolling import outputs_after_steps
 from relate_plugins import (

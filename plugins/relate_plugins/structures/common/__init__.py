@@ -1,0 +1,1 @@
+"""What several structures are built from. No method lives here."""

@@ -1,0 +1,1 @@
+"""Plots of plain arrays, on matplotlib."""

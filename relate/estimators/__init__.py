@@ -1,0 +1,1 @@
+"""Fitting a table: the scikit-learn estimators, `fit` and `learn_graph`."""

@@ -1,0 +1,114 @@
+"""One call from a table to a model, or to a graph."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from relate.data.encoding import guess_problem
+from relate.data.frames import as_frame, similar_column
+from relate.errors import RelateError, listing, warn
+from relate.estimators.scikit import RelateClassifier, RelateRegressor
+from relate.interfaces.registry import resolve
+from relate.interfaces.structure import Structure
+from relate.interfaces.task import Task
+from relate.results.graph import Graph
+from relate.runtime.files import PathLike
+from relate.training.preparation import check_structure, prepare
+from relate.training.run import Run
+from relate.training.steps import Schedule
+
+ESTIMATORS = {"classification": RelateClassifier, "regression": RelateRegressor}
+
+
+def fit(
+    table: Any,
+    target: str,
+    *,
+    problem: str | None = None,
+    groups: Any = None,
+    interventions: Any = None,
+    **settings: Any,
+) -> RelateClassifier | RelateRegressor:
+    """Fit the estimator that suits a table's target column.
+
+    Parameters
+    ----------
+    table : DataFrame
+    target : str
+        The column to predict. All others are features.
+    problem : {"classification", "regression"}, optional
+        By default, guessed from the target, with a notice where both would make sense.
+    groups : array-like, optional
+        Rows with the same value stay on one side of the validation split.
+    interventions : sequence or DataFrame, optional
+        Which columns an experiment set: for each row a name, a list of names or None; or booleans.
+    **settings
+        Those of ``RelateClassifier`` and ``RelateRegressor``, such as ``random_state``.
+    """
+    frame = as_frame(table)
+    name = str(target) if str(target) in frame.columns else similar_column(frame, str(target))
+    if name is None:
+        raise RelateError(f"The table has no column {target!r} to predict; it has {listing(frame.columns)}.")
+    notice = None
+    if problem is None:
+        problem, notice = guess_problem(frame[name])
+    if problem not in ESTIMATORS:
+        raise RelateError(f"problem must be 'classification' or 'regression', not {problem!r}.")
+    if notice:
+        warn(notice)
+    model = ESTIMATORS[problem]().set_params(**settings)
+    model.fit(frame.drop(columns=name), frame[name], groups, interventions=interventions)
+    model.notices_[:0] = [notice] if notice else []
+    return model
+
+
+def learn_graph(
+    X: Any,
+    structure: str | Structure = "dgap",
+    *,
+    target: str | None = None,
+    task: str | Task = "gat",
+    groups: Any = None,
+    interventions: Any = None,
+    max_steps: int | None = None,
+    validation_fraction: float = 0.15,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    stability: int = 0,
+    n_jobs: int | None = None,
+    checkpoint: PathLike | None = None,
+    device: str = "auto",
+    random_state: int | None = None,
+    progress: bool | str = "auto",
+) -> Graph:
+    """Learn which columns depend on each other, with no predictor.
+
+    The settings are those of ``fit`` and ``RelateClassifier``. A structure that needs no validation
+    rows sees all rows. Given ``target``, a column of X, the result is the graph of a model that
+    predicts it with ``task``; "lds" needs that.
+
+    Examples
+    --------
+    >>> relate.learn_graph(table, random_state=0).edges()  # doctest: +SKIP
+    """
+    plugin, schedule = resolve("structure", structure), Schedule(max_steps)
+    columns = {"drop": drop, "categorical": categorical, "numeric": numeric}
+    running: dict[str, Any] = {"stability": stability, "n_jobs": n_jobs, "checkpoint": checkpoint}
+    running |= {"device": device, "random_state": random_state, "progress": progress}
+    if target is not None:
+        settings: dict[str, Any] = {"structure": plugin, "task": task, "max_steps": max_steps, **columns}
+        settings |= {"validation_fraction": validation_fraction, **running}
+        return fit(X, target, groups=groups, interventions=interventions, **settings).graph_
+    check_structure(plugin, None, interventions)
+    rows = functools.partial(
+        prepare,
+        as_frame(X),
+        None,
+        groups=groups,
+        interventions=interventions,
+        validates=plugin.needs_validation,
+        validation_fraction=validation_fraction,
+        columns=columns,
+    )
+    return Run(plugin, None, schedule, **running).fit(rows).graph

@@ -1,0 +1,51 @@
+"""Whether a fitted model uses its graph."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from relate.errors import RelateWarning, warn
+from relate.model.band import Band
+from relate.results.metrics import prediction_scores
+from relate.runtime.nesting import larger_work
+from relate.training.preparation import as_target
+
+SHUFFLES = 5
+
+
+@larger_work()
+def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) -> pd.DataFrame:
+    target = as_target(y)
+    known = target.notna().to_numpy()
+    if not known.all():
+        warn(f"Left out {(~known).sum():,} of {len(known):,} rows, which have no {target.name!r}.")
+
+    def scores(variant: Any) -> dict[str, float]:
+        if is_classifier(variant):
+            chances = variant.predict_proba(X)[known]
+            return prediction_scores(target[known], probabilities=chances, classes=variant.classes_)
+        return prediction_scores(target[known], values=variant.predict(X)[known])
+
+    table = {"learned": scores(model)}
+    kept, rng = model.graph_.adjacency().to_numpy(), np.random.default_rng(model.seed_)
+    with warnings.catch_warnings():  # the same rows would give the same notices again
+        warnings.simplefilter("ignore", RelateWarning)
+        table["deleted"] = scores(model.with_graph(np.zeros_like(kept)))
+        shuffled = [scores(model.with_graph(_shuffled(kept, rng))) for _ in range(SHUFFLES)]
+        table["shuffled"] = pd.DataFrame(shuffled).mean().to_dict()
+        if refit_on is not None:
+            plain = clone(model).set_params(structure=Band(0), random_state=model.seed_)
+            plain.set_params(stability=0, checkpoint=None)
+            table["refitted without graph"] = scores(plain.fit(*refit_on))
+    return pd.DataFrame(table).T.rename_axis("graph")
+
+
+def _shuffled(kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Move each pair's edges, in both directions together, to a random pair."""
+    i, j = np.triu_indices(len(kept), 1)
+    order, moved = rng.permutation(len(i)), np.zeros_like(kept)
+    moved[i, j], moved[j, i] = kept[i, j][order], kept[j, i][order]
+    return moved

@@ -1,1 +1,0 @@
-"""Many fits at once, and one fit on many processes."""

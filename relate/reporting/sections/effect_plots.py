@@ -1,0 +1,94 @@
+"""Two-way effect plots: the model's mean output over a grid of two columns' values."""
+
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from relate.reporting.analysis import Study
+from relate.reporting.grids import Grid, crossed, grid_of, kind_of, rows_at
+from relate.reporting.measuring import failure
+
+MOST_PLOTS = 6
+
+
+def two_way(study: Study) -> dict[str, Any]:
+    interacting = study.pairs[study.pairs["interacting"].fillna(False)]
+    plots, notes = [], []
+    for pair in interacting.nlargest(MOST_PLOTS, "interaction").itertuples():
+        try:
+            plot = _plot(study, pair.source, pair.target)
+        except Exception as error:  # the user's model, on rows that it may never have met
+            plot = failure(error)
+        if isinstance(plot, str):
+            notes.append(f"{pair.source} · {pair.target} is not drawn: {plot}")
+        else:
+            about = {key: getattr(pair, key) for key in ("source", "target", "verdict", "interaction")}
+            plots.append(about | plot)
+    if len(interacting) > MOST_PLOTS:
+        notes.append(f"These are the strongest {MOST_PLOTS} of {len(interacting):,} interacting pairs.")
+    return {
+        "plots": plots,
+        "interacting": len(interacting),
+        "background": len(study.background),
+        "notes": notes,
+    }
+
+
+def _plot(study: Study, *names: str) -> dict[str, Any] | str:
+    model, table = study.model, study.inputs.reference
+    kinds = {name: kind_of(model, table[name]) for name in names}
+    if "vector" in kinds.values():
+        return "a column of vectors has no axis."
+    fine = [grid_of(table[name], kinds[name], points=25, categories=12, tail=0.02) for name in names]
+    along, other = sorted(fine, key=lambda grid: (-len(grid), grid.positions is None))
+    lines = grid_of(table[other.name], other.kind, points=4, categories=6, tail=0.1)
+
+    outputs = model.outputs(crossed(study.background, lines, along))
+    means = outputs.reshape(len(lines), len(along), len(study.background), -1).mean(2)
+    notes = [
+        f"{grid.left_out:,} rarer categories of {grid.name} are not shown."
+        for grid in (along, lines)
+        if grid.left_out
+    ]
+    position = int(model.chosen(study.background[:1])[0])
+    if model.output != study.output_name(position):  # rows are explained on different outputs
+        pure = means - means.mean(0, keepdims=True)
+        position = int((pure - pure.mean(1, keepdims=True)).var((0, 1)).argmax())
+        notes.append(
+            f"Drawn for the {'class' if model.classifies else 'output'} in which this pair acts most."
+        )
+    notes += _torn_apart(study, names)
+    seen = rows_at(lines, along) > 0
+    if len(along) > 12:  # a small table leaves gaps between neighbouring values by chance
+        seen = maximum_filter1d(seen, 3, axis=1)
+    return {
+        "along": _axis(along),
+        "lines": _axis(lines),
+        "values": means[..., position],
+        "seen": seen,
+        "output": study.output_name(position),
+        "note": " ".join(notes),
+    }
+
+
+def _torn_apart(study: Study, names: tuple[str, ...]) -> list[str]:
+    """A warning where a drawn column is varied without a third that moves with it in the data."""
+    pairs = study.pairs[study.pairs["strong"]]
+    pairs = pairs[pairs["source"].isin(names) != pairs["target"].isin(names)]
+    if pairs.empty:
+        return []
+    ends = pairs.sort_values("dependence", ascending=False).iloc[0][["source", "target"]]
+    held, varied = sorted(ends, key=lambda name: name in names)
+    return [f"{varied} is varied without {held}, which moves with it, so the heights may be unrealistic."]
+
+
+def _axis(grid: Grid) -> dict[str, Any]:
+    every = np.arange(len(grid))
+    return {
+        "name": grid.name,
+        "labels": grid.labels,
+        "ordered": grid.positions is not None,
+        "positions": grid.positions if grid.kind == "numeric" else None,
+        "ticks": every[:: max(1, len(grid) // 3)] if grid.kind == "date" else every,
+    }

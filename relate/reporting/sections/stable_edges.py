@@ -1,0 +1,32 @@
+"""How often each edge came back in refits on half of the rows."""
+
+from typing import Any
+
+from relate.reporting.analysis import Study
+from relate.results.graph import Graph
+
+#: The frequency from which an edge is called stable.
+STABLE = 0.9
+MOST_EDGES = 300
+
+
+def refitted_graph(study: Study) -> Graph | None:
+    return next((g for g in (study.graph, study.given_graph, study.model.graph) if g and g.refits), None)
+
+
+def table(study: Study) -> dict[str, Any] | None:
+    if (graph := refitted_graph(study)) is None:
+        return None
+    edges = graph.stability()
+    # Many pairs turn up in a refit or two by chance, and would bury the rest.
+    shown = edges[edges["kept"] | (edges["frequency"] >= 0.5)]
+    return {
+        "method": graph.method,
+        "refits": graph.refits,
+        "strength": "dependence, in nats" if graph.strength == "dependence" else graph.strength,
+        "link": "→" if graph.directed else "·",
+        "stable": STABLE,
+        "edges": shown.head(MOST_EDGES),
+        "listed": len(shown),
+        "rare": len(edges) - len(shown),
+    }

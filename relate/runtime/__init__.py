@@ -1,0 +1,1 @@
+"""What any run needs: seeds, devices, ranks, jobs and files."""
