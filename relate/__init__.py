@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from relate.errors import RelateWarning as RelateWarning
     from relate.estimators.functions import fit as fit
     from relate.estimators.functions import learn_graph as learn_graph
-    from relate.estimators.saving import load as load
     from relate.estimators.scikit import RelateClassifier as RelateClassifier
     from relate.estimators.scikit import RelateRegressor as RelateRegressor
     from relate.explaining.explain import explain as explain
@@ -31,21 +30,32 @@ if TYPE_CHECKING:
     from relate.interfaces.hooks import hookimpl as hookimpl
     from relate.interfaces.registry import Registry as Registry
     from relate.interfaces.registry import register as register
+    from relate.interfaces.structure import Closes as Closes
     from relate.interfaces.structure import Edges as Edges
+    from relate.interfaces.structure import MeasuresDependence as MeasuresDependence
+    from relate.interfaces.structure import Reconstructs as Reconstructs
     from relate.interfaces.structure import Structure as Structure
     from relate.interfaces.structure import StructureModule as StructureModule
+    from relate.interfaces.structure import TrainsGraph as TrainsGraph
     from relate.interfaces.task import Task as Task
+    from relate.loading import load as load
     from relate.reporting.building import report as report
     from relate.reporting.document import Report as Report
     from relate.reporting.shapes import plot_shape as plot_shape
     from relate.results.comparison import compare as compare
     from relate.results.edge_scores import EdgeScores as EdgeScores
     from relate.results.graph import Graph as Graph
+    from relate.training.search import Search as Search
 
 __version__ = _VERSION
 
 # Names load on first use, so that `relate --help` does not wait for torch.
 _HOMES = {
+    "Closes": "interfaces.structure",
+    "MeasuresDependence": "interfaces.structure",
+    "Reconstructs": "interfaces.structure",
+    "TrainsGraph": "interfaces.structure",
+    "Search": "training.search",
     "Adapter": "interfaces.adapter",
     "Batch": "data.rows",
     "ConceptModel": "concepts.model",
@@ -72,7 +82,7 @@ _HOMES = {
     "fit": "estimators.functions",
     "hookimpl": "interfaces.hooks",
     "learn_graph": "estimators.functions",
-    "load": "estimators.saving",
+    "load": "loading",
     "plot_shape": "reporting.shapes",
     "read_table": "data.reading.table",
     "register": "interfaces.registry",

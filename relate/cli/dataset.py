@@ -11,7 +11,7 @@ import pandas as pd
 from relate.cli import table_file
 from relate.cli.options import Columns, Reading, Splitting
 from relate.data import cells
-from relate.data.target import guess_problem
+from relate.data.target import guess_problem, rows_with_target
 from relate.errors import RelateError, listing, warn
 
 _FEWEST_ROWS = 20
@@ -158,7 +158,8 @@ def _named_columns(column: pd.Series, X: pd.DataFrame) -> pd.Series:
 
 
 def _with_target(table: pd.DataFrame, target: str, *, fitting: bool) -> pd.DataFrame:
-    known = table[table[target].notna()]
+    present, notices = rows_with_target(table[target])
+    known = table[present]
     if len(known) < (_FEWEST_ROWS if fitting else 2):
         raise RelateError(
             f"The table has only {len(known)} {'row' if len(known) == 1 else 'rows'} with a value "
@@ -170,8 +171,8 @@ def _with_target(table: pd.DataFrame, target: str, *, fitting: bool) -> pd.DataF
             f"The target {target!r} has only one class or value, {str(values[0])!r}, so there is nothing to "
             "predict; choose another column."
         )
-    if len(known) < len(table):
-        warn(f"Left out {len(table) - len(known):,} of {len(table):,} rows, which have no {target!r}.")
+    if notices:
+        warn(notices[0])
         numbers = known[target]
         if numbers.dtype.kind == "f" and (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all():
             known = known.astype({target: "int64"})  # only the gaps made the classes 0 and 1 into 0.0 and 1.0

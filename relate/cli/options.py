@@ -59,7 +59,7 @@ class Splitting:
 class Training:
     problem: Annotated[Problem | None, Option(help="Guessed from the target if not given.")] = None
     structure: Annotated[
-        str, Option(metavar="PLUGIN", help="How the graph is learnt, as in dgap:per_class=true,sparsity=2.")
+        str, Option(metavar="PLUGIN", help="How the graph is learnt, as in NAME:setting=2,other=true.")
     ] = "dgap"
     task: Annotated[str, Option(metavar="PLUGIN", help="The predictor, with settings in the same form.")] = (
         "gat"

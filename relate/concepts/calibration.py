@@ -1,6 +1,5 @@
 """Settling a graph on one set of concept rows, for a task that is fitted on another."""
 
-import copy
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -13,10 +12,9 @@ from relate.data.rows import Rows
 from relate.model.network import Network
 from relate.results.graph import Graph
 from relate.training.effects import measure_effects
-from relate.training.finish import finish_structure, finish_task
+from relate.training.finish import finish_task
 from relate.training.history import History
 from relate.training.phases import describe_graph
-from relate.training.search import Search
 from relate.training.steps import Schedule
 
 FEWEST_LESSONS = 2000
@@ -24,20 +22,6 @@ SWAPPED_SHARE = 0.1
 NODES_AT_FULL_RATE = 10
 # Task use costs a prediction for each edge and row, and class-level concepts have many edges.
 TASK_USE_PREDICTIONS, FEWEST_MEASURED_ROWS = 200_000, 256
-
-
-def settle_graph(
-    network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History
-) -> None:
-    """Search for a new structure's graph and freeze it. The search trains only a copy of the task."""
-    task = network.task
-    network.structure.fit(fitting)
-    network.freeze()
-    if network.structure.gate_parameters():
-        network.task = copy.deepcopy(task) if network.uses_graph else None
-        Search(network, fitting, schedule, history).run()
-        network.task = task
-    finish_structure(network, fitting, validation, schedule, history)
 
 
 def task_schedule(network: Network, schedule: Schedule) -> Schedule:

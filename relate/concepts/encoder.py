@@ -1,9 +1,7 @@
 """Running a user's encoder, and training it."""
 
 import contextlib
-import copy
 import functools
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,9 +12,8 @@ from relate.concepts.examples import Example, Examples
 from relate.errors import RelateError, listing
 from relate.runtime import ranks
 from relate.training.history import History
-from relate.training.steps import Descent, Meter, Plateau, learn
-
-PATIENCE = 8  # epochs without a gain; the rate halves at every third one
+from relate.training.steps import Descent, Meter, learn
+from relate.training.stopping import EarlyStopper
 
 #: The losses of some rows of a batch.
 Losses = Callable[[Example, slice], dict[str, Tensor]]
@@ -97,8 +94,7 @@ def train_encoder(
             return {name: weight * loss for name, loss in losses(example, part).items()}
 
     history.begin("encoder", 0)
-    plateau, training = Plateau(1e-4), Meter()
-    best_loss, best_state, speed = math.inf, {}, 1.0
+    stopper, training = EarlyStopper(modules, descents, 1e-4, slow_every=3), Meter()
     for _ in range(epochs):
         modules.train()
         for example in fitting.batches(True):
@@ -107,15 +103,10 @@ def train_encoder(
         modules.eval()
         held_out = _validate(own_losses, validation)
         history.record(training.read(), held_out, adjacency)
-        if (total := sum(held_out.values())) < best_loss:
-            best_loss, best_state = total, copy.deepcopy(modules.state_dict())
-        if (idle := plateau.update({"total": total})) >= PATIENCE:
+        stopper.keep_if_best(held_out)
+        if stopper.stops(held_out):
             break
-        if idle and idle % 3 == 0:
-            speed /= 2
-            for descent in descents:
-                descent.slow_to(speed)
-    modules.load_state_dict(best_state)
+    stopper.restore_best()
 
 
 @torch.no_grad()

@@ -13,8 +13,9 @@ from torch.utils import data
 
 from relate.concepts.spec import Concepts
 from relate.data.splitting import split_rows
+from relate.data.target import read_target
 from relate.errors import RelateError
-from relate.training.preparation import FEWEST_ROWS, as_target
+from relate.training.preparation import FEWEST_ROWS
 
 #: A batch of inputs, their ``[rows, concepts]`` labels if there are any, and their targets.
 Example = tuple[Any, Tensor | None, pd.Series]
@@ -38,6 +39,8 @@ def read_examples(
         if labels is not None or y is not None:
             raise RelateError("A DataLoader yields (inputs, concept labels, y) itself; pass it alone.")
         return _streamed(concepts, inputs)
+    if y is None:
+        raise RelateError("The target y is missing; pass the inputs, the concept labels and y.")
     cells, target = None if labels is None else concepts.read_labels(labels), read_target(y)
     inputs = _indexable(inputs)
     for what, values in {"concept labels": cells, "targets": target}.items():
@@ -86,15 +89,6 @@ def part_of(inputs: Any, part: slice) -> Any:
     if isinstance(inputs, list | tuple) and isinstance(inputs[0], Tensor):
         return [values[part] for values in inputs]
     return inputs[part]
-
-
-def read_target(y: Any) -> pd.Series:
-    if y is None:
-        raise RelateError("The target y is missing; pass the inputs, the concept labels and y.")
-    target = as_target(y.detach().cpu().numpy() if isinstance(y, Tensor) else y)
-    if target.isna().any():
-        raise RelateError(f"The target is missing in {target.isna().sum():,} rows; leave those rows out.")
-    return target
 
 
 def check_count(count: int, values: Any, what: str) -> None:

@@ -1,9 +1,7 @@
 """Fitting a ConceptModel: the graph on the concept labels, then the encoder and the task by the mode."""
 
-import math
-import numbers
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import pandas as pd
@@ -11,42 +9,39 @@ import torch
 from torch import Tensor, nn
 
 from relate.concepts.beliefs import Reader
-from relate.concepts.calibration import measure_graph, settle_graph, task_schedule
+from relate.concepts.calibration import measure_graph, task_schedule
 from relate.concepts.encoder import Encoder, train_encoder
 from relate.concepts.examples import Example, Examples, check_count, part_of, read_examples, split_examples
+from relate.concepts.settings import ConceptSettings, check_number, check_settings
 from relate.concepts.spec import Concepts
 from relate.concepts.spreading import Spreading
 from relate.concepts.tabular import ConceptEncoding, Target, as_estimator
 from relate.data.rows import Rows
-from relate.data.target import ClassTarget, NumberTarget, guess_problem
+from relate.data.target import ClassTarget, NumberTarget, guess_problem, target_classes
 from relate.errors import RelateError, listing, warn
 from relate.interfaces.registry import resolve
+from relate.model.fitted import FittedModel
 from relate.model.network import Network
 from relate.runtime import ranks
 from relate.runtime.seeds import choose_seed, seeded
 from relate.training.finish import finish_task
 from relate.training.history import History
-from relate.training.preparation import check_structure, target_classes
+from relate.training.phases import settle_graph
+from relate.training.preparation import check_structure
 from relate.training.steps import Descent, Schedule
-
-if TYPE_CHECKING:
-    from relate.concepts.model import ConceptModel
-
-MODES = ("independent", "sequential", "joint")
 
 
 class Fitted(NamedTuple):
     head: Any  # an estimator over tables of concepts
     spreading: Spreading | None
     unexplained: Tensor  # [concepts]: the share of a continuous concept's variance that the encoder misses
-    history: pd.DataFrame
 
 
 class Fit:
     """One fit. Whatever can be refused is refused before the encoder is changed."""
 
-    def __init__(self, model: "ConceptModel") -> None:
-        _check_settings(model)
+    def __init__(self, model: ConceptSettings) -> None:
+        check_settings(model)
         self.model, self.seed = model, ranks.from_first(lambda: choose_seed(model.random_state))
         self.encoder = Encoder(model.encoder, model.layer)
         self.reader = Reader(Concepts(model.concepts, model.concept_groups), model.encoder_gives)
@@ -76,7 +71,7 @@ class Fit:
             with self.encoder.evaluating():
                 self.reader(self.encoder(next(iter(parts[1].batches(False)))[0]))
             network = Network(self.encoding.schema, *self.plugins).to(device)
-            settle_graph(network, labelled[0], labelled[1], self.schedule, history)
+            settle_graph(network, labelled[0], labelled[1], self.schedule, history, spare_task=True)
             self.notices += network.structure.notices
             if self.trains:
                 # Seeded afresh, so that the encoder does not depend on how many draws the head has made.
@@ -90,12 +85,16 @@ class Fit:
             else:
                 fitting, checking = self._passed(*self._encode(parts[0])[::2]), predicted
             finish_task(network, fitting, checking, task_schedule(network, self.schedule), history)
-            classes = target.classes if isinstance(target, ClassTarget) else ()
-            graph = measure_graph(network.eval(), labelled[1], predicted, classes, history)
+            graph = measure_graph(
+                network.eval(), labelled[1], predicted, self.encoding.classes or (), history
+            )
 
             self.reader.cpu()
             settings = {"max_steps": model.max_steps, "batch_size": model.batch_size}
-            head = as_estimator(network.cpu(), self.encoding, graph, self.notices, self.seed, **settings)
+            fitted = FittedModel(
+                network.cpu(), self.encoding, graph, history.table(), self.notices, self.seed
+            )
+            head = as_estimator(fitted, **settings)
             spreading, unexplained = None, torch.ones(len(marginal))
             if truth is not None:
                 beliefs, truth, marginal = beliefs.cpu(), truth.cpu(), marginal.cpu()
@@ -103,7 +102,7 @@ class Fit:
                 unexplained = self._unexplained(beliefs, truth, marginal)
         for notice in self.notices:
             warn(notice)
-        return Fitted(head, spreading, unexplained, history.table())
+        return Fitted(head, spreading, unexplained)
 
     def _read(
         self, given: tuple[Any, Any, Any], validation: Any, groups: Any
@@ -155,7 +154,7 @@ class Fit:
         given, concepts, weights = self.model.concept_weights, self.reader.concepts, torch.ones_like(marginal)
         if isinstance(given, Mapping):
             for name, weight in given.items():
-                _check_number(f"The weight of {name!r}", weight)
+                check_number(f"The weight of {name!r}", weight)
                 weights[concepts.position(name)] = weight
         elif given == "balanced":
             seen = (marginal > 0).sum(1, keepdim=True)
@@ -220,21 +219,3 @@ class Fit:
                 "than a constant; it gives the labels' own units, so rescale large labels or train longer."
             )
         return (own / plain).nan_to_num(1).clamp(max=1)
-
-
-def _check_settings(model: "ConceptModel") -> None:
-    if model.mode not in MODES:
-        raise RelateError(f"mode must be one of {listing(MODES)}, not {model.mode!r}.")
-    if model.problem not in (None, "classification", "regression"):
-        raise RelateError(f"problem must be 'classification' or 'regression', not {model.problem!r}.")
-    if not isinstance(model.epochs, numbers.Integral) or model.epochs < 1:
-        raise RelateError(f"epochs must be a whole number from 1 up, not {model.epochs!r}.")
-    if not isinstance(model.validation_fraction, numbers.Real) or not 0 < model.validation_fraction < 1:
-        raise RelateError(f"validation_fraction must be between 0 and 1, not {model.validation_fraction!r}.")
-    Schedule(learning_rate=model.learning_rate)
-    _check_number("joint_weight", model.joint_weight)
-
-
-def _check_number(what: str, value: Any) -> None:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
-        raise RelateError(f"{what} must be a number from 0 up, not {value!r}.")

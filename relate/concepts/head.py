@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from relate.concepts.beliefs import Reader
-from relate.concepts.calibration import distil, measure_graph, settle_graph
+from relate.concepts.calibration import distil, measure_graph
 from relate.concepts.spec import Concepts, ConceptsLike
 from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, schema_of
 from relate.data.rows import Batch, Rows
@@ -23,11 +23,12 @@ from relate.interfaces.adapter import Adapter
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Edges, Structure
 from relate.interfaces.task import Task
+from relate.model.fitted import FittedModel
 from relate.model.network import Network
 from relate.results.graph import EFFECTS, Graph
 from relate.runtime.seeds import choose_seed, seeded
 from relate.training.history import History
-from relate.training.phases import describe_graph
+from relate.training.phases import describe_graph, settle_graph
 from relate.training.preparation import FEWEST_ROWS, announce, check_structure
 from relate.training.steps import Schedule
 
@@ -165,7 +166,9 @@ class GraphHead(nn.Module):
             rows = Rows(self._schema, beliefs, standard)
             network = Network(self._schema, teacher.structure_plugin, teacher.task_plugin).to(device)
             network.task = copy.deepcopy(teacher.task)
-            settle_graph(network, rows.subset(searched), rows.subset(measured), schedule, history)
+            settle_graph(
+                network, rows.subset(searched), rows.subset(measured), schedule, history, spare_task=True
+            )
 
             lessons = torch.cat([beliefs[searched], self.memory[: self._seen].float()])
             if network.uses_graph:
@@ -194,7 +197,8 @@ class GraphHead(nn.Module):
     def _concept_head(self) -> Any:
         notices = [] if self._calibrated else [UNCALIBRATED]
         seed = max(int(self.seed), 0)
-        return as_estimator(self._frozen().cpu(), self._encoding(), self.graph(), notices, seed)
+        network, history = self._frozen().cpu(), pd.DataFrame()
+        return as_estimator(FittedModel(network, self._encoding(), self.graph(), history, notices, seed))
 
     def _concept_table(self, values: Any) -> pd.DataFrame:
         encoding = self._encoding()

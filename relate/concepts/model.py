@@ -1,7 +1,6 @@
 """ConceptModel: a user's encoder, a graph between its concepts, and a head on that graph."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -12,21 +11,21 @@ from torch import Tensor, nn
 from relate.concepts import scoring
 from relate.concepts.corrections import ORDERS, correction_steps, priorities, read_corrections, uncertainty
 from relate.concepts.encoder import Encoder
-from relate.concepts.examples import check_count, input_batches, read_target
+from relate.concepts.examples import check_count, input_batches
 from relate.concepts.fitting import Fit, Fitted
+from relate.concepts.saving import save_concept_model
+from relate.concepts.settings import ConceptSettings
 from relate.concepts.spec import ConceptsLike
 from relate.concepts.tabular import ConceptEncoding
+from relate.data.target import read_target
 from relate.errors import RelateError
-from relate.interfaces.adapter import Adapter
-from relate.interfaces.structure import Structure
-from relate.interfaces.task import Task
+from relate.model.fitted import fitted_part
 from relate.runtime import ranks
 from relate.runtime.files import PathLike
 from relate.runtime.seeds import choose_seed
 
 
-@dataclass(eq=False)
-class ConceptModel:
+class ConceptModel(ConceptSettings):
     """A concept-bottleneck model whose head predicts through a graph between the concepts.
 
     Wherever a fitted model takes ``inputs``, a DataFrame of concept values may stand in for them.
@@ -69,28 +68,8 @@ class ConceptModel:
         As in ``RelateClassifier``.
     """
 
-    encoder: nn.Module = field(repr=False)
-    concepts: ConceptsLike = field(repr=False)
-    _: KW_ONLY
-    mode: str = "sequential"
-    passes: str | None = None
-    structure: str | Structure = "dgap"
-    task: str | Task = "gat"
-    adapter: str | Adapter = "concept-bottleneck"
-    concept_groups: Mapping[str, Sequence[str]] | None = field(default=None, repr=False)
-    concept_weights: str | Mapping[str, float] | None = None
-    joint_weight: float = 5.0
-    layer: str | None = None
-    encoder_gives: str = "logits"
-    train_encoder: bool = True
-    problem: str | None = None
-    epochs: int = 100
-    learning_rate: float = 0.003
-    max_steps: int | None = None
-    batch_size: int = 128
-    validation_fraction: float = 0.15
-    random_state: int | None = None
-    progress: bool | str = "auto"
+    graph_, classes_, history_ = fitted_part("graph"), fitted_part("classes"), fitted_part("history")
+    notices_, seed_ = fitted_part("notices"), fitted_part("seed")
 
     @classmethod
     def attach(cls, model: nn.Module, layer: str, concepts: ConceptsLike, **settings: Any) -> Self:
@@ -219,21 +198,10 @@ class ConceptModel:
 
     def save(self, path: PathLike) -> None:
         """Write the head and the encoder's weights to one file, for ``relate.load(path, encoder=...)``."""
-        from relate.concepts.saving import save_concept_model
-
         save_concept_model(self, path)
 
     def _keep(self, fitted: Fitted) -> Self:
-        self._fitted, head = fitted, fitted.head
-        self.graph_, self.notices_, self.seed_, self.history_ = (
-            head.graph_,
-            head.notices_,
-            head.seed_,
-            fitted.history,
-        )
-        vars(self).pop("classes_", None)
-        if hasattr(head, "classes_"):
-            self.classes_ = head.classes_
+        self._fitted, self._model = fitted, fitted.head._model
         return self
 
     def _concept_head(self) -> Any:
@@ -270,7 +238,7 @@ class ConceptModel:
         if self._fitted.spreading is None:
             raise RelateError(
                 "Corrections spread only in a model that was fitted with concept labels and with a structure "
-                "that reconstructs concepts, such as 'dgap'."
+                "that reconstructs concepts."
             )
         return self._fitted.spreading(self._concept_head(), beliefs, truth, chosen)
 

@@ -1,17 +1,14 @@
 """A ConceptModel to a file, and back. The file holds the encoder's weights, and never its code."""
 
 import dataclasses
-import json
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
 from torch import Tensor, nn
 
 from relate.concepts.beliefs import Reader
 from relate.concepts.encoder import Encoder
 from relate.concepts.fitting import Fitted
-from relate.concepts.model import ConceptModel
 from relate.concepts.spec import Concepts
 from relate.concepts.spreading import Spreading
 from relate.concepts.tabular import ConceptEncoding, as_estimator
@@ -25,7 +22,7 @@ from relate.storage.container import under, write_model
 _STORED_APART = ("encoder", "concepts", "structure", "task", "adapter", "random_state")
 
 
-def save_concept_model(model: ConceptModel, path: PathLike) -> None:
+def save_concept_model(model: Any, path: PathLike) -> None:
     head, fitted, encoding = model._concept_head(), model._fitted, model._encoding()
     names = [field.name for field in dataclasses.fields(model) if field.name not in _STORED_APART]
     settings = {name: getattr(model, name) for name in names} | {"random_state": model.seed_}
@@ -40,14 +37,11 @@ def save_concept_model(model: ConceptModel, path: PathLike) -> None:
         raise RelateError(
             f"Cannot save the model: the encoder's state holds {listing(odd)}, which is no tensor."
         )
-    network, weights = parts.network_record(head.network_)
-    graph, arrays = parts.graph_record(model.graph_)
+    shared, weights = parts.model_record(head._model)
     header = {
         "model": "concepts",
         "adapter": parts.plugin_record(encoding.adapter),
         "target": parts.plain(dataclasses.asdict(encoding.target)),
-        "history": json.loads(model.history_.to_json(orient="split", index=False, double_precision=15)),
-        "notices": model.notices_,
     }
     states = {
         "encoder": encoder,
@@ -56,12 +50,16 @@ def save_concept_model(model: ConceptModel, path: PathLike) -> None:
     }
     tensors = {f"{part}.{name}": value for part, state in states.items() for name, value in state.items()}
     tensors["unexplained"] = fitted.unexplained
-    write_model(path, header | plain | network | graph, weights | arrays | tensors)
+    write_model(path, header | plain | shared, weights | tensors)
 
 
 def restore_concept_model(
-    header: dict[str, Any], tensors: dict[str, Tensor], encoder: nn.Module | None, plugins: Sequence[Any]
-) -> ConceptModel:
+    kind: type,
+    header: dict[str, Any],
+    tensors: dict[str, Tensor],
+    encoder: nn.Module | None,
+    plugins: Sequence[Any],
+) -> Any:
     if encoder is None:
         raise RelateError(
             "A ConceptModel's file holds its encoder's weights but not its code; pass a module of the same "
@@ -79,20 +77,11 @@ def restore_concept_model(
     reader.load_state_dict(under("reader.", tensors))
     adapter = parts.restore_plugin("adapter", header["adapter"], plugins)
     encoding = ConceptEncoding(reader, adapter, from_record(ClassTarget | NumberTarget, header["target"]))
-    network = parts.restore_network(encoding.schema, header, tensors, plugins)
-    head = as_estimator(
-        network,
-        encoding,
-        parts.restore_graph(header, tensors, network),
-        header["notices"],
-        settings["random_state"],
-        **{name: settings[name] for name in ("max_steps", "batch_size")},
-    )
+    restored = parts.restore_model(header, tensors, encoding, settings["random_state"], plugins)
+    head = as_estimator(restored, max_steps=settings["max_steps"], batch_size=settings["batch_size"])
     state = under("spreading.", tensors)
-    fitted = Fitted(
-        head, Spreading(**state) if state else None, tensors["unexplained"], pd.DataFrame(**header["history"])
-    )
-    model = ConceptModel(
+    fitted = Fitted(head, Spreading(**state) if state else None, tensors["unexplained"])
+    model = kind(
         encoder, header["concepts"], structure=head.structure, task=head.task, adapter=adapter, **settings
     )
     encoder.load_state_dict(weights)  # last, so that a file that fails to load leaves the encoder alone

@@ -14,8 +14,7 @@ from relate.data.target import ClassTarget, NumberTarget
 from relate.errors import RelateError, listing
 from relate.estimators.scikit import RelateClassifier, RelateRegressor
 from relate.interfaces.adapter import Adapter
-from relate.model.network import Network
-from relate.results.graph import Graph
+from relate.model.fitted import FittedModel
 
 Target = ClassTarget | NumberTarget
 
@@ -35,6 +34,7 @@ class ConceptEncoding:
         self.kinds = {
             n: "vector" if self.concepts.is_categorical(n) else "numeric" for n in self.schema.names
         }
+        self.classes = list(target.classes) if isinstance(target, ClassTarget) else None
         self.target_center = target.center if isinstance(target, NumberTarget) else 0.0
         self.target_scale = target.scale if isinstance(target, NumberTarget) else 1.0
 
@@ -109,19 +109,12 @@ class ConceptRegressor(RelateRegressor):
     """A head that predicts a number from concepts."""
 
 
-def as_estimator(
-    network: Network, encoding: ConceptEncoding, graph: Graph, notices: list[str], seed: int, **settings: Any
-) -> Any:
-    """``network`` is on the CPU and in evaluation mode."""
-    assert network.task_plugin is not None
-    kind = ConceptClassifier if encoding.schema.classifies else ConceptRegressor
-    head: Any = kind(network.structure_plugin, network.task_plugin, **settings)
-    head.network_, head.encoding_, head.graph_ = network, encoding, graph
-    head.notices_, head.seed_, head.target_name_ = notices, seed, encoding.target.name
-    if isinstance(encoding.target, ClassTarget):
-        head.classes_ = np.asarray(pd.Series(encoding.target.classes))
-    head._remember_columns(encoding.schema.names, named=True)
-    return head
+def as_estimator(model: FittedModel, **settings: Any) -> Any:
+    """The model's network is on the CPU and in evaluation mode."""
+    network = model.network
+    kind: Any = ConceptClassifier if network.schema.classifies else ConceptRegressor
+    head = kind(network.structure_plugin, network.task_plugin, **settings)
+    return head._adopt(model, network.schema.names, named=True)
 
 
 @torch.no_grad()

@@ -14,6 +14,55 @@ from relate.errors import RelateError, listing
 _FEW_VALUES = 10
 
 
+def read_target(y: Any, count: int | None = None, what: str = "target", *, gaps: bool = False) -> pd.Series:
+    """One named column, with a value for each of ``count`` rows, and none missing unless ``gaps``."""
+    if y is None:
+        raise RelateError(
+            "fit requires y to be passed, but the target y is None; for a graph alone, use learn_graph."
+        )
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        values = np.asarray(y.detach().cpu() if hasattr(y, "detach") else y)
+        if values.dtype.kind in "US" and isinstance(y, list | tuple):
+            values = np.array(y, dtype=object)  # keeps a NaN among strings from becoming the class 'nan'
+        if not values.ndim or values.shape[1:] not in ((), (1,)):
+            raise RelateError(f"The {what} must be one column, but y has shape {values.shape}.")
+        y = pd.Series(values.ravel()).infer_objects()
+    if count not in (None, len(y)):
+        raise RelateError(
+            f"The table has {count:,} rows but the {what} has {len(y):,}; give one value for each."
+        )
+    if not gaps and y.isna().any():
+        raise RelateError(f"The {what} is missing in {y.isna().sum():,} rows; leave those rows out.")
+    return y.rename("target" if y.name is None else str(y.name))
+
+
+def rows_with_target(target: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Which rows have a value, and a notice if the others are to be left out."""
+    known = target.notna().to_numpy()
+    notice = f"Left out {(~known).sum():,} of {len(known):,} rows, which have no {target.name!r}."
+    return known, [] if known.all() else [notice]
+
+
+def target_classes(target: pd.Series) -> np.ndarray:
+    values = np.asarray(pd.Series(target.unique()).astype(object).infer_objects())
+    fractional = values.dtype.kind in "fc" and (values != values.round()).any() and len(values) > 2
+    if fractional or (values.dtype.kind == "f" and np.isinf(values).any()):
+        raise RelateError(
+            f"Unknown label type: the target {target.name!r} is continuous, not classes; use regression."
+        )
+    if len(values) < 2:
+        raise RelateError(
+            f"The target {target.name!r} has only one class, {str(values[0])!r}, "
+            "so there is nothing to predict."
+        )
+    try:
+        return np.sort(values)
+    except TypeError as error:
+        raise RelateError(f"The target {target.name!r} mixes text and numbers; use only one.") from error
+
+
 def guess_problem(y: Any) -> tuple[str, str | None]:
     """'classification' or 'regression', and a notice where the other would also make sense."""
     column = as_column(y, getattr(y, "name", None) or "target").dropna()

@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
+from relate.data.target import read_target, rows_with_target
 from relate.errors import RelateWarning, warn
 from relate.model.band import Band
 from relate.results.metrics import prediction_scores
 from relate.runtime.nesting import larger_work
-from relate.training.preparation import as_target
 
 SHUFFLES = 5
 
 
 @larger_work()
 def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) -> pd.DataFrame:
-    target = as_target(y)
-    known = target.notna().to_numpy()
-    if not known.all():
-        warn(f"Left out {(~known).sum():,} of {len(known):,} rows, which have no {target.name!r}.")
+    target = read_target(y, gaps=True)
+    known, notices = rows_with_target(target)
+    for notice in notices:
+        warn(notice)
 
     def scores(variant: Any) -> dict[str, float]:
         if is_classifier(variant):

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -10,22 +11,27 @@ import pandas as pd
 import torch
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from relate.data.frames import as_frame
+from relate.data.target import read_target
 from relate.errors import RelateError, listing
+from relate.estimators.graph_use import check_graph
+from relate.estimators.saving import save_estimator
 from relate.interfaces.plugin import Plugin
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Edges, Structure
 from relate.interfaces.task import Task
+from relate.model.fitted import FittedModel, fitted_part
 from relate.results.graph import Graph
 from relate.runtime.files import PathLike
-from relate.training.preparation import as_target, check_structure, prepare
+from relate.storage.parts import PLUGIN_KINDS
+from relate.training.preparation import check_structure, prepare
 from relate.training.run import Run
 from relate.training.steps import Schedule
 
-PLUGIN_KINDS = ("structure", "task")
 PREDICTION_BATCH = 1024
 
 
@@ -69,6 +75,10 @@ class _Estimator(BaseEstimator):
     seed_ : int
         The seed that was used, also when ``random_state`` was None.
     """
+
+    network_, encoding_, graph_ = fitted_part("network"), fitted_part("encoding"), fitted_part("graph")
+    history_, notices_, seed_ = fitted_part("history"), fitted_part("notices"), fitted_part("seed")
+    classes_, target_name_ = fitted_part("classes"), fitted_part("target_name")
 
     def __init__(
         self,
@@ -125,7 +135,12 @@ class _Estimator(BaseEstimator):
             random_state=self.random_state,
             progress=self.progress,
         )
-        frame, target = as_frame(X), as_target(y)
+        frame = as_frame(X)
+        target = read_target(y, len(frame), gaps=True)
+        if isinstance(y, np.ndarray | list) and np.ndim(y) == 2:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 2
+            )
         rows = functools.partial(
             prepare,
             frame,
@@ -136,12 +151,7 @@ class _Estimator(BaseEstimator):
             validation_fraction=self.validation_fraction,
             columns={"drop": self.drop, "categorical": self.categorical, "numeric": self.numeric},
         )
-        data, network, self.graph_, self.history_, self.notices_, self.seed_ = run.fit(rows)
-        self.network_, self.encoding_, self.target_name_ = network.cpu(), data.encoding, str(target.name)
-        if data.classes is not None:
-            self.classes_ = data.classes
-        self._remember_columns(list(frame.columns), named=_has_names(X))
-        return self
+        return self._adopt(run.fit(rows), list(frame.columns), named=_has_names(X))
 
     def with_graph(self, adjacency: Any) -> Self:
         """A copy that predicts on another graph, with the same weights.
@@ -177,15 +187,11 @@ class _Estimator(BaseEstimator):
         graph. What the graph adds is measured fairly by "refitted without graph", a further row
         if ``refit_on=(X_train, y_train)`` is given.
         """
-        from relate.estimators.graph_use import check_graph
-
         check_is_fitted(self)
         return check_graph(self, X, y, refit_on)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one safetensors file, which ``relate.load`` opens."""
-        from relate.estimators.saving import save_estimator
-
         check_is_fitted(self)
         save_estimator(self, path)
 
@@ -221,11 +227,12 @@ class _Estimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _remember_columns(self, columns: list[str], *, named: bool) -> None:
-        self._columns, self.n_features_in_ = columns, len(columns)
+    def _adopt(self, model: FittedModel, columns: list[str], *, named: bool) -> Self:
+        self._model, self._columns, self.n_features_in_ = model, columns, len(columns)
         self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(columns, dtype=object)
+        return self
 
     def _frame(self, X: Any) -> pd.DataFrame:
         """Columns are matched by name where both tables have names, and otherwise by position."""

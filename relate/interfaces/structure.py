@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -31,9 +31,10 @@ class StructureModule(nn.Module, ABC):
     """The state of one structure, for one schema. Only ``probabilities`` is required.
 
     A method that is not trained by gradients overrides ``fit``. One that is lists its
-    ``gate_parameters`` and overrides ``sample`` and ``losses``. It is in training mode
-    for a step on its weights, and in evaluation mode for a step on its gates. Keep what is learned in
-    parameters and buffers, since those are what a saved model holds.
+    ``gate_parameters`` and overrides ``sample`` and ``losses``. Unless it has a ``train_graph`` of its
+    own, the default search trains it, in training mode for a step on its weights and in evaluation
+    mode for a step on its gates; ``cross_fit``, ``warm_up`` and ``unroll`` are that search's settings.
+    Keep what is learned in parameters and buffers, since those are what a saved model holds.
     """
 
     #: Whether ``[i, j]`` and ``[j, i]`` are different edges.
@@ -83,6 +84,14 @@ class StructureModule(nn.Module, ABC):
 
 
 @runtime_checkable
+class TrainsGraph(Protocol):
+    """A structure module that owns its search."""
+
+    def train_graph(self, search: Any) -> None:
+        """Find the graph, after ``fit``, with a ``relate.Search``. The core then freezes ``kept()``."""
+
+
+@runtime_checkable
 class MeasuresDependence(Protocol):
     """A structure module that can say how much each edge helps to reconstruct the data."""
 
@@ -103,7 +112,7 @@ class Reconstructs(Protocol):
 
 @runtime_checkable
 class Closes(Protocol):
-    """A structure module whose gates the core may close, where the task does as well without them."""
+    """A structure module whose gates the search may close, where the task does as well without them."""
 
     def price(self) -> float:
         """The penalty on one edge, in nats a row."""

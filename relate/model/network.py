@@ -49,6 +49,10 @@ class Network(nn.Module):
         """The frozen graph, which predictions use."""
         return Edges(self.adjacency, self.target_edges)
 
+    def scores(self) -> Tensor:
+        """The structure's probabilities, laid out like ``Edges.joined``."""
+        return Edges(self.structure.probabilities(), self.structure.target_probabilities()).joined().detach()
+
     def tested_pairs(self) -> np.ndarray:
         """Edges that come from the predictor's loss alone test nothing in the data."""
         return self.structure.tested_pairs().cpu().numpy() & (not self.structure_plugin.needs_task)

@@ -9,15 +9,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from relate.data.schema import Schema
 from relate.errors import RelateError
 from relate.interfaces.plugin import Plugin, name_of
 from relate.interfaces.registry import default_registry, resolve
+from relate.model.fitted import FittedModel
 from relate.model.network import Network
 from relate.results.graph import Graph
 from relate.runtime.seeds import seeded
 from relate.storage.container import under
 
+PLUGIN_KINDS = ("structure", "task")
 #: The file's keys, which never change, and the field of Graph that each one fills.
 GRAPH_VALUES = {
     **{
@@ -73,38 +74,32 @@ def restore_plugin(kind: str, record: dict[str, Any], offered: Iterable[Any]) ->
     return resolve(kind, found or name, **{key: frozen(value) for key, value in settings.items()})
 
 
-def network_record(network: Network) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    assert network.task_plugin is not None
+def model_record(model: FittedModel) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """What every kind of model writes. Its encoding and its seed are left to each kind."""
+    network, graph = model.network, model.graph
     header = {
-        "structure": plugin_record(network.structure_plugin),
-        "task": plugin_record(network.task_plugin),
+        **{kind: plugin_record(getattr(network, f"{kind}_plugin")) for kind in PLUGIN_KINDS},
+        "graph": {key: plain(getattr(graph, field)) for key, field in GRAPH_VALUES.items()},
+        "history": json.loads(model.history.to_json(orient="split", index=False, double_precision=15)),
+        "notices": model.notices,
     }
-    return header, {f"network.{name}": value for name, value in network.state_dict().items()}
-
-
-def restore_network(
-    schema: Schema, header: dict[str, Any], tensors: dict[str, Tensor], offered: Iterable[Any]
-) -> Network:
-    structure, task = (restore_plugin(kind, header[kind], offered) for kind in ("structure", "task"))
-    with seeded(0):  # building draws weights, which must not move the user's generator
-        network = Network(schema, structure, task)
-    network.load_state_dict(under("network.", tensors))
-    return network.eval()
-
-
-def graph_record(graph: Graph) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    header = {key: plain(getattr(graph, field)) for key, field in GRAPH_VALUES.items()}
     arrays = {key: getattr(graph, field) for key, field in GRAPH_ARRAYS.items()}
     arrays |= {f"effects.{name}": values for name, values in graph._effects.items()}
-    return {"graph": header}, {f"graph.{key}": torch.tensor(a) for key, a in arrays.items() if a is not None}
+    tensors = {f"graph.{key}": torch.tensor(values) for key, values in arrays.items() if values is not None}
+    return header, tensors | {f"network.{name}": value for name, value in network.state_dict().items()}
 
 
-def restore_graph(header: dict[str, Any], tensors: dict[str, Tensor], network: Network) -> Graph:
+def restore_model(
+    header: dict[str, Any], tensors: dict[str, Tensor], encoding: Any, seed: int, offered: Iterable[Any]
+) -> FittedModel:
+    structure, task = (restore_plugin(kind, header[kind], offered) for kind in PLUGIN_KINDS)
+    with seeded(0):  # building draws weights, which must not move the user's generator
+        network = Network(encoding.schema, structure, task).eval()
+    network.load_state_dict(under("network.", tensors))
     arrays = {key: value.numpy() for key, value in under("graph.", tensors).items()}
     # The first release did not write this, but a structure's settings decide it.
     arrays.setdefault("tested", network.tested_pairs() & (header["graph"]["method"] != "given"))
-    return Graph(
-        **{field: frozen(header["graph"][key]) for key, field in GRAPH_VALUES.items()},
-        **{field: arrays.get(key) for key, field in GRAPH_ARRAYS.items()},
-        _effects={name: value.numpy() for name, value in under("graph.effects.", tensors).items()},
-    )
+    fields = {field: frozen(header["graph"][key]) for key, field in GRAPH_VALUES.items()}
+    fields |= {field: arrays.get(key) for key, field in GRAPH_ARRAYS.items()}
+    graph = Graph(**fields, _effects={n: v.numpy() for n, v in under("graph.effects.", tensors).items()})
+    return FittedModel(network, encoding, graph, pd.DataFrame(**header["history"]), header["notices"], seed)

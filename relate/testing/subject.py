@@ -12,8 +12,8 @@ from torch import Tensor
 
 from relate.data.rows import Batch
 from relate.errors import RelateError
-from relate.estimators.saving import load
 from relate.estimators.scikit import RelateClassifier
+from relate.loading import load
 from relate.model.band import Band
 from relate.model.network import Network
 
@@ -50,8 +50,8 @@ class Subject:
             self.table = self.table.fillna(0).assign(d=np.random.default_rng(1).standard_normal(ROWS))
             return self.fit()
 
-    def fit(self) -> RelateClassifier:
-        parts = {"structure": Band(1), "task": "gat", self.plugin.kind: self.plugin}
+    def fit(self, task: str = "gat") -> RelateClassifier:
+        parts = {"structure": Band(1), "task": task, self.plugin.kind: self.plugin}
         model = RelateClassifier(
             parts["structure"], parts["task"], max_steps=30, device="cpu", random_state=0, progress=False
         )

@@ -1,6 +1,5 @@
 """The last phase of training: fit the weights on the frozen graph, and stop early."""
 
-import copy
 import math
 from collections.abc import Sequence
 
@@ -10,32 +9,11 @@ from torch import Tensor, nn
 from relate.data.rows import Rows
 from relate.model.network import Network
 from relate.training.history import History
-from relate.training.states import Stateful
-from relate.training.steps import (
-    Descent,
-    Losses,
-    Meter,
-    Plateau,
-    Schedule,
-    ShuffledBatches,
-    learn,
-    own_losses,
-)
+from relate.training.steps import Descent, Losses, Meter, Schedule, ShuffledBatches, learn, own_losses
+from relate.training.stopping import EarlyStopper
 
 EVALUATION_BATCH = 512
-PATIENCE = 8  # checks without a gain; the rate halves at every second one
 FEWEST_STEPS = 150
-
-
-class _Progress(Stateful):
-    state = ("best_loss", "best_state", "next_check", "speed")
-
-    def __init__(self, network: Network, loss: float) -> None:
-        self.next_check, self.speed = 5, 1.0
-        self.keep(network, loss)
-
-    def keep(self, network: Network, loss: float) -> None:
-        self.best_loss, self.best_state = loss, copy.deepcopy(network.state_dict())
 
 
 def finish_task(
@@ -94,38 +72,40 @@ def _fit(
     history: History,
 ) -> float:
     """Leave the network at the running average of its weights that did best on the validation rows."""
-    batches, training, plateau = ShuffledBatches(fitting, batch_size), Meter(), Plateau(tolerance)
+    batches, training = ShuffledBatches(fitting, batch_size), Meter()
     weights = [parameter.data for parameter in descent.parameters]
     averages = [weight.clone() for weight in weights]
-    so_far = _Progress(network, sum(_validate(network, losses, validation).values()))
-    longest_gap = min(max(len(fitting) // batch_size, 25), 200)
-    parts = [network, descent.optimizer, batches, training, plateau, averages, so_far]
+    stopper = EarlyStopper(network, [descent], tolerance, slow_every=2)
+    stopper.keep_if_best(_validate(network, losses, validation))
+    checks = _checks(len(fitting), batch_size, limit)
+    parts = [network, descent, batches, training, stopper, averages]
     try:
         for step in history.steps(phase, limit, parts):
             training.add(learn(network.train(), lambda: own_losses(losses, next(batches)), descent))
             if weights:
                 torch._foreach_lerp_(averages, weights, max(min(1.0, 5 / step), 0.01))
             history.advance()
-            if step < so_far.next_check and step < limit:
+            if step not in checks:
                 continue
-            # A small table is fitted within a few steps, so the first checks come quickly.
-            small = len(fitting) < 2000
-            so_far.next_check += min(max(step // 3, 5), longest_gap) if small else max(longest_gap, 50)
             _swap(weights, averages)
             held_out = _validate(network, losses, validation)
-            if sum(held_out.values()) < so_far.best_loss:
-                so_far.keep(network, sum(held_out.values()))
+            stopper.keep_if_best(held_out)
             _swap(weights, averages)
             history.record(training.read(), held_out, network.adjacency)
-            idle = plateau.update({"total": sum(held_out.values())})
-            if idle >= PATIENCE and step >= FEWEST_STEPS:
+            if stopper.stops(held_out, too_soon=step < FEWEST_STEPS):
                 break
-            if idle and idle % 2 == 0 and step >= FEWEST_STEPS:
-                so_far.speed /= 2
-                descent.slow_to(so_far.speed)
     finally:  # also after Ctrl-C
-        network.load_state_dict(so_far.best_state)
-    return so_far.best_loss
+        stopper.restore_best()
+    return stopper.best_loss
+
+
+def _checks(rows: int, batch_size: int, limit: int) -> set[int]:
+    """The steps at which to validate. A small table is fitted within a few, so its first come quickly."""
+    steps, longest_gap = [5], min(max(rows // batch_size, 25), 200)
+    while steps[-1] < limit:
+        gap = min(max(steps[-1] // 3, 5), longest_gap) if rows < 2000 else max(longest_gap, 50)
+        steps.append(steps[-1] + gap)
+    return {*steps, limit}
 
 
 def _swap(first: list[Tensor], second: list[Tensor]) -> None:

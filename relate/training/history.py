@@ -31,6 +31,8 @@ class History(Stateful):
         self._checkpoints = checkpoints
         #: The phase in which Ctrl-C ended the fit.
         self.interrupted: str | None = None
+        #: The phase that a checkpoint takes the fit to.
+        self.resumed_in = None if checkpoints is None else checkpoints.phase
 
     @property
     def phase(self) -> str:

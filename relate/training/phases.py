@@ -1,11 +1,13 @@
-"""The one training loop: from encoded rows to a fitted network and its graph."""
+"""The one sequence of phases: from encoded rows to a fitted network and its graph."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from relate.data.rows import Rows
 from relate.interfaces.plugin import name_of
-from relate.interfaces.structure import Edges, Structure
+from relate.interfaces.registry import gate_search
+from relate.interfaces.structure import Structure, TrainsGraph
 from relate.interfaces.task import Task
 from relate.model.network import Network
 from relate.results.graph import Graph
@@ -15,6 +17,42 @@ from relate.training.finish import finish_structure, finish_task, keep_best_task
 from relate.training.history import History
 from relate.training.search import Search
 from relate.training.steps import Schedule
+
+#: The phases in which the graph no longer changes.
+SETTLED = ("reconstruction", "predictor")
+
+
+def settle_graph(
+    network: Network,
+    fitting: Rows,
+    validation: Rows,
+    schedule: Schedule,
+    history: History,
+    *,
+    spare_task: bool = False,
+) -> None:
+    """Find the graph, freeze it, and finish the structure's weights on it.
+
+    With ``spare_task`` the search trains only a copy of the task.
+    """
+    network.structure.fit(fitting)
+    network.freeze()
+    if train_graph := _search_of(network):
+        task, search = network.task, Search(network, fitting, schedule, history)
+        # A task that ignores the graph has nothing to tell the search.
+        network.task = (copy.deepcopy(task) if spare_task else task) if network.uses_graph else None
+        train_graph(search)
+        network.freeze()
+        if network.task_plugin is not None and not (spare_task or search.keep_predictor):
+            task = network.task_plugin.build(network.schema).to(fitting.device)
+        network.task = task
+    finish_structure(network, fitting, validation, schedule, history)
+
+
+def _search_of(network: Network) -> Callable[[Search], None] | None:
+    if isinstance(network.structure, TrainsGraph):
+        return network.structure.train_graph
+    return gate_search() if network.structure.gate_parameters() else None
 
 
 def train(
@@ -27,32 +65,21 @@ def train(
     *,
     graph_only: bool = False,
 ) -> Network:
-    """Warm up, move the gates, freeze the graph, and fit the weights on it.
+    """Settle the graph, and fit the predictor on it.
 
     With ``graph_only`` the task has its say on the graph, but is not fitted on it. After Ctrl-C the
     result is the best so far, and ``history.interrupted`` says so.
     """
     network = Network(fitting.schema, structure, task).to(fitting.device)
-    network.structure.fit(fitting)
-    network.freeze()
-    searcher = None
+    searcher = network.task if network.uses_graph and _search_of(network) else None
     try:
-        if network.structure.gate_parameters():
-            predictor = network.task
-            if not network.uses_graph:  # it has nothing to tell the gates
-                network.task = None
-            searcher = network.task
-            Search(network, fitting, schedule, history).run()
-            if history.skipping:  # a resumed fit has not trained it
-                searcher = None
-            # The copy that searched has seen only half the rows, and may have memorised them.
-            fresh = task is not None and network.structure.cross_fit
-            network.task = task.build(network.schema).to(fitting.device) if task and fresh else predictor
-        finish_structure(network, fitting, validation, schedule, history)
+        settle_graph(network, fitting, validation, schedule, history)
         if task is not None and not graph_only:
             finish_task(network, fitting, validation, schedule, history)
         history.finish(network)
     except KeyboardInterrupt:
+        if history.resumed_in in SETTLED:  # a resumed fit has not trained it
+            searcher = None
         trained = [
             t for t in (searcher, network.task if history.phase == "predictor" else None) if t is not None
         ]
@@ -70,11 +97,10 @@ def describe_graph(
 ) -> Graph:
     """The network's frozen graph, with effect sizes if there are rows to measure them on."""
     structure, schema = network.structure, network.schema
-    scores = Edges(structure.probabilities(), structure.target_probabilities()).joined()
     trace, steps = history.traced() if history else (None, ())
     return Graph(
         schema.names,
-        scores.detach().cpu().numpy(),
+        network.scores().cpu().numpy(),
         network.edges.joined().cpu().numpy() > 0,
         method=name_of(network.structure_plugin),
         score=structure.score,

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.exceptions import DataConversionWarning
 
 from relate.data.encoding import Encoding, choose_columns, leak_notices
 from relate.data.interventions import read_interventions
 from relate.data.rows import Rows
 from relate.data.splitting import split_rows
+from relate.data.target import rows_with_target, target_classes
 from relate.errors import RelateError, warn
 from relate.interfaces.plugin import name_of
 from relate.interfaces.structure import Structure, StructureModule
@@ -56,17 +56,13 @@ def prepare(
     """
     if not isinstance(validation_fraction, numbers.Real) or not 0 < validation_fraction < 1:
         raise RelateError(f"validation_fraction must be between 0 and 1, not {validation_fraction!r}.")
-    notices = []
+    notices: list[str] = []
     marks = None if interventions is None else read_interventions(interventions, frame)
     if groups is not None and len(groups) != len(frame):
         raise RelateError(f"The table has {len(frame):,} rows but the groups have {len(groups):,}.")
     if target is not None:
-        if len(target) != len(frame):
-            raise RelateError(f"The table has {len(frame):,} rows but the target has {len(target):,}.")
-        if not (known := target.notna().to_numpy()).all():
-            notices.append(
-                f"Left out {(~known).sum():,} of {len(known):,} rows, which have no {target.name!r}."
-            )
+        known, notices = rows_with_target(target)
+        if not known.all():
             frame, target = frame[known], target[known]
             groups = None if groups is None else np.asarray(groups)[known]
             marks = None if marks is None else marks[known]
@@ -112,7 +108,7 @@ def check_structure(structure: Structure, task: Task | None, interventions: Any)
     name = name_of(structure)
     if interventions is not None and not structure.uses_interventions:
         raise RelateError(
-            f"The structure {name!r} cannot use interventions as it is set; use dgap with acyclic=True, "
+            f"The structure {name!r} cannot use interventions as it is set; use one with acyclic=True, "
             "or give only the rows in which nothing was set."
         )
     if structure.needs_task and task is None:
@@ -129,43 +125,3 @@ def announce(structure: StructureModule) -> list[str]:
     for notice in structure.notices:
         warn(notice)
     return list(structure.notices)
-
-
-def as_target(y: Any) -> pd.Series:
-    """One named column."""
-    if y is None:
-        raise RelateError(
-            "fit requires y to be passed, but the target y is None; for a graph alone, use learn_graph."
-        )
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    if not isinstance(y, pd.Series):
-        values = np.asarray(y)
-        if values.dtype.kind in "US" and isinstance(y, list | tuple):
-            values = np.array(y, dtype=object)  # keeps a NaN among strings from becoming the class 'nan'
-        if values.ndim == 2 and values.shape[1] == 1:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
-            )
-        elif values.ndim != 1:
-            raise RelateError(f"The target must be one column, but y has shape {values.shape}.")
-        y = pd.Series(values.ravel()).infer_objects()
-    return y.rename("target" if y.name is None else str(y.name))
-
-
-def target_classes(target: pd.Series) -> np.ndarray:
-    values = np.asarray(pd.Series(target.unique()).astype(object).infer_objects())
-    fractional = values.dtype.kind in "fc" and (values != values.round()).any() and len(values) > 2
-    if fractional or (values.dtype.kind == "f" and np.isinf(values).any()):
-        raise RelateError(
-            f"Unknown label type: the target {target.name!r} is continuous, not classes; use regression."
-        )
-    if len(values) < 2:
-        raise RelateError(
-            f"The target {target.name!r} has only one class, {str(values[0])!r}, "
-            "so there is nothing to predict."
-        )
-    try:
-        return np.sort(values)
-    except TypeError as error:
-        raise RelateError(f"The target {target.name!r} mixes text and numbers; use only one.") from error

@@ -22,6 +22,7 @@ class Checkpoints:
     def __init__(self, folder: Folder, device: torch.device) -> None:
         self._folder, self._device = folder, device
         self._saved = folder.read(NAME)
+        self.phase: str | None = None if self._saved is None else self._saved["phase"]
 
     @property
     def skipping(self) -> bool:

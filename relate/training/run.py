@@ -4,17 +4,17 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 import torch
 
 from relate.errors import RelateError, warn
 from relate.interfaces.plugin import Plugin, name_of
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
+from relate.model.fitted import FittedModel
 from relate.model.network import Network
 from relate.results.graph import Graph
 from relate.runtime import ranks
@@ -27,22 +27,10 @@ from relate.runtime.version import VERSION
 from relate.storage.checkpoints import Folder
 from relate.training import stability
 from relate.training.history import History
-from relate.training.phases import describe_graph, train
+from relate.training.phases import SETTLED, describe_graph, train
 from relate.training.preparation import Prepared, announce
 from relate.training.resuming import Checkpoints
 from relate.training.steps import Schedule
-
-#: The phases in which the graph no longer changes.
-SETTLED = ("reconstruction", "predictor")
-
-
-class Result(NamedTuple):
-    data: Prepared
-    network: Network
-    graph: Graph
-    history: pd.DataFrame
-    notices: list[str]
-    seed: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +48,7 @@ class Run:
     random_state: Any
     progress: bool | str
 
-    def fit(self, prepare: Callable[..., Prepared]) -> Result:
+    def fit(self, prepare: Callable[..., Prepared]) -> FittedModel:
         """``prepare(device=, seed=)`` gives the rows."""
         stability.check_count(self.stability)
         check_n_jobs(self.n_jobs)
@@ -95,7 +83,8 @@ class Run:
             )
         for notice in notices:
             warn(notice)
-        return Result(data, network, graph, history.table(), [*data.notices, *announced, *notices], seed)
+        notices = [*data.notices, *announced, *notices]
+        return FittedModel(network.cpu(), data.encoding, graph, history.table(), notices, seed, data.classes)
 
     def _train(self, data: Prepared, history: History) -> tuple[Network, Graph, list[str]]:
         """The network, its graph, and a notice if they are unfinished."""

@@ -1,175 +1,111 @@
-"""The first phases of training: warm up the weights, then move the gates.
+"""Search: what the core lends to a structure that trains its own graph."""
 
-A gate that is trained on the rows that its weights were fitted to stays open, since any edge helps
-to memorise. So the fitting rows are halved, a copy of the network learns its weights on each half,
-and the gates, which the copies share, learn from each copy's loss on the other half.
-"""
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
-import copy
-import functools
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-
-import torch
+import numpy as np
 from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
-from relate.interfaces.structure import Edges
 from relate.model.network import Network
-from relate.training.detours import close_detours
+from relate.runtime import ranks
+from relate.training.effects import measure_effects
 from relate.training.history import History
-from relate.training.steps import Descent, Meter, Plateau, Schedule, ShuffledBatches, learn, own_losses
-from relate.training.unrolling import outputs_after_steps
+from relate.training.steps import Descent, Losses, Meter, Schedule, ShuffledBatches, learn, own_losses
+from relate.training.stopping import Plateau
 
-GATE_RATE = 0.1
-GATE_STEPS = 600
-CHECK_EVERY = 50
-# With this many rows one half is enough for the weights, and the halves need not swap roles.
-ROWS_FOR_ONE_COPY = 12_000
-
-
-@dataclass
-class _Copy:
-    network: Network
-    weights: Descent
-    own: ShuffledBatches
-    other: ShuffledBatches
+Value = TypeVar("Value")
 
 
 class Search:
-    """Trains a network's gates in place, and freezes its graph."""
+    """The rows, steps, history and checkpoints of a fit, as ``train_graph`` receives them.
+
+    A search that goes through these methods gets the progress bar, ``max_steps``, checkpoints,
+    Ctrl-C and torchrun. The core makes this object.
+
+    Attributes
+    ----------
+    network : nn.Module
+        Holds ``structure``, and ``task`` unless there is none that uses the graph. It gives the
+        joint ``losses(batch, edges)``, and its ``weights()`` are all parameters but the gates.
+    rows : Rows
+        The fitting rows.
+    learning_rate : float
+    keep_predictor : bool
+        Set it to go on from the task's weights. By default the predictor starts afresh on the
+        final graph, since the one that searched may have memorised its rows.
+    """
 
     def __init__(self, network: Network, rows: Rows, schedule: Schedule, history: History) -> None:
-        self.network, self.schedule, self.history = network, schedule, history
-        self.cross_fit = network.structure.cross_fit
-        # How far the task's outputs are believed, so that an overfitted task has no say over the gates.
-        self.trust = nn.Parameter(torch.ones((), device=rows.device))
-        self.marginal = _marginal_outputs(rows)
-        gates = network.structure.gate_parameters()
-        shared = [*gates, network.log_variance, self.trust]
-        self.gates = Descent(shared if self.cross_fit else gates, GATE_RATE)
-        self.halves = _halves(rows) if self.cross_fit else (rows, rows)
-        roles = [(network, self.halves)]
-        if self.cross_fit and len(rows) < ROWS_FOR_ONE_COPY:
-            roles.append((copy.deepcopy(network, {id(p): p for p in shared}), self.halves[::-1]))
-        self.copies = [
-            _Copy(
-                twin,
-                Descent(twin.weights(), 2 * schedule.learning_rate),
-                ShuffledBatches(own, schedule.batch_size),
-                ShuffledBatches(other, schedule.batch_size),
-            )
-            for twin, (own, other) in roles
-        ]
-        self.training, self.held_out = Meter(), Meter()
+        self.network, self.rows, self.learning_rate = network, rows, schedule.learning_rate
+        self.keep_predictor = False
+        self._schedule, self._history = schedule, history
+        self._training, self._held_out = Meter(), Meter()
 
-    def run(self) -> None:
-        self._trace()
-        if self.network.structure.warm_up:
-            self._warm_up()
-        self._move_gates()
-        self.network.freeze()
-        if self.cross_fit and self.network.task is not None and not self.history.skipping:
-            close_detours(self.network, self.halves, self._trusted_losses, self.schedule, self.history)
-        self._trace()
+    @property
+    def resuming(self) -> bool:
+        """Whether a checkpoint lies further on, so that work outside ``steps`` can be skipped."""
+        return self._history.skipping
 
-    def _warm_up(self) -> None:
-        """Gates that move too early close on the edges that the weights have yet to learn."""
-        gap = CHECK_EVERY * len(self.copies)
-        limit, plateau = self.schedule.limit(6 * gap, 0.15), Plateau(0.02)
-        probes = [next(twin.other) for twin in self.copies]
-        for step in self.history.steps("warm-up", limit, [*self._parts(), plateau]):
-            twin = self.copies[step % len(self.copies)]
-            structure = twin.network.train().structure
-            self._train(
-                twin, torch.no_grad()(structure.sample if self.cross_fit else structure.kept), twin.weights
-            )
-            if step % gap == 0 or step == limit:
-                for twin, probe in zip(self.copies, probes, strict=True):
-                    with torch.no_grad():
-                        self.held_out.add(twin.network.eval().losses(probe, structure.kept()))
-                if plateau.update(self._record()) and step >= 3 * gap:
-                    break
-        self._trace()
+    def limit(self, usual: int, share: float) -> int:
+        """A phase's most steps: its usual number, or its share of ``max_steps``. A search has 0.55."""
+        return self._schedule.limit(usual, share)
 
-    def _move_gates(self) -> None:
-        limit = self.schedule.limit(GATE_STEPS, 0.3)
-        averages = [gate.detach().clone() for gate in self.gates.parameters]
-        for step in self.history.steps("gates", limit, [*self._parts(), averages]):
-            twin = self.copies[step % len(self.copies)]
-            twin.weights.slow_to(0.2 ** max(0.0, 2 * step / limit - 1))
-            structure = twin.network.train().structure
-            if self.cross_fit:
-                self._train(twin, torch.no_grad()(structure.sample), twin.weights)
-                self.held_out.add(
-                    learn(twin.network.eval(), functools.partial(self._judge, twin), self.gates)
-                )
-            else:
-                self._train(twin, structure.sample, twin.weights, self.gates)
-            # The gates wander about their resting points; the result is their mean over the last steps.
-            torch._foreach_lerp_(averages, [gate.data for gate in self.gates.parameters], min(1.0, 6 / step))
-            if step % 10 == 0:
-                self._trace()
-            if step % CHECK_EVERY == 0 or step == limit:
-                self._record()
-        for average, gate in zip(averages, self.gates.parameters, strict=True):
-            gate.data.copy_(average)
+    def batches(self, rows: Rows) -> Iterator[Batch]:
+        """Shuffled batches of the user's size, without end."""
+        return ShuffledBatches(rows, self._schedule.batch_size)
 
-    def _train(self, twin: _Copy, graph: Callable[[], Edges], *descents: Descent) -> None:
-        def losses() -> dict[str, Tensor]:
-            edges = graph()
-            return own_losses(lambda batch: twin.network.losses(batch, edges), next(twin.own))
+    def optimizer(self, parameters: Iterable[nn.Parameter], rate: float) -> Descent:
+        """Adam, for ``descend``. It has ``parameters``, torch's ``optimizer`` and ``slow_to(share)``."""
+        return Descent(parameters, rate)
 
-        self.training.add(learn(twin.network, losses, *descents))
-        self.history.advance()
+    def plateau(self, tolerance: float) -> Plateau:
+        """An object whose ``update(losses)`` counts the checks since any loss fell by this much."""
+        return Plateau(tolerance)
 
-    def _judge(self, twin: _Copy) -> dict[str, Tensor]:
-        """A copy's losses on the half that its weights have not seen."""
-        network, unseen = twin.network, next(twin.other)
-        edges = network.structure.sample()
-        steps = [next(twin.own) for _ in range(0 if network.task is None else network.structure.unroll)]
+    def steps(self, phase: str, limit: int, state: Sequence[Any] | None = None) -> Iterator[int]:
+        """Begin a phase, whose name is its own, and count from 1 the steps that are still to take.
 
-        def losses(batch: Batch) -> dict[str, Tensor]:
-            losses = network.structure.losses(batch, edges)
-            if network.task is not None:
-                if steps:
-                    outputs = outputs_after_steps(network, twin.weights, steps, batch.features, edges)
-                else:
-                    outputs = network(batch.features, edges)
-                losses["task"] = self._trusted_losses(outputs, batch.target).mean()
-            return losses
+        ``state`` lists all that they change: tensors, modules, and the batches, optimizers and
+        plateaus made here. Without it the phase writes no checkpoint.
+        """
+        if state is not None:
+            return self._history.steps(phase, limit, [*state, self._training, self._held_out])
+        self._history.begin(phase, limit)
+        return iter(range(1, limit + 1))
 
-        return own_losses(losses, unseen)
+    def descend(
+        self,
+        module: nn.Module,
+        losses: Callable[[], dict[str, Tensor]],
+        *optimizers: Descent,
+        held_out: bool = False,
+    ) -> None:
+        """One step on the sum of some named losses. Held-out ones are recorded apart, as no step."""
+        (self._held_out if held_out else self._training).add(learn(module, losses, *optimizers))
+        if not held_out:
+            self._history.advance()
 
-    def _parts(self) -> list[Any]:
-        copies = [[twin.network, twin.weights.optimizer, twin.own, twin.other] for twin in self.copies]
-        return [copies, self.gates.optimizer, self.trust, self.training, self.held_out]
+    def on_batch(self, losses: Losses, batch: Batch) -> dict[str, Tensor]:
+        """``losses(batch)``, which under torchrun is computed on this rank's part of the rows."""
+        return own_losses(losses, batch)
 
-    def _trusted_losses(self, outputs: Tensor, target: Tensor | None) -> Tensor:
-        return self.network.task_losses(self.marginal + self.trust * (outputs - self.marginal), target)
+    def agreed(self, decide: Callable[[], Value]) -> Value:
+        """``decide()``, which under torchrun is the first rank's on all, so that they take one path."""
+        return ranks.from_first(decide)
 
-    def _record(self) -> dict[str, float]:
-        held_out = self.held_out.read()
-        self.history.record(self.training.read(), held_out, self.network.structure.kept().adjacency)
+    def record(self) -> dict[str, float]:
+        """Add the mean losses since the last call to ``history_``, and return the held-out ones."""
+        held_out = self._held_out.read()
+        self._history.record(self._training.read(), held_out, self.network.structure.kept().adjacency)
         return held_out
 
-    def _trace(self) -> None:
-        structure = self.network.structure
-        self.history.trace(Edges(structure.probabilities(), structure.target_probabilities()).joined())
+    def trace(self) -> None:
+        """Add the present probabilities to those that ``Graph.plot_training`` draws."""
+        self._history.trace(self.network.scores())
 
-
-def _halves(rows: Rows) -> tuple[Rows, Rows]:
-    """Two random halves, each with half of every class."""
-    order = torch.randperm(len(rows), device=rows.device)
-    if rows.schema.classifies and rows.target is not None:
-        order = order[rows.target[order].argsort(stable=True)]
-    return rows.subset(order[::2]), rows.subset(order[1::2] if len(rows) > 1 else order)
-
-
-def _marginal_outputs(rows: Rows) -> Tensor:
-    """The best outputs that ignore the features."""
-    if rows.schema.classifies and rows.target is not None:
-        logits = (rows.target.bincount(minlength=rows.schema.outputs) + 0.5).log()
-        return logits - logits.mean()
-    return torch.zeros((), device=rows.device)
+    def effects(
+        self, rows: Rows, *, task_use: bool = True, only: Tensor | None = None
+    ) -> dict[str, np.ndarray]:
+        """The figures of ``Graph.edges`` for the frozen graph, or ``only`` some pairs of it, as arrays."""
+        return measure_effects(self.network, rows, task_use=task_use, only=only)

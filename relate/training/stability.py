@@ -16,7 +16,7 @@ import torch
 from relate.data.rows import Rows
 from relate.data.splitting import split_rows
 from relate.errors import RelateError
-from relate.interfaces.structure import Edges, Structure
+from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph
 from relate.runtime.interrupts import UNFINISHED, keeps_work
@@ -77,8 +77,7 @@ class Refit:
                 self.structure, self.task, fitting, validation, self.schedule, history, graph_only=True
             )
             effects = measure_effects(network, validation, task_use=False)
-        scores = Edges(network.structure.probabilities(), network.structure.target_probabilities()).joined()
-        found = {"kept": network.edges.joined().cpu().numpy() > 0, "score": scores.detach().cpu().numpy()}
+        found = {"kept": network.edges.joined().cpu().numpy() > 0, "score": network.scores().cpu().numpy()}
         if effects and self.structure.needs_validation:
             found["dependence"] = effects["dependence"].astype(np.float32)
         return found

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -73,6 +73,12 @@ class Descent:
         )
         #: Under torchrun, a wrapper for each set of parameters that is trained along with these.
         self.replicas: dict[tuple[int, ...], nn.Module] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.optimizer.state_dict()
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(saved)
 
     def slow_to(self, share: float) -> None:
         """Run at a share of the first rate."""
@@ -145,21 +151,3 @@ class Meter(Stateful):
 
 def _mean(values: list[Tensor]) -> float:
     return float(torch.stack([value.to(values[-1].device) for value in values]).mean())
-
-
-class Plateau(Stateful):
-    """Counts the checks since any loss last fell by more than a tolerance."""
-
-    state = ("checks", "_best")
-
-    def __init__(self, tolerance: float) -> None:
-        self.tolerance, self.checks = tolerance, 0
-        self._best: dict[str, float] = {}
-
-    def update(self, losses: Mapping[str, float]) -> int:
-        fallen = {
-            n: loss for n, loss in losses.items() if loss < self._best.get(n, math.inf) - self.tolerance
-        }
-        self._best |= fallen
-        self.checks = 0 if fallen else self.checks + 1
-        return self.checks

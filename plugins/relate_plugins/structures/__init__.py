@@ -1,9 +1,12 @@
 """The default structures."""
 
-from relate import hookimpl
+from collections.abc import Callable
+
+from relate import Search, hookimpl
 from relate_plugins.structures.dgap import DGAP
 from relate_plugins.structures.fixed import Fixed
 from relate_plugins.structures.full import Full
+from relate_plugins.structures.gate_search.cross_fitting import search_gates
 from relate_plugins.structures.ges import GES
 from relate_plugins.structures.glasso import GraphicalLasso
 from relate_plugins.structures.gran_dag import GranDAG
@@ -17,3 +20,8 @@ from relate_plugins.structures.pc import PC
 @hookimpl
 def relate_structures() -> list[type]:
     return [DGAP, Fixed, Full, GraphicalLasso, Neighborhood, PC, GES, Notears, NotearsMLP, GranDAG, LDS]
+
+
+@hookimpl
+def relate_gate_search() -> Callable[[Search], None]:
+    return search_gates

@@ -8,14 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relate import Batch, Edges, RelateError, Rows, Schema, Structure, StructureModule
+from relate import Batch, Edges, RelateError, Rows, Schema, Search, Structure, StructureModule
 from relate_plugins.structures.common.acyclicity import CyclePenalty, without_cycles
-from relate_plugins.structures.common.gates import Gates, edge_price
 from relate_plugins.structures.common.pairs import Pairs, pair_mask
 from relate_plugins.structures.common.reconstruction import Reconstruction
+from relate_plugins.structures.gate_search.cross_fitting import search_gates
+from relate_plugins.structures.gate_search.gates import MOST_EFFECTIVE_ROWS, Gates, edge_price
 
-# Past this many rows, the noise of training is larger than the gains that a smaller penalty would admit.
-MOST_EFFECTIVE_ROWS = 50_000
 MARGINAL_ROWS = 4096
 
 
@@ -155,6 +154,9 @@ class _Module(StructureModule):
                 "Without acyclic=True, dgap may keep both directions of an edge that the interventions "
                 "could orient."
             ]
+
+    def train_graph(self, search: Search) -> None:
+        search_gates(search)
 
     def sample(self) -> Edges:
         # A closed edge's weights keep learning now and then, so that it can reopen.

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from relate import RelateError
 from relate_plugins.structures.common.fit_once import FitOnce
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.settings import check_number
+from relate_plugins.structures.common.validation import check_number
 
 #: The penalties to try, as shares of the smallest that keeps no edge.
 PATH = np.geomspace(1, 0.01, 30)

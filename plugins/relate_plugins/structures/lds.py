@@ -6,10 +6,10 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from relate import Batch, Edges, Rows, Schema, Structure, StructureModule
-from relate_plugins.structures.common.gates import Gates, edge_price
-from relate_plugins.structures.common.settings import check_count, check_number
-from relate_plugins.structures.dgap import MOST_EFFECTIVE_ROWS
+from relate import Batch, Edges, Rows, Schema, Search, Structure, StructureModule
+from relate_plugins.structures.common.validation import check_count, check_number
+from relate_plugins.structures.gate_search.cross_fitting import search_gates
+from relate_plugins.structures.gate_search.gates import MOST_EFFECTIVE_ROWS, Gates, edge_price
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class _Module(StructureModule):
 
     def fit(self, rows: Rows) -> None:
         self.rows = min(len(rows), MOST_EFFECTIVE_ROWS)
+
+    def train_graph(self, search: Search) -> None:
+        search_gates(search)
 
     def sample(self) -> Edges:
         # A closed edge's weights keep learning now and then, so that it can reopen.

@@ -11,7 +11,7 @@ from sklearn.linear_model import lars_path_gram
 
 from relate_plugins.structures.common.fit_once import FitOnce, share_of_largest
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.settings import check_choice, check_number
+from relate_plugins.structures.common.validation import check_choice, check_number
 
 # Below this share of its variance, a column counts as explained, and rounding earns no further edge.
 LEAST_RESIDUAL = 1e-6

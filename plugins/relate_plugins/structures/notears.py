@@ -12,7 +12,7 @@ from relate import RelateError
 from relate_plugins.structures.common.acyclicity import without_cycles
 from relate_plugins.structures.common.fit_once import FitOnce, share_of_largest
 from relate_plugins.structures.common.matrix import Design, Table
-from relate_plugins.structures.common.settings import check_choice, check_number
+from relate_plugins.structures.common.validation import check_choice, check_number
 
 TOLERANCE = 1e-8
 MOST_STIFFNESS = 1e16

@@ -10,7 +10,7 @@ from torch import Tensor
 from relate_plugins.structures.common.fit_once import FitOnce, share_of_largest
 from relate_plugins.structures.common.matrix import Table
 from relate_plugins.structures.common.parent_networks import ParentNetworks, train_acyclic
-from relate_plugins.structures.common.settings import check_choice, check_count, check_number
+from relate_plugins.structures.common.validation import check_choice, check_count, check_number
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from relate import RelateError
 from relate_plugins.structures.common import causal_learn
 from relate_plugins.structures.common.fit_once import FitOnce
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.settings import check_choice, check_number
+from relate_plugins.structures.common.validation import check_choice, check_number
 
 
 @dataclass(frozen=True)

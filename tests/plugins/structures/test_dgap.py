@@ -10,7 +10,7 @@ import relate
 from benchmarks import datasets
 from relate import Edges, RelateError
 from relate_plugins import DGAP, Fixed
-from relate_plugins.structures.common.gates import Gates
+from relate_plugins.structures.gate_search.gates import Gates
 from tests import samples
 
 

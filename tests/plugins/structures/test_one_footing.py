@@ -11,7 +11,6 @@ from benchmarks.datasets import two_products
 from relate.data.schema import Node
 from relate.model.network import Network
 from relate.training.steps import Descent, descend
-from relate.training.unrolling import outputs_after_steps
 from relate_plugins import (
     DGAP,
     GES,
@@ -24,6 +23,7 @@ from relate_plugins import (
     NotearsMLP,
     Pairwise,
 )
+from relate_plugins.structures.gate_search.unrolling import outputs_after_steps
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
 

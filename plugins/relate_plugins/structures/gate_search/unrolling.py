@@ -1,19 +1,17 @@
 """The hypergradient of a bilevel problem, truncated to a few steps of the inner one."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from relate.data.rows import Batch
-from relate.interfaces.structure import Edges
-from relate.model.network import Network
-from relate.training.steps import Descent
+from relate import Batch, Edges
 
 
 def outputs_after_steps(
-    network: Network, descent: Descent, training: Iterable[Batch], features: Tensor, edges: Edges
+    network: Any, descent: Any, training: Iterable[Batch], features: Tensor, edges: Edges
 ) -> Tensor:
     """The outputs that the task would give after a step on each training batch. It takes none of them.
 

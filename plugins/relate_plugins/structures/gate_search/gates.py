@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 # A logit past this bound would take too long to come back when the evidence changes.
 LOGIT_BOUND = 6.0
+# Past this many rows, the noise of training is larger than the gains that a smaller penalty would admit.
+MOST_EFFECTIVE_ROWS = 50_000
 
 
 def edge_price(rows: int, nodes: int) -> float:

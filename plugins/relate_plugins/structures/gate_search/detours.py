@@ -7,18 +7,13 @@ Only a refit shows that. Edges that help to reconstruct the data are never in qu
 
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from relate.data.rows import Rows
-from relate.interfaces.structure import Closes, Edges
-from relate.model.network import Network
-from relate.runtime import ranks
-from relate.training.effects import measure_effects
-from relate.training.history import History
-from relate.training.steps import Descent, Schedule, ShuffledBatches, learn, own_losses
+from relate import Closes, Edges, Rows, Search
 
 REFIT_STEPS = 100
 RANKING_ROWS = 512
@@ -27,29 +22,27 @@ JUDGING_ROWS = 8192
 RowLosses = Callable[[Tensor, Tensor | None], Tensor]
 
 
-def close_detours(
-    network: Network, halves: tuple[Rows, Rows], row_losses: RowLosses, schedule: Schedule, history: History
-) -> None:
+def close_detours(search: Search, halves: tuple[Rows, Rows], row_losses: RowLosses) -> None:
     """Keep the fewest of the task's own edges, most used first, with which a short refit does as well.
 
     The network's weights have been fitted on the first half of the rows, and have not seen the second.
     """
+    network = search.network
     structure, (seen, unseen) = network.structure, halves
     if not isinstance(structure, Closes):
         return
     price = structure.price()
     unseen = unseen.subset(torch.randperm(len(unseen), device=unseen.device)[:JUDGING_ROWS])
-    ranked = ranks.from_first(lambda: _task_edges(network, unseen, price))
+    ranked = search.agreed(lambda: _task_edges(search, unseen, price))
     counts = [0, *(2**k for k in range(len(ranked)) if 2**k < len(ranked))]
-    steps = schedule.limit(REFIT_STEPS, 0.1 / (len(counts) + 1))
+    steps = search.limit(REFIT_STEPS, 0.1 / (len(counts) + 1))
     if not ranked or steps < REFIT_STEPS / 4:
         return
-    history.begin("detours", steps * (len(counts) + 1))
 
     def refitted_losses(closed: Tensor) -> Tensor:
         trial = copy.deepcopy(network)
         trial.freeze(Edges(network.adjacency * ~closed, network.target_edges))
-        _refit(trial, seen, steps, schedule, history)
+        _refit(search, trial, seen, steps)
         with torch.no_grad():
             return torch.cat(
                 [row_losses(trial(batch.features), batch.target) for batch in unseen.batches(512)]
@@ -60,48 +53,47 @@ def close_detours(
         closed = _marked(ranked[count:], network)
         lost = refitted_losses(closed) - with_all
         affordable = lost.mean() <= price * (len(ranked) - count) + lost.std() / len(lost) ** 0.5
-        if ranks.from_first(affordable.item):
+        if search.agreed(affordable.item):
             structure.close(closed)
             network.freeze()
             return
 
 
-def _task_edges(network: Network, rows: Rows, price: float) -> list[tuple[int, int]]:
+def _task_edges(search: Search, rows: Rows, price: float) -> list[tuple[int, int]]:
     """The kept edges that are neither required nor worth their price in dependence, most used first."""
-    nodes = len(network.schema)
+    network, nodes = search.network, len(rows.schema)
 
     def summed(effect: np.ndarray) -> np.ndarray:
         return np.nansum(effect, 0)[:nodes, :nodes]
 
     free = network.structure.probabilities().amax(0) < 1
     doubtful = ((network.adjacency > 0).any(0) & free).cpu().numpy()
-    if effects := measure_effects(network, rows, task_use=False):
+    if effects := search.effects(rows, task_use=False):
         doubtful &= summed(effects["dependence"] + effects["dependence_stderr"]) < price
     pairs = np.argwhere(doubtful if network.structure.directed else np.triu(doubtful))
     if len(pairs) < 3:  # a detour is two edges, beside the one that would do
         return []
     some = rows.subset(torch.arange(min(len(rows), RANKING_ROWS), device=rows.device))
-    effects = measure_effects(network, some, only=torch.from_numpy(doubtful).to(rows.device))
+    effects = search.effects(some, only=torch.from_numpy(doubtful).to(rows.device))
     if "task_use" not in effects:  # too many to rank
         return []
     use = summed(effects["task_use"])
     return sorted(((i, j) for i, j in pairs.tolist()), key=lambda pair: -use[pair])
 
 
-def _marked(pairs: list[tuple[int, int]], network: Network) -> Tensor:
+def _marked(pairs: list[tuple[int, int]], network: Any) -> Tensor:
     mask = torch.zeros_like(network.adjacency[0], dtype=torch.bool)
     for pair in pairs:
         mask[pair] = True
     return mask if network.structure.directed else mask | mask.T
 
 
-def _refit(network: Network, rows: Rows, steps: int, schedule: Schedule, history: History) -> None:
-    assert network.task is not None
-    descent = Descent(network.task.parameters(), 2 * schedule.learning_rate)
-    network.train()
-    batches = ShuffledBatches(rows, schedule.batch_size)
-    for step in range(steps):
-        descent.slow_to(min((step + 1) / 10, 1 - step / steps))
-        learn(network, lambda: own_losses(network.frozen_losses, next(batches)), descent)
-        history.advance()
+def _refit(search: Search, network: Any, rows: Rows, steps: int) -> None:
+    optimizer = search.optimizer(network.task.parameters(), 2 * search.learning_rate)
+    batches = search.batches(rows)
+    for step in search.steps("detours", steps):
+        optimizer.slow_to(min(step / 10, 1 - (step - 1) / steps))
+        search.descend(
+            network.train(), lambda: search.on_batch(network.frozen_losses, next(batches)), optimizer
+        )
     network.eval()
