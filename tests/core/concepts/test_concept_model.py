@@ -312,7 +312,7 @@ def fit(encoder=None, x=TRAIN[0], labels=TRAIN[1], y=TRAIN[2], **settings):
         (lambda _: fit(mode="both"), "mode must be one of"),
         (
             lambda _: fit(train_encoder=False, encoder=nn.Identity()).intervene(TEST[0], {}, spread=True),
-            "'dgap'",
+            "a structure that reconstructs concepts",
         ),
         (lambda _: relate.ConceptModel(linear(), CONCEPTS).predict(TEST[0]), "not fitted"),
         (lambda _: relate.ConceptModel.attach(nn.Sequential(linear()), "fc", CONCEPTS), "its layers are '0'"),
