@@ -7,9 +7,10 @@ from pathlib import Path
 
 from sklearn.datasets import load_iris
 
+import relate as library
 from relate.cli import main
 
-NAMES = ["correlation", "products", "swap"]
+NAMES = ["correlation", "products", "swap", "partners"]
 
 
 def relate(*arguments: str) -> str:
@@ -32,4 +33,10 @@ report = json.loads(Path("iris.json").read_text(encoding="utf-8"))
 assert "swap" in report["pairs"]["columns"]
 settings = next(section for section in report["sections"] if section["id"] == "about")["settings"]
 assert settings["Structure"].startswith("correlation:") and settings["Task"].startswith("products:")
+assert any(section["id"] == "plugin-partners" for section in report["sections"])
+
+flowers = load_iris(as_frame=True).data
+pairs = library.report(library.load("iris.relate"), flowers, methods=["swap"]).pairs
+assert set(pairs["measured_by"]) == {"swap"} and "untested" not in set(pairs["verdict"])
+assert pairs["dependent"].any() and pairs["dependence"].isna().all()  # by the plugin's own kept edges
 print("The example plugin works.")

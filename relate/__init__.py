@@ -27,13 +27,18 @@ if TYPE_CHECKING:
     from relate.explaining.explain import explain as explain
     from relate.explaining.predictor import Predictor as Predictor
     from relate.interfaces.adapter import Adapter as Adapter
+    from relate.interfaces.explainer import Capabilities as Capabilities
     from relate.interfaces.explainer import Explainer as Explainer
     from relate.interfaces.hooks import hookimpl as hookimpl
     from relate.interfaces.registry import Registry as Registry
     from relate.interfaces.registry import register as register
+    from relate.interfaces.section import Section as Section
     from relate.interfaces.structure import Edges as Edges
     from relate.interfaces.structure import Structure as Structure
     from relate.interfaces.structure import StructureModule as StructureModule
+    from relate.interfaces.task import Attends as Attends
+    from relate.interfaces.task import Decomposes as Decomposes
+    from relate.interfaces.task import HasLinearLayers as HasLinearLayers
     from relate.interfaces.task import Task as Task
     from relate.reporting.building import report as report
     from relate.reporting.document import Report as Report
@@ -47,13 +52,17 @@ __version__ = _VERSION
 # Names load on first use, so that `relate --help` does not wait for torch.
 _HOMES = {
     "Adapter": "interfaces.adapter",
+    "Attends": "interfaces.task",
     "Batch": "data.rows",
+    "Capabilities": "interfaces.explainer",
     "ConceptModel": "concepts.model",
+    "Decomposes": "interfaces.task",
     "EdgeScores": "results.edge_scores",
     "Edges": "interfaces.structure",
     "Explainer": "interfaces.explainer",
     "Graph": "results.graph",
     "GraphHead": "concepts.head",
+    "HasLinearLayers": "interfaces.task",
     "Predictor": "explaining.predictor",
     "Registry": "interfaces.registry",
     "RelateClassifier": "estimators.scikit",
@@ -63,6 +72,7 @@ _HOMES = {
     "Report": "reporting.document",
     "Rows": "data.rows",
     "Schema": "data.schema",
+    "Section": "interfaces.section",
     "Structure": "interfaces.structure",
     "StructureModule": "interfaces.structure",
     "Task": "interfaces.task",

@@ -102,7 +102,7 @@ def report(
     from relate.cli.dataset import parse_rows, read_dataset
     from relate.cli.plugins import parse_structures
 
-    wanted, rivals = parse_rows(rows), parse_structures(compare or [])
+    wanted, compared = parse_rows(rows), parse_structures(compare or [])
     saved = relate.load(model) if model else None
     notices: list[str] = []
     with collecting(notices):
@@ -121,7 +121,7 @@ def report(
         notices=notices,
         seed=seed,
         quiet=quiet,
-        compare=rivals,
+        compare=compared,
     )
     if saved is None:
         actions.exit_if_unfinished(fitted)

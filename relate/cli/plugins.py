@@ -41,7 +41,10 @@ def check_plugins(names: list[str]) -> bool:
     for plugin in names or everything:
         table = outcomes(plugin)
         counts = ", ".join(f"{count} {status}" for status, count in table["status"].value_counts().items())
-        print(printable(f"{plugin if isinstance(plugin, str) else name_of(plugin)}: {counts}"), flush=True)
+        print(
+            printable(f"{plugin if isinstance(plugin, str) else name_of(plugin)}: {counts or 'no checks'}"),
+            flush=True,
+        )
         for check, status, reason in table[table["status"] != "passed"].itertuples():
             print(printable(f"  {check} {status}: {reason}"))
         sound &= "failed" not in set(table["status"])

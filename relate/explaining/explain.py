@@ -29,7 +29,7 @@ def explain(
     X : DataFrame or array
         The rows to explain. If only some of them are used, the result's ``notes`` say so.
     method : str or Explainer
-        "shap", "ablation", "nid", "graph", "attention", "edge-attribution", or a plugin's.
+        An explainer, or one of the names that ``relate plugins`` lists.
     output : class label or int, optional
         The class or output to explain; see `Predictor`.
     scale : {"log-odds", "probability", "raw"}, optional

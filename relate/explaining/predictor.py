@@ -75,7 +75,7 @@ class Predictor:
         self._layout = Layout([*self.steps, self.final][0], X)
         self.names = tuple(self._layout.names)
         self.description = _describe(self.steps, self.model if self._over_concepts else self.final)
-        probe = self.frame(X).iloc[:PROBE_ROWS]
+        probe = self._table(X).iloc[:PROBE_ROWS]
         self._source = sources.source_of(self.final, self.transform(probe))
         self._width: int | None = None
         self._clipped: set[float] = set()
@@ -133,6 +133,14 @@ class Predictor:
             )
         return notes
 
+    def budget(self, *, shared: bool = False) -> float:
+        """How many rows it evaluates in a few seconds; fewer if other methods wait, as in a report.
+
+        They are counted, not timed, so that results repeat.
+        """
+        most, cells, network_cells = (1e6, 1e8, 6e6) if shared else (2e6, 2e8, 8e6)
+        return min(most, (cells if self.network is None else network_cells) / len(self.names))
+
     def replace(self, *, output: Any = None, scale: str | None = None) -> Self:
         """The same model, with another output or scale explained."""
         changed = copy.copy(self)
@@ -147,7 +155,7 @@ class Predictor:
 
     def transform(self, X: Any) -> Any:
         """Rows as ``final`` takes them."""
-        return self._transform(self.frame(X))
+        return self._transform(self._table(X))
 
     def outputs(self, X: Any) -> np.ndarray:
         """Every output on the explained scale, ``[rows, outputs]``. A classifier has one for each class."""
@@ -157,7 +165,7 @@ class Predictor:
         """For each row, the position in ``outputs`` of the output that is explained."""
         if self._position is None:
             return self.outputs(X).argmax(1)
-        return np.full(len(self.frame(X)), self._position)
+        return np.full(len(self._table(X)), self._position)
 
     def explained(self, X: Any) -> np.ndarray:
         """The explained output of each row."""
@@ -179,9 +187,9 @@ class Predictor:
 
     def features(self, X: Any) -> Tensor:
         """Rows as a relate model's ``network`` takes them, ``[rows, nodes, width]``."""
-        if self.network is None:
+        if self.network is None or self._source.encode is None:
             raise RelateError(f"Only a relate model has encoded features, and this is {self.description}.")
-        return self.final.encoding_.features(self.transform(X)).to(self.network.adjacency)
+        return self._source.encode(self.transform(X)).to(self.network.adjacency)
 
     def rescale(self, outputs: Tensor) -> Tensor:
         """The outputs of ``network`` on the explained scale. Affine, unless that is "probability"."""
@@ -200,7 +208,7 @@ class Predictor:
         true where the row keeps its own cell. It returns ``[couples, masks]``: the output that is
         explained for the unmixed row, from one call of the model.
         """
-        rows, background = self.frame(rows), self.frame(background, "background")
+        rows, background = self._table(rows), self._table(background, "background")
         chosen = self.chosen(rows)
         if self.network is None:
             blend = blend_frames(rows, background, keep_dtypes=self._layout.form == "frame")
@@ -217,6 +225,11 @@ class Predictor:
             return outputs.reshape(len(row), present.shape[1], -1)[np.arange(len(row)), :, chosen[row]]
 
         return mixer
+
+    def _table(self, X: Any, what: str = "table") -> pd.DataFrame:
+        """As ``frame``, but a table that is already in that form is passed on as it is."""
+        ready = isinstance(X, pd.DataFrame) and len(X) and tuple(X.columns) == self.names
+        return X if ready and not self._over_concepts else self.frame(X, what)
 
     def _choose(self, output: Any, scale: str | None) -> None:
         if scale is not None and scale not in SCALES:
@@ -271,7 +284,7 @@ class Predictor:
         return self._checked(self._source.call(self._transform(rows)), len(rows))
 
     def _raw_batches(self, X: Any) -> np.ndarray:
-        frame = self.frame(X)
+        frame = self._table(X)
         return np.vstack(
             [self._raw(frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
         )

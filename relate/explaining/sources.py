@@ -2,11 +2,13 @@
 
 import copy
 import json
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, is_classifier
@@ -39,6 +41,8 @@ class Source:
     #: Probabilities are raised to this before their logarithm is taken.
     floor: float = 1e-12
     notes: list[str] = field(default_factory=list)
+    #: From rows to a relate model's features.
+    encode: Call | None = None
 
 
 @runtime_checkable
@@ -95,7 +99,7 @@ def check_usable(model: Any) -> None:
 def source_of(model: Any, probe: Any) -> Source:
     """The source for a model that is not a pipeline. ``probe`` is a few rows as the model takes them."""
     if is_ours(model):
-        return network_source(model, model.encoding_.features)
+        return network_source(model, _encoder(model.encoding_))
     if isinstance(model, nn.Module):
         return _module(model, probe)
     if library := library_of(model):
@@ -123,7 +127,25 @@ def network_source(model: Any, encode: Call) -> Source:
             return outputs
         return outputs * encoding.target_scale + encoding.target_center
 
-    return Source(call, "logits", model.classes_) if network.schema.classifies else Source(call)
+    if network.schema.classifies:
+        return Source(call, "logits", model.classes_, encode=encode)
+    return Source(call, encode=encode)
+
+
+def _encoder(encoding: Any) -> Call:
+    """Encodes rows, and remembers the last few small tables: explainers ask about the same ones often."""
+    recent: deque[tuple[pd.DataFrame, torch.Tensor]] = deque(maxlen=3)
+
+    def encode(rows: Any) -> torch.Tensor:
+        # Tables are told apart by their cells, since a caller may change one in place. A copy shares vectors.
+        if not isinstance(rows, pd.DataFrame) or len(rows) > 256 or "vector" in encoding.kinds.values():
+            return encoding.features(rows)
+        features = next((known for table, known in tuple(recent) if table.equals(rows)), None)
+        if features is None:
+            recent.append((rows.copy(), features := encoding.features(rows)))
+        return features.clone()
+
+    return encode
 
 
 def as_array(outputs: Any) -> np.ndarray:

@@ -2,20 +2,37 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from relate.interfaces.plugin import Plugin
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from relate.explaining.predictor import Predictor
     from relate.results.edge_scores import EdgeScores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What an explainer declares, so that a report knows how to use it."""
+
+    #: What it measures: "dependence", "interaction" or "edge use".
+    quantity: str | None = None
+    #: Whether its scores are sizes in the units of the explained output. Such interactions drive verdicts.
+    effect_sizes: bool = False
+    #: Whether those interactions are a quick screen, which gives way to a method that measures.
+    screens: bool = False
+    #: Whether a column's main effect, with half of each of its pairs, is its Shapley value.
+    shapley: bool = False
+    #: Whether it wants all the reference rows, and not the sample that is explained.
+    many_rows: bool = False
+    #: One line for a report's reader; by default the first of the class's docstring.
+    description: str = ""
 
 
 @dataclass(frozen=True)
 class Explainer(Plugin, ABC):
-    """The settings of a method that scores pairs of columns.
+    """The settings of a method that scores pairs of columns. Each ``model`` below is a `Predictor`.
 
     Attributes
     ----------
@@ -30,10 +47,26 @@ class Explainer(Plugin, ABC):
     random_state: int | None = field(default=0, kw_only=True)
     progress: bool | Literal["auto"] = field(default="auto", kw_only=True)
 
-    def why_not(self, model: "Predictor") -> str | None:
+    @property
+    def capabilities(self) -> Capabilities:
+        """By default, none. A subclass may set a plain class attribute in place of this property."""
+        return Capabilities()
+
+    def within_budget(
+        self, model: Any, evaluations: float, shortlist: "pd.DataFrame | None"
+    ) -> dict[str, Any]:
+        """The settings with which the model is evaluated on about so many rows in a report.
+
+        ``shortlist`` has a screen's strongest pairs, if one has run. The report heeds three settings:
+        it passes only ``max_rows`` rows, says so if ``pairs`` narrows the work to the shortlist, and
+        lets a screen with a ``max_background`` under 8 clear a pair but not find it interacting.
+        """
+        return {}
+
+    def why_not(self, model: Any) -> str | None:
         """One sentence on why the method does not apply to this model, or None if it does."""
         return None
 
     @abstractmethod
-    def explain(self, model: "Predictor", data: "pd.DataFrame") -> "EdgeScores":
+    def explain(self, model: Any, data: "pd.DataFrame") -> "EdgeScores":
         """Score the pairs. ``data`` has at least one row, and its columns are ``model.names``."""

@@ -29,6 +29,11 @@ def relate_adapters() -> list[type] | None:
     """Return subclasses of ``relate.Adapter``."""
 
 
+@hookspec
+def relate_sections() -> list[type] | None:
+    """Return subclasses of ``relate.Section``."""
+
+
 @hookspec(firstresult=True)
 def relate_gate_search() -> Callable[[Any], None] | None:
     """Return the search for a structure that has gates but no ``train_graph``. It is given a ``Search``."""

@@ -10,7 +10,7 @@ from relate.errors import RelateError, listing, warn
 from relate.interfaces import hooks
 from relate.interfaces.plugin import Plugin, name_of
 
-KINDS = ("structure", "task", "explainer", "adapter")
+KINDS = ("structure", "task", "explainer", "adapter", "section")
 
 PluginClass = TypeVar("PluginClass", bound=type[Plugin])
 

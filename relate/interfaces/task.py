@@ -52,3 +52,11 @@ class Decomposes(Protocol):
 
     def term(self, scope: list[int], features: Tensor, edges: Edges) -> Tensor:
         """One term, ``[rows, outputs]``, from its own nodes' ``[rows, len(scope), width]`` features."""
+
+
+@runtime_checkable
+class HasLinearLayers(Protocol):
+    """A task module that is a plain perceptron."""
+
+    def linear_layers(self) -> list[nn.Linear]:
+        """The layers, with an activation between any two. The first takes ``schema.channels()``."""

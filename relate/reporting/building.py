@@ -7,11 +7,11 @@ from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.structure import Structure
 from relate.reporting import verdicts
-from relate.reporting.analysis import Study
+from relate.reporting.analysis import analyse
 from relate.reporting.arguments import Inputs
 from relate.reporting.document import Report
 from relate.reporting.findings import cautions, findings
-from relate.reporting.sections import SECTIONS
+from relate.reporting.sections import draw_sections
 from relate.reporting.sections.pair_table import MOST_PAIRS
 from relate.results.graph import Graph
 from relate.runtime.nesting import larger_work
@@ -55,10 +55,10 @@ def report(
         The index labels (for an array, the positions) of up to 100 rows to show one by one.
     methods : sequence of str or Explainer, optional
         By default every registered explainer. One that does not apply, or fails, gets a line in
-        the report. Verdicts need "shap" or "ablation".
+        the report. Verdicts need one that gives interactions as effect sizes; see `Capabilities`.
     graph : Graph, optional
-        The source of the dependence figures. By default the model's own graph if that measures
-        dependence, and otherwise one from `learn_graph`.
+        The graph that the verdicts rest on; if it has no dependence figures, by its kept edges. By
+        default the model's own graph, or one from `learn_graph` if that tested no pair.
     concept_labels : DataFrame or array, optional
         For a `ConceptModel`, the true concepts of X. They add concept accuracy and intervention curves.
     compare : sequence of str or Structure
@@ -90,17 +90,19 @@ def report(
         random_state=random_state,
         progress=progress,
     )
-    study = Study(predictor, inputs, methods, graph, compare)
-    sections = [
-        {"id": key, "name": name, **content}
-        for key, name, build in SECTIONS
-        if (content := build(study)) is not None
-    ]
+    analysis = analyse(predictor, inputs, methods, graph, compare)
+    sections, failed = draw_sections(analysis)
     given = [notices] if isinstance(notices, str) else notices
-    remarks = [*given, *getattr(predictor.final, "notices_", ()), *study.notices, *predictor.notes]
+    remarks = [
+        *given,
+        *getattr(predictor.final, "notices_", ()),
+        *analysis.notices,
+        *failed,
+        *predictor.notes,
+    ]
     target = getattr(predictor.final, "target_name_", None) or getattr(inputs.y, "name", None)
     named = target not in (None, "target")
-    shown, counts = study.pairs.head(MOST_PAIRS), study.pairs["verdict"].value_counts()
+    shown, counts = analysis.pairs.head(MOST_PAIRS), analysis.pairs["verdict"].value_counts()
     content = {
         "format": "relate-report",
         "version": 1,
@@ -112,19 +114,22 @@ def report(
             f"explains {predictor.output}",
         ],
         "output": predictor.output,
-        "warnings": [caution._asdict() for caution in cautions(study)],
-        "findings": [finding._asdict() for finding in findings(study)],
+        "warnings": [
+            caution._asdict()
+            for caution in cautions(predictor, analysis.standing, analysis.scale, len(inputs.frame))
+        ],
+        "findings": [finding._asdict() for finding in findings(analysis)],
         "notices": list(dict.fromkeys(map(str, remarks))),
         "verdicts": {verdict: counts.get(verdict, 0) for verdict in verdicts.VERDICTS},
         "rule": {
-            "dependence": verdicts.LEAST_DEPENDENCE,
+            "dependence": None if verdicts.by_kept_edges(analysis.graphs.used) else verdicts.LEAST_DEPENDENCE,
             "interaction": verdicts.LEAST_INTERACTION,
-            "spread": study.yardstick.spread,
-            "rounding": study.yardstick.rounding,
+            "spread": analysis.scale.spread,
+            "rounding": analysis.scale.rounding,
         },
         "columns": predictor.names,
-        "ring": study.ring,
+        "ring": analysis.ring,
         "pairs": {"columns": list(shown.columns), "data": shown.to_numpy(dtype=object)},
         "sections": sections,
     }
-    return Report(content, study.pairs)
+    return Report(content, analysis.pairs)

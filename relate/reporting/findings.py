@@ -1,14 +1,19 @@
 """The report's findings and warnings, as plain sentences computed from the results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import pandas as pd
 
-from relate.reporting.analysis import Study
+from relate.explaining.predictor import Predictor
+from relate.reporting.analysis import Analysis, Locality
+from relate.reporting.arguments import Inputs
+from relate.reporting.baseline import Standing
+from relate.reporting.measuring import Measurement
 from relate.reporting.page import fixed, number, percent
-from relate.reporting.sections.stable_edges import STABLE, refitted_graph
-from relate.reporting.verdicts import LEAST_INTERACTION
+from relate.reporting.sections.stable_edges import STABLE
+from relate.reporting.verdicts import LEAST_INTERACTION, OutputScale
+from relate.results.graph import Graph
 from relate.runtime.interrupts import unfinished
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
@@ -24,25 +29,24 @@ class Finding(NamedTuple):
     detail: str
 
 
-def cautions(study: Study) -> Iterator[Finding]:
+def cautions(model: Predictor, standing: Standing, scale: OutputScale, count: int) -> Iterator[Finding]:
     """What the reader must know before believing anything else."""
-    standing = study.standing
-    for notice in unfinished(getattr(study.model.final, "notices_", [])):
+    for notice in unfinished(getattr(model.final, "notices_", [])):
         detail = notice.partition(": ")[2]
         yield Finding("model", "model", "The fit is unfinished.", detail[:1].upper() + detail[1:])
-    if study.yardstick.spread <= study.yardstick.rounding:
+    if scale.spread <= scale.rounding:
         headline = "The model gives the same output for every row, to within rounding."
         yield Finding("model", "model", headline, "There is nothing in it to explain.")
     if not standing.scores:
         return
-    metric, (own, linear, guess) = _main_scores(study)
+    metric, (own, linear, guess) = _main_scores(standing)
     if not standing.lead_over_guess >= CLEAR_LEAD:
         yield Finding(
             "model",
             "model",
             "The model is no better than guessing.",
             f"Its {metric} is {own} against {guess} for a constant guess: no clear lead on "
-            f"{len(study.inputs.frame):,} rows. The interactions below describe the model, and may be noise "
+            f"{count:,} rows. The interactions below describe the model, and may be noise "
             "that it has fitted. The dependence between columns does not rest on its predictions.",
         )
     elif not standing.lead_over_linear >= CLEAR_LEAD:
@@ -52,47 +56,45 @@ def cautions(study: Study) -> Iterator[Finding]:
             "model",
             "The model is no better than a linear model.",
             f"Its {metric} is {own} against {linear}: "
-            + ("clearly worse" if worse else f"no clear lead on {len(study.inputs.frame):,} rows")
+            + ("clearly worse" if worse else f"no clear lead on {count:,} rows")
             + ". A linear model has no interactions, so those below describe this model and are not "
             "evidence that the data need them.",
         )
 
 
-def findings(study: Study) -> Iterator[Finding]:
-    yield from _model(study)
-    yield from _interactions(study.pairs)
-    yield from _dependence(study.pairs)
-    yield from _stability(study)
-    yield from _contrast(study.pairs)
-    yield from _locality(study)
-    yield from _unclear_edges(study.pairs)
+def findings(analysis: Analysis) -> Iterator[Finding]:
+    yield from _model(analysis.standing, analysis.inputs, analysis.graph_use)
+    yield from _interactions(analysis.pairs)
+    yield from _dependence(analysis.pairs)
+    yield from _stability(analysis.graphs.refitted)
+    yield from _contrast(analysis.pairs)
+    yield from _locality(analysis.locality, analysis.pairs, analysis.measurements.methods)
+    yield from _unclear_edges(analysis.pairs)
 
 
-def _main_scores(study: Study) -> tuple[str, list[str]]:
-    scores = list(study.standing.scores.values())
+def _main_scores(standing: Standing) -> tuple[str, list[str]]:
+    scores = list(standing.scores.values())
     metric = next(iter(scores[0]))
     return _METRICS[metric], ["undefined" if pd.isna(row[metric]) else fixed(row[metric]) for row in scores]
 
 
-def _model(study: Study) -> Iterator[Finding]:
-    standing, count = study.standing, len(study.inputs.frame)
+def _model(standing: Standing, inputs: Inputs, graph_use: pd.DataFrame | str) -> Iterator[Finding]:
+    count = len(inputs.frame)
     if not standing.scores:
         return
-    metric, (own, linear, guess) = _main_scores(study)
+    metric, (own, linear, guess) = _main_scores(standing)
     rows = (
-        f"{count:,} held-out rows"
-        if study.inputs.held_out
-        else f"{count:,} rows that it may have been fitted on"
+        f"{count:,} held-out rows" if inputs.held_out else f"{count:,} rows that it may have been fitted on"
     )
     detail = f"A linear model reaches {linear}, and guessing {guess}."
-    if not isinstance(study.graph_use, str):
-        deleted = study.graph_use.loc["deleted", next(iter(standing.scores["This model"]))]
+    if not isinstance(graph_use, str):
+        deleted = graph_use.loc["deleted", next(iter(standing.scores["This model"]))]
         detail += f" With its graph deleted, the model scores {fixed(deleted)}."
     yield Finding("model", "model", f"The model’s {metric} is {own} on {rows}.", detail)
 
 
-def _stability(study: Study) -> Iterator[Finding]:
-    if (graph := refitted_graph(study)) is None or (edges := graph.stability().query("kept")).empty:
+def _stability(graph: Graph | None) -> Iterator[Finding]:
+    if graph is None or (edges := graph.stability().query("kept")).empty:
         return
     rare = int((edges["frequency"] < 0.5).sum())
     yield Finding(
@@ -109,7 +111,7 @@ def _interactions(pairs: pd.DataFrame) -> Iterator[Finding]:
     found = pairs[pairs["interacting"].fillna(False)].sort_values("interaction", ascending=False)
     if not measured:
         headline = "Interaction was not measured."
-        detail = "That takes the method shap or ablation; the methods section lists what was left out."
+        detail = "That takes a method that gives effect sizes; the methods section lists what was left out."
     elif found.empty:
         headline = "No pair of columns clearly interacts in the model."
         detail = (
@@ -139,6 +141,10 @@ def _dependence(pairs: pd.DataFrame) -> Iterator[Finding]:
     elif found.empty:
         headline = "No two columns are clearly related, given the others."
         detail = "Weak dependence can go unseen, most of all in a small table."
+    elif found["dependence"].isna().all():
+        headline = f"The graph links {found.iloc[0].source} with {found.iloc[0].target}."
+        detail = "It has no dependence figures, so each edge that it keeps counts as dependent, however weak."
+        detail += _like_it(len(found) - 1)
     else:
         first, most = found.iloc[0], "the most closely " if len(found) > 1 else ""
         headline = f"{first.source} and {first.target} are {most}related in the data."
@@ -184,12 +190,14 @@ def _unclear_edges(pairs: pd.DataFrame) -> Iterator[Finding]:
         yield Finding("caution", "pairs", headline, detail)
 
 
-def _locality(study: Study) -> Iterator[Finding]:
-    if study.locality is None:
+def _locality(
+    locality: Locality, pairs: pd.DataFrame, methods: Mapping[str, Measurement]
+) -> Iterator[Finding]:
+    if locality is None:
         return
-    edges = study.locality[0].merge(study.pairs[["source", "target", "interacting"]])
+    edges = locality[0].merge(pairs[["source", "target", "interacting"]])
     few = edges[edges["interacting"].fillna(False) & (edges["matters_for"] == "a few rows")]
-    if len(few) and study.measurements.scores[few["method"].iloc[0]].quantity == "interaction":
+    if len(few) and methods[few["method"].iloc[0]].scores.quantity == "interaction":
         first = few.iloc[0]
         headline = f"{first.source} and {first.target} interact mostly in a few rows."
         detail = f"{percent(first.reach)} of the explained rows hold 80% of their interaction."

@@ -91,6 +91,11 @@ def rows_at(first: Grid, second: Grid) -> np.ndarray:
     return counts[:-1, :-1]
 
 
+def output_name(model: Predictor, position: int) -> str:
+    """One of the model's outputs, in words."""
+    return model.replace(output=model.classes[position] if model.classifies else position).output
+
+
 def cell_text(value: Any, digits: int = 6) -> str:
     """One cell, for a reader."""
     if np.ndim(value) == 1 and np.size(value) <= 6:  # such as the probabilities of a concept's categories

@@ -13,7 +13,7 @@ _SCRIPTS = ("drawing", "ring", "scatter", "table", "effects", "curves", "rows", 
 
 
 def render(content: dict[str, Any]) -> str:
-    """The page. Each section is laid out by ``templates/sections/<its id>.html``."""
+    """The page. Each built-in section is laid out by ``templates/sections/<its id>.html``."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("relate.reporting"),
         autoescape=True,

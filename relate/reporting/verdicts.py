@@ -1,6 +1,6 @@
 """The rule that calls a pair dependent, interacting, both or neither."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +11,7 @@ from torch import nn
 
 from relate.data import cells
 from relate.explaining.predictor import Predictor
+from relate.reporting.measuring import Measurement
 from relate.results.comparison import pair_values
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
@@ -28,7 +29,7 @@ STRONG_CORRELATION = 0.9
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class OutputScale:
     """What an interaction is measured against, in the units of the explained output."""
 
     spread: float
@@ -58,23 +59,17 @@ class Yardstick:
 
 
 def judge(
-    frame: pd.DataFrame,
-    graph: Graph | None,
-    interactions: Sequence[EdgeScores],
-    yardstick: Yardstick,
-    *,
-    screen_only: bool = False,
+    frame: pd.DataFrame, graph: Graph | None, methods: Mapping[str, Measurement], scale: OutputScale
 ) -> pd.DataFrame:
     """A verdict, with its evidence, for each pair of the frame's columns in ``np.triu_indices`` order.
 
-    ``interactions`` are in the output's units, best first: a pair takes the first that measured it.
-    With ``screen_only``, ablation can clear a pair but cannot find it interacting.
+    ``methods`` has the best first: a pair takes the first effect size that was measured for it.
     """
     names = list(frame.columns)
     low, high = np.triu_indices(len(names), 1)
     labels = np.array(names, dtype=object)
     table = pd.DataFrame({"source": labels[low], "target": labels[high], "verdict": "untested"})
-    table = table.assign(**_dependence(names, graph), **_interaction(names, interactions, yardstick))
+    table = table.assign(**_dependence(names, graph), **_interaction(names, methods, scale))
 
     dependence, error = table["dependence"], table["dependence_stderr"].fillna(0)
     kept = table["kept"].fillna(False).astype(bool)
@@ -82,14 +77,18 @@ def judge(
     # the predictor uses may be open for its sake alone, so its figure must speak for itself.
     used = table["task_use"] >= LEAST_DEPENDENCE
     dependent = kept & (dependence >= LEAST_DEPENDENCE) & ((dependence > error) | ~used)
+    if by_kept_edges(graph):
+        dependent = kept
     unclear = kept & np.where(dependent, dependence < 2 * error, dependence + 2 * error >= LEAST_DEPENDENCE)
     size, doubt = table["interaction"], 2 * table["interaction_stderr"]
     interacting = size - doubt >= LEAST_INTERACTION
-    unconfirmed = screen_only & (table["measured_by"] == "ablation") & (size >= LEAST_INTERACTION)
+    rough = [name for name, method in methods.items() if method.clears_only]
+    unconfirmed = table["measured_by"].isin(rough) & (size >= LEAST_INTERACTION)
     borderline = (~interacting & (size >= LEAST_INTERACTION)) | unconfirmed
     strong = (dependent & (dependence >= STRONG_DEPENDENCE)) | (_correlations(frame) >= STRONG_CORRELATION)
 
-    table["dependent"] = dependent.astype("boolean").mask(table["kept"].isna() | (kept & dependence.isna()))
+    unknown = table["kept"].isna() | (kept & ~dependent & dependence.isna())
+    table["dependent"] = dependent.astype("boolean").mask(unknown)
     table["interacting"] = interacting.astype("boolean").mask(size.isna() | unconfirmed)
     table["verdict"] = np.select(
         [
@@ -126,14 +125,9 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[keys.sort_values(list(keys), kind="stable").index].reset_index(drop=True)
 
 
-def measures_dependence(graph: Graph) -> bool:
-    """Whether the graph can say which pairs are dependent, and not only which the predictor may use."""
-    edges = graph.edges()
-    return (
-        bool(edges["dependence"].notna().any())
-        if len(edges)
-        else graph.score == "probability" and graph._trace is not None
-    )
+def by_kept_edges(graph: Graph | None) -> bool:
+    """Whether the graph has edges but no dependence figures, so that being kept is all the evidence."""
+    return graph is not None and not graph.measures_dependence and bool(graph.adjacency().to_numpy().any())
 
 
 def _dependence(names: list[str], graph: Graph | None) -> dict[str, object]:
@@ -141,11 +135,10 @@ def _dependence(names: list[str], graph: Graph | None) -> dict[str, object]:
     squares = {key: np.full((size, size), np.nan) for key in ("dependence", "dependence_stderr", "task_use")}
     kept = np.full((size, size), np.nan)
     if graph is not None:
-        known = np.isin(names, list(graph.names))
-        kept[np.ix_(known, known)] = 0
-        if graph._trace is not None:  # a gate that never moved from zero was forbidden, not tested
-            chances = graph.probabilities().reindex(index=names, columns=names).to_numpy()
-            kept[chances + chances.T == 0] = np.nan
+        tested = graph.tested()
+        # A graph that tested no pair is here only because the user gave it, and is taken at its word.
+        tested |= not tested.to_numpy().any()
+        kept[tested.reindex(index=names, columns=names, fill_value=False).to_numpy()] = 0
         edges = graph.edges()
         ends = np.sort([pd.Index(names).get_indexer(edges[end]) for end in ("source", "target")], axis=0)
         # The two directions of a pair add up, as they already have in an undirected graph.
@@ -163,17 +156,18 @@ def _dependence(names: list[str], graph: Graph | None) -> dict[str, object]:
 
 
 def _interaction(
-    names: list[str], interactions: Sequence[EdgeScores], yardstick: Yardstick
+    names: list[str], methods: Mapping[str, Measurement], scale: OutputScale
 ) -> dict[str, np.ndarray]:
     count = len(names) * (len(names) - 1) // 2
     size, error, method = np.full(count, np.nan), np.full(count, np.nan), np.full(count, None, dtype=object)
-    for scores in interactions:
-        values = pair_values(scores, names)
-        new = np.isnan(size) & np.isfinite(values)
-        size[new], error[new], method[new] = values[new], _stderr(scores, names)[new], scores.method
+    for name, found in methods.items():
+        if found.drives_verdicts:
+            values = pair_values(found.scores, names)
+            new = np.isnan(size) & np.isfinite(values)
+            size[new], error[new], method[new] = values[new], _stderr(found.scores, names)[new], name
     return {
-        "interaction": yardstick.share(size),
-        "interaction_stderr": yardstick.share(error),
+        "interaction": scale.share(size),
+        "interaction_stderr": scale.share(error),
         "measured_by": method,
     }
 
@@ -187,6 +181,8 @@ def _stderr(scores: EdgeScores, names: list[str]) -> np.ndarray:
         variance[ends] = np.abs(local.to_numpy()).var(0) / max(len(local) - 1, 1)
         if errors is not None:
             variance[ends] += errors.mean().fillna(0).to_numpy() ** 2
+    elif "stderr" in (pairs := scores.pairs()):
+        variance[position(pairs["source"]), position(pairs["target"])] = pairs["stderr"].fillna(0) ** 2
     return np.sqrt(variance + variance.T)[np.triu_indices(len(names), 1)]
 
 

@@ -263,7 +263,7 @@ class EdgeScores:
         ----------
         interactions : bool
             True gives ``[rows, p, p]``, for ``shap.summary_plot``. False adds up each column's share,
-            which for ``shap`` is its Shapley value, for the waterfall, bar and beeswarm plots.
+            which for Shapley interactions is its Shapley value, for the waterfall, bar and beeswarm plots.
         """
         local = self.local
         if local is None:

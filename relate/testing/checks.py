@@ -20,6 +20,7 @@ _CHECKS = {
     "task": tasks.CHECKS,
     "explainer": explainers.CHECKS,
     "adapter": adapters.CHECKS,
+    "section": (),
 }
 
 

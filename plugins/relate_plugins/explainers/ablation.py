@@ -1,16 +1,16 @@
 """Double ablation: the quick screen for pairs that a model combines."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from relate import EdgeScores, Predictor
+from relate import Capabilities, EdgeScores, Predictor
 from relate_plugins.explainers import games
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.games import Game, Part
-from relate_plugins.explainers.sampling import BackgroundExplainer, chunks, progress_bar
+from relate_plugins.explainers.sampling import BackgroundExplainer, chunks, progress_bar, report_settings
 
 USUAL_BACKGROUND = 4
 
@@ -39,6 +39,19 @@ class Ablation(BackgroundExplainer):
     """
 
     name: ClassVar[str] = "ablation"
+    capabilities = Capabilities(
+        quantity="interaction",
+        effect_sizes=True,
+        screens=True,
+        description="How much replacing both columns differs from replacing each in turn.",
+    )
+
+    def within_budget(
+        self, model: Predictor, evaluations: float, shortlist: pd.DataFrame | None
+    ) -> dict[str, Any]:
+        return report_settings(
+            evaluations, games.least_cost(model, lambda size: size * (size + 1) / 2), (16, 1)
+        )
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         row_rng, rng = np.random.default_rng(self.random_state).spawn(2)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
 
-from relate import EdgeScores, Explainer, Predictor, RelateError
+from relate import Attends, Capabilities, EdgeScores, Explainer, Predictor, RelateError
 from relate_plugins.explainers.faithfulness import faithfulness, kept_pairs, masked_batch, why_no_graph
 from relate_plugins.explainers.sampling import DEFAULT_ROWS, check_counts, chunks, explained_rows
 
@@ -30,6 +30,9 @@ class Attention(Explainer):
     """
 
     name: ClassVar[str] = "attention"
+    capabilities = Capabilities(
+        quantity="edge use", description="How much two columns attend to each other, where 2 is uniform."
+    )
     maps: Sequence[int] | None = None
     max_rows: int = DEFAULT_ROWS
 
@@ -37,23 +40,22 @@ class Attention(Explainer):
         check_counts(self, "max_rows", optional=False)
 
     def why_not(self, model: Predictor) -> str | None:
-        if model.network is not None and not hasattr(model.network.task, "attention"):
+        if model.network is not None and not isinstance(model.network.task, Attends):
             return "attention needs a task that attends, such as gat, and this model's does not."
         return why_no_graph(model, self.name)
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
-        assert model.network is not None
+        assert model.network is not None and isinstance(model.network.task, Attends)
         row_rng, rng = np.random.default_rng(self.random_state).spawn(2)
         positions, notes = explained_rows(data, self.max_rows, row_rng)
         rows, pairs = data.iloc[positions], kept_pairs(model)
-        task: Any = model.network.task
         features, edges = model.features(rows), model.network.edges
         neighbours = 1 + edges.adjacency.ne(0).any(0).sum(0)
         low, high = pairs.T
         values, own = np.empty((len(rows), len(pairs), 2)), np.empty((len(rows), len(model.names)))
         for at in chunks(len(rows), masked_batch(model)):
             with torch.no_grad():
-                weights = task.attention(features[at], edges)
+                weights = model.network.task.attention(features[at], edges)
                 ratio = (weights[:, self._maps(weights.shape[1])].mean(1) * neighbours).cpu().numpy()
             values[at] = np.stack([ratio[:, low, high], ratio[:, high, low]], axis=2)
             own[at] = ratio.diagonal(axis1=1, axis2=2)

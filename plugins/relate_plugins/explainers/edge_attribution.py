@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from relate import EdgeScores, Explainer, Predictor
+from relate import Capabilities, EdgeScores, Explainer, Predictor
 from relate_plugins.explainers.faithfulness import (
     faithfulness,
     kept_pairs,
@@ -47,6 +47,11 @@ class EdgeAttribution(Explainer):
     """
 
     name: ClassVar[str] = "edge-attribution"
+    capabilities = Capabilities(
+        quantity="edge use",
+        effect_sizes=True,
+        description="What an edge adds to the output, against the model with no edges.",
+    )
     steps: int | None = None
     max_rows: int = DEFAULT_ROWS
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from relate import Predictor
+from relate import Decomposes, Predictor
 from relate_plugins.explainers.sampling import chunks
 
 Mixer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -43,8 +43,8 @@ def whole(model: Predictor, wanted: np.ndarray | None) -> Part:
 
 def terms(model: Predictor, wanted: np.ndarray | None) -> list[Part] | None:
     """The terms that add up to the explained output, or None if it is not known to be a sum."""
-    task: Any = None if model.network is None else model.network.task
-    if model.network is None or model.scale == "probability" or not hasattr(task, "scopes"):
+    task = None if model.network is None else model.network.task
+    if model.network is None or model.scale == "probability" or not isinstance(task, Decomposes):
         return None
     size = len(model.names)
     asked = np.full((size, size), wanted is None)
@@ -56,6 +56,13 @@ def terms(model: Predictor, wanted: np.ndarray | None) -> list[Part] | None:
         if len(scope)
     ]
     return parts if wanted is None else [part for part in parts if len(part.pairs)]
+
+
+def least_cost(model: Predictor, evaluations: Callable[[int], float]) -> float:
+    """The cost of the whole model or of its terms, if a game of so many players takes ``evaluations``."""
+    size, parts = len(model.names), terms(model, None)
+    by_term = sum(evaluations(len(part.scope)) * len(part.scope) / size for part in parts or ())
+    return evaluations(size) if parts is None else min(evaluations(size), by_term)
 
 
 def pair_slots(
@@ -129,7 +136,8 @@ def mixers(
     if model.network is None or not all(part.is_term for part in parts):
         return [model.mixer(rows, background) for _ in parts]
     network, task = model.network, model.network.task
-    term, edges = getattr(task, "term"), network.edges  # noqa: B009
+    assert isinstance(task, Decomposes)
+    term, edges = task.term, network.edges
     own, borrowed = model.features(rows), model.features(background)
     # The explained output is affine in the network's outputs: [rows, outputs] slopes.
     basis = torch.eye(network.schema.outputs)

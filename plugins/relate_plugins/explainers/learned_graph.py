@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from relate import EdgeScores, Explainer, Predictor
+from relate import Capabilities, EdgeScores, Explainer, Predictor
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,9 @@ class LearnedGraph(Explainer):
     """
 
     name: ClassVar[str] = "graph"
+    capabilities = Capabilities(
+        quantity="dependence", description="How much harder the data are to reconstruct without the edge."
+    )
     label: Any = None
 
     def why_not(self, model: Predictor) -> str | None:

@@ -12,6 +12,7 @@ from relate import Explainer, Predictor, RelateError
 
 DEFAULT_ROWS = 200
 MOST_GIVEN_BACKGROUND = 100
+MOST_REPORT_BACKGROUND = 32
 
 
 def check_counts(explainer: Explainer, *names: str, optional: bool = True) -> None:
@@ -112,9 +113,7 @@ class BackgroundExplainer(Explainer):
 
     def _allowance(self, model: Predictor) -> int:
         """The cap on evaluations, or as many as usually take a few seconds."""
-        columns = len(model.names)
-        usual = min(2_000_000, (200_000_000 if model.network is None else 8_000_000) // columns)
-        return self.max_evaluations or usual
+        return self.max_evaluations or int(model.budget())
 
     def _affordable_counts(
         self,
@@ -136,15 +135,14 @@ class BackgroundExplainer(Explainer):
             if self.max_rows is not None:
                 return wanted
             if firm or self.background is not None or self.max_background is not None:
-                return min(rows, max(16, couples // background)), background
+                return _split(couples, (16, background), wanted, 1)
             couples = max(couples, min(64, 8 * couples), 8)
         elif not couples:
             raise RelateError(
                 f"One row needs {int(np.ceil(cost)):,} evaluations, more than max_evaluations="
                 f"{self.max_evaluations:,}; raise that, or measure fewer pairs with pairs=."
             )
-        background = min(background, max(couples // min(rows, 32), min(least_background, couples // 2), 1))
-        return min(rows, couples // background), background
+        return _split(couples, (0, max(min(least_background, couples // 2), 1)), wanted, min(rows, 32))
 
     def _rows(
         self, data: pd.DataFrame, count: int, wanted: int, rng: np.random.Generator
@@ -155,6 +153,19 @@ class BackgroundExplainer(Explainer):
     def _batch_size(self, model: Predictor) -> int:
         cells = len(model.names) * (1 if model.schema is None else model.schema.width)
         return self.batch_size or int(np.clip(2**19 // cells, 1024, 32_768))
+
+
+def report_settings(evaluations: float, cost: float, least: tuple[int, int]) -> dict[str, Any]:
+    """The counts of rows and background rows for a report, whose means need many rows."""
+    couples = int(evaluations / max(cost, 1))
+    rows, background = _split(couples, least, (DEFAULT_ROWS, MOST_REPORT_BACKGROUND), 128)
+    return {"max_rows": rows, "max_background": background}
+
+
+def _split(couples: int, least: tuple[int, int], most: tuple[int, int], enough_rows: int) -> tuple[int, int]:
+    """Rows and background rows that make so many couples. The background grows once there are enough rows."""
+    background = min(most[1], max(least[1], couples // enough_rows))
+    return min(most[0], max(least[0], couples // background)), background
 
 
 def _is_whole(value: Any) -> bool:

@@ -58,7 +58,7 @@ function withTooltip(node, text) {
 
 function describePair(pair) {
   const dependence = pair.kept
-    ? `${number(pair.dependence, 2)} ± ${number(pair.dependence_stderr, 2)} nats`
+    ? pair.dependence === null ? "edge kept" : `${number(pair.dependence, 2)} ± ${number(pair.dependence_stderr, 2)} nats`
     : pair.kept === null ? "not measured" : "no edge kept";
   const interaction = pair.interaction === null ? "not measured" : `${percent(pair.interaction)} of the output’s spread`;
   return [`${pairName(pair)}: ${pair.verdict}`, `dependence: ${dependence}`, `interaction: ${interaction}`, pair.note]

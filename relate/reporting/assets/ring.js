@@ -129,7 +129,7 @@ figures.classes = (holder, section) => {
   for (const { label, edges } of section.graphs) {
     const styled = graphEdges(edges, (edge) => ({
       color: edge.shared ? "#b4bbc6" : "var(--dependent)",
-      tooltip: `${pairName(edge)}\ndependence: ${number(edge.dependence, 2)} nats`,
+      tooltip: pairName(edge) + (edge.dependence === null ? "" : `\ndependence: ${number(edge.dependence, 2)} nats`),
     }));
     holder.append(html("figure", {}, html("h3", { class: "name" }, label), ring(report.ring, styled, `The graph of class ${label}`)));
   }

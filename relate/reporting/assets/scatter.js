@@ -10,7 +10,9 @@ const MARKS = {
 figures.scatter = (holder) => {
   const points = pairs.filter((pair) => pair.verdict !== "untested");
   if (!points.length) return holder.append(html("p", {}, "No pair has both figures, so there is nothing to draw."));
-  const [width, height, left, right, top, bottom, strip, floor] = [1060, 520, 74, 1050, 8, 466, 84, 0.001];
+  // Without dependence figures there is no scale across, only a half for each answer.
+  const measured = report.rule.dependence !== null;
+  const [width, height, left, right, top, bottom, strip, floor] = [1060, 520, 74, 1050, 8, 466, measured ? 84 : 488, 0.001];
   const across = scale(Math.log10(floor), Math.log10(3 * largest(points.map((p) => p.dependence ?? 0), 0.4)), left + strip + 14, right);
   const up = scale(Math.log10(floor), Math.log10(1.8 * largest(points.map((p) => p.interaction), 0.2)), bottom - 14, top);
   const x = (value) => across(Math.log10(Math.max(value, floor)));
@@ -19,7 +21,7 @@ figures.scatter = (holder) => {
   const text = (px, py, words, attributes = {}) =>
     picture.append(svg("text", { x: px, y: py, class: "quiet", "text-anchor": "middle", ...attributes }, words));
 
-  const [cutX, cutY] = [x(report.rule.dependence), y(report.rule.interaction)];
+  const [cutX, cutY] = [measured ? x(report.rule.dependence) : left + strip, y(report.rule.interaction)];
   const taken = [];
   for (const [verdict, x0, x1, y0, y1] of [
     ["interacting", left, cutX, top, cutY],
@@ -33,15 +35,16 @@ figures.scatter = (holder) => {
   }
   for (const value of [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100]) {
     const lead = value === floor ? "≤ " : "";
-    if (x(value) < right - 8) text(x(value), bottom + 18, lead + value);
+    if (measured && x(value) < right - 8) text(x(value), bottom + 18, lead + value);
     if (y(value) > top + 6) text(left - 8, y(value) + 4, `${lead}${number(100 * value)}%`, { "text-anchor": "end" });
   }
   text(left + strip / 2, bottom + 18, "no edge");
+  if (!measured) text(left + 1.5 * strip, bottom + 18, "edge kept");
   picture.append(
     svg("path", { d: `M${left + strip} ${top}V${bottom}`, stroke: "#fff", "stroke-width": 4 }),
     svg("path", { d: `M${cutX} ${top}V${bottom}M${left} ${cutY}H${right}`, stroke: "var(--soft)", "stroke-dasharray": "4 4" }),
   );
-  text((left + right) / 2, height - 8, "Dependence in the data (nats per row)", { style: "font-size: 13px; fill: var(--ink)" });
+  text((left + right) / 2, height - 8, `Dependence in the data${measured ? " (nats per row)" : ""}`, { style: "font-size: 13px; fill: var(--ink)" });
   text(0, 0, "Interaction in the model (share of the output’s spread)", {
     transform: `translate(12 ${(top + bottom) / 2}) rotate(-90)`,
     style: "font-size: 13px; fill: var(--ink)",
@@ -50,7 +53,7 @@ figures.scatter = (holder) => {
   // Pairs without an edge are spread across their strip by the golden ratio, so that they do not pile up.
   const marks = points.map((pair, k) => ({
     pair,
-    px: pair.kept ? x(pair.dependence) : left + 10 + ((k * 0.618034 + 0.5) % 1) * (strip - 20),
+    px: pair.kept && measured ? x(pair.dependence) : left + (pair.kept ? strip : 0) + 10 + ((k * 0.618034 + 0.5) % 1) * (strip - 20),
     py: y(pair.interaction),
   }));
   // Thousands of grey marks fall on the same few spots, and one at each is enough.

@@ -24,7 +24,7 @@ figures.table = (holder, section) => {
       unit: "nats per row",
       style: "number",
       cell: (pair) => {
-        if (pair.dependence === null) return pair.kept === false ? html("small", {}, "no edge") : "–";
+        if (pair.dependence === null) return pair.kept === null ? "–" : html("small", {}, pair.kept ? "edge kept" : "no edge");
         return [fixed(pair.dependence), pair.dependence_stderr === null ? null : error(fixed(pair.dependence_stderr))];
       },
     },

@@ -7,14 +7,17 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from relate.explaining.predictor import Predictor
 from relate.explaining.sources import library_of
 from relate.interfaces.plugin import name_of
-from relate.reporting.analysis import Study
+from relate.reporting.arguments import Inputs
+from relate.reporting.measuring import Measurements
 from relate.runtime.version import VERSION
 
 
-def provenance(study: Study) -> dict[str, Any]:
-    model, inputs = study.model, study.inputs
+def provenance(
+    model: Predictor, inputs: Inputs, explained: int, background: int, measurements: Measurements
+) -> dict[str, Any]:
     settings: dict[str, Any] = {"Model": model.description}
     if model.network is not None:
         plugins: dict[str, Any] = {
@@ -27,11 +30,14 @@ def provenance(study: Study) -> dict[str, Any]:
         settings["Model’s settings"] = _listed(model.final.get_params(deep=False))
     settings |= {
         "Output": model.output,
-        "Rows explained": f"up to {len(study.sample):,} of {len(inputs.frame):,}",
-        "Background": f"{len(study.background):,} rows, drawn from the {inputs.reference_name}",
+        "Rows explained": f"up to {explained:,} of {len(inputs.frame):,}",
+        "Background": f"{background:,} rows, drawn from the {inputs.reference_name}",
         "Report’s seed": inputs.seed,
     }
-    settings |= {f"Method {name}": _listed(used) for name, used in study.measurements.settings.items()}
+    settings |= {
+        f"Method {name}": _listed(method.explainer.get_params())
+        for name, method in measurements.methods.items()
+    }
     versions = {"relate": VERSION, "python": platform.python_version()}
     for package in filter(
         None, ("torch", "numpy", "pandas", "scikit-learn", "captum", library_of(model.final))

@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 
 from relate.concepts.model import ConceptModel
-from relate.reporting.analysis import Study
+from relate.explaining.predictor import Predictor
+from relate.reporting.arguments import Inputs
 
 CURVE_ROWS = 2000
 _ORDERS = {"random": "At random", "uncertain": "Most uncertain first", "graph": "Guided by the graph"}
 
 
-def overview(study: Study) -> dict[str, Any] | None:
-    model, inputs = study.model.model, study.inputs
+def overview(predictor: Predictor, inputs: Inputs) -> dict[str, Any] | None:
+    model = predictor.model
     if not isinstance(model, ConceptModel):
         return None
     table, labels, y = inputs.frame, inputs.concept_labels, inputs.y
     section: dict[str, Any] = {"scores": [], "leakage": [], "curves": [], "notes": []}
     if y is not None:
-        section["measure"] = measure = "accuracy" if study.model.classifies else "rmse"
+        section["measure"] = measure = "accuracy" if predictor.classifies else "rmse"
         section["leakage"] = model.leakage(table, y)[measure].to_dict()
     if labels is not None:
         scores = model.concept_scores(table, labels).sort_values("auc", kind="stable")

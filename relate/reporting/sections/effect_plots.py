@@ -3,21 +3,24 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import maximum_filter1d
 
-from relate.reporting.analysis import Study
-from relate.reporting.grids import Grid, crossed, grid_of, kind_of, rows_at
+from relate.explaining.predictor import Predictor
+from relate.reporting.grids import Grid, crossed, grid_of, kind_of, output_name, rows_at
 from relate.reporting.measuring import failure
 
 MOST_PLOTS = 6
 
 
-def two_way(study: Study) -> dict[str, Any]:
-    interacting = study.pairs[study.pairs["interacting"].fillna(False)]
+def two_way(
+    model: Predictor, table: pd.DataFrame, background: pd.DataFrame, pairs: pd.DataFrame
+) -> dict[str, Any]:
+    interacting = pairs[pairs["interacting"].fillna(False)]
     plots, notes = [], []
     for pair in interacting.nlargest(MOST_PLOTS, "interaction").itertuples():
         try:
-            plot = _plot(study, pair.source, pair.target)
+            plot = _plot(model, table, background, pairs, pair.source, pair.target)
         except Exception as error:  # the user's model, on rows that it may never have met
             plot = failure(error)
         if isinstance(plot, str):
@@ -30,13 +33,14 @@ def two_way(study: Study) -> dict[str, Any]:
     return {
         "plots": plots,
         "interacting": len(interacting),
-        "background": len(study.background),
+        "background": len(background),
         "notes": notes,
     }
 
 
-def _plot(study: Study, *names: str) -> dict[str, Any] | str:
-    model, table = study.model, study.inputs.reference
+def _plot(
+    model: Predictor, table: pd.DataFrame, background: pd.DataFrame, pairs: pd.DataFrame, *names: str
+) -> dict[str, Any] | str:
     kinds = {name: kind_of(model, table[name]) for name in names}
     if "vector" in kinds.values():
         return "a column of vectors has no axis."
@@ -44,21 +48,21 @@ def _plot(study: Study, *names: str) -> dict[str, Any] | str:
     along, other = sorted(fine, key=lambda grid: (-len(grid), grid.positions is None))
     lines = grid_of(table[other.name], other.kind, points=4, categories=6, tail=0.1)
 
-    outputs = model.outputs(crossed(study.background, lines, along))
-    means = outputs.reshape(len(lines), len(along), len(study.background), -1).mean(2)
+    outputs = model.outputs(crossed(background, lines, along))
+    means = outputs.reshape(len(lines), len(along), len(background), -1).mean(2)
     notes = [
         f"{grid.left_out:,} rarer categories of {grid.name} are not shown."
         for grid in (along, lines)
         if grid.left_out
     ]
-    position = int(model.chosen(study.background[:1])[0])
-    if model.output != study.output_name(position):  # rows are explained on different outputs
+    position = int(model.chosen(background[:1])[0])
+    if model.output != output_name(model, position):  # rows are explained on different outputs
         pure = means - means.mean(0, keepdims=True)
         position = int((pure - pure.mean(1, keepdims=True)).var((0, 1)).argmax())
         notes.append(
             f"Drawn for the {'class' if model.classifies else 'output'} in which this pair acts most."
         )
-    notes += _torn_apart(study, names)
+    notes += _torn_apart(pairs, names)
     seen = rows_at(lines, along) > 0
     if len(along) > 12:  # a small table leaves gaps between neighbouring values by chance
         seen = maximum_filter1d(seen, 3, axis=1)
@@ -67,14 +71,14 @@ def _plot(study: Study, *names: str) -> dict[str, Any] | str:
         "lines": _axis(lines),
         "values": means[..., position],
         "seen": seen,
-        "output": study.output_name(position),
+        "output": output_name(model, position),
         "note": " ".join(notes),
     }
 
 
-def _torn_apart(study: Study, names: tuple[str, ...]) -> list[str]:
+def _torn_apart(pairs: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
     """A warning where a drawn column is varied without a third that moves with it in the data."""
-    pairs = study.pairs[study.pairs["strong"]]
+    pairs = pairs[pairs["strong"]]
     pairs = pairs[pairs["source"].isin(names) != pairs["target"].isin(names)]
     if pairs.empty:
         return []

@@ -1,33 +1,26 @@
 """The dependence graph, overall and for each class."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from relate.reporting.analysis import Study
+from relate.reporting.choosing_graphs import Graphs
 from relate.results.graph import Graph
 
 MOST_EDGES = 1000
 MOST_CLASSES = 12
 
 
-def overall(study: Study) -> dict[str, Any]:
-    graph, notes = study.graph, [study.graph_note]
-    if len(study.ring) < len(study.model.names):
-        notes.append(f"Only the {len(study.ring)} columns with the strongest pairs are drawn.")
-    others = [
-        _other(f"{whose} ({other.method})", other)
-        for whose, other in (
-            ("The model’s own graph", study.model.graph),
-            ("The graph that was given", study.given_graph),
-        )
-        if other is not None and other is not graph
-    ]
-    others += [_other(f"To compare: {name}", other) for name, other in study.rivals.items()]
-    if any(
-        other is not None and other.directed
-        for other in (graph, study.model.graph, study.given_graph, *study.rivals.values())
-    ):
+def overall(graphs: Graphs, pairs: pd.DataFrame, ring: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
+    graph, notes = graphs.used, [graphs.note]
+    if len(ring) < len(names):
+        notes.append(f"Only the {len(ring)} columns with the strongest pairs are drawn.")
+    beside = {f"To compare: {name}": other for name, other in graphs.compared.items()}
+    if graphs.own is not None and graphs.own is not graph:
+        beside = {f"The model’s own graph ({graphs.own.method})": graphs.own, **beside}
+    others = [_other(title, other) for title, other in beside.items()]
+    if any(other is not None and other.directed for other in (graph, *beside.values())):
         notes.append(
             "An arrow is the direction that the method chose, not a proof of cause and effect. Among "
             "arrows, a plain line is an edge that the method left without a direction."
@@ -41,7 +34,7 @@ def overall(study: Study) -> dict[str, Any]:
             "notes": notes,
         }
     edges = _edges(graph, None)
-    dependent = study.pairs[study.pairs["dependent"].fillna(False)]
+    dependent = pairs[pairs["dependent"].fillna(False)]
     clear = set(map(frozenset, zip(dependent["source"], dependent["target"], strict=True)))
     edges["doubtful"] = [
         frozenset(pair) not in clear for pair in zip(edges["source"], edges["target"], strict=True)
@@ -50,9 +43,7 @@ def overall(study: Study) -> dict[str, Any]:
     if edges["doubtful"].any():
         caption += " Dashed grey ones do not count as dependent: their figure is small or unclear, and the "
         caption += (
-            "predictor may have opened them for its own use."
-            if study.graph is study.model.graph
-            else "data say little."
+            "predictor may have opened them for its own use." if graph is graphs.own else "data say little."
         )
     if len(edges) > MOST_EDGES:
         notes.append(f"Only the strongest {MOST_EDGES:,} of the {len(edges):,} edges are drawn.")
@@ -65,27 +56,25 @@ def overall(study: Study) -> dict[str, Any]:
     }
 
 
-def by_class(study: Study) -> dict[str, Any] | None:
-    graph = next(
-        (g for g in (study.graph, study.given_graph, study.model.graph) if g is not None and g.labels), None
-    )
+def by_class(graphs: Graphs) -> dict[str, Any] | None:
+    graph = next((g for g in (graphs.used, graphs.own) if g is not None and g.labels), None)
     if graph is None:
         return None
     shared: pd.DataFrame = sum(graph.adjacency(label).astype(int) for label in graph.labels) == len(
         graph.labels
     )
-    graphs, notes, most = [], [], MOST_EDGES // 2
+    drawn, notes, most = [], [], MOST_EDGES // 2
     for label in graph.labels[:MOST_CLASSES]:
         edges = _edges(graph, label)
         if len(edges) > most:
             notes.append(f"Only the strongest {most} of the {len(edges):,} edges of class {label} are drawn.")
         edges["shared"] = [shared.loc[pair] for pair in zip(edges["source"], edges["target"], strict=True)]
-        graphs.append({"label": str(label), "edges": edges.head(most)})
+        drawn.append({"label": str(label), "edges": edges.head(most)})
     if len(graph.labels) > MOST_CLASSES:
         notes.append(
             f"The first {MOST_CLASSES} of {len(graph.labels):,} classes are shown; Graph.plot draws any."
         )
-    return {"graphs": graphs, "notes": notes}
+    return {"graphs": drawn, "notes": notes}
 
 
 def _other(title: str, graph: Graph) -> dict[str, Any]:

@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from relate.reporting.analysis import Study
+from relate.interfaces.explainer import Explainer
+from relate.reporting.measuring import Measurements
+from relate.results.comparison import Comparison
 
 
-def side_by_side(study: Study) -> dict[str, Any]:
-    measurements, comparison = study.measurements, study.comparison
+def side_by_side(measurements: Measurements, comparison: Comparison | None) -> dict[str, Any]:
     methods, faithfulness = [], []
-    for name, scores in measurements.scores.items():
-        pairs = scores.pairs()
+    for name, method in measurements.methods.items():
+        scores, pairs = method.scores, method.scores.pairs()
         methods.append(
             {
                 "name": name,
                 "quantity": scores.quantity,
-                "description": measurements.descriptions[name],
-                "top": pairs[pairs["score"] > study.floor_of(name)].head(5),
+                "description": method.declared.description or _first_line(method.explainer),
+                "top": pairs[pairs["score"] > method.floor].head(5),
                 "notes": scores.notes,
             }
         )
@@ -43,3 +44,9 @@ def _faithfulness(figures: Any) -> dict[str, float] | None:
         }
     except (TypeError, KeyError, IndexError, ValueError):
         return None
+
+
+def _first_line(explainer: Explainer) -> str:
+    text = (type(explainer).__doc__ or "").strip().partition("\n")[0]
+    # A dataclass with no docstring is given its signature as one.
+    return "" if text.startswith(f"{type(explainer).__name__}(") else text

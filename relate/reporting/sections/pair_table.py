@@ -1,28 +1,32 @@
 """The table of pairs."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from relate.reporting.analysis import Study
+from relate.reporting.measuring import Measurements
+from relate.results.graph import Graph
 
 #: Every pair of 100 columns fits.
 MOST_PAIRS = 5000
 
 
-def table(study: Study) -> dict[str, Any]:
+def table(
+    count: int, measurements: Measurements, columns: Mapping[str, str], compared: Mapping[str, Graph]
+) -> dict[str, Any]:
     notes = [
         "The grey columns are each method’s own scores, in its own units: compare down a column, not across.",
-        *study.measurements.notes,
+        *measurements.notes,
     ]
-    if len(study.pairs) > MOST_PAIRS:
+    if count > MOST_PAIRS:
         notes.append(
-            f"This file holds the first {MOST_PAIRS:,} of {len(study.pairs):,} pairs, by verdict and "
+            f"This file holds the first {MOST_PAIRS:,} of {count:,} pairs, by verdict and "
             "strength, here and in the figures; in Python, Report.pairs has them all."
         )
     methods = [
-        {"name": study.column_of(name), "quantity": scores.quantity}
-        for name, scores in study.measurements.scores.items()
+        {"name": columns[name], "quantity": method.scores.quantity}
+        for name, method in measurements.methods.items()
     ]
-    for name, graph in study.rivals.items():
+    for name, graph in compared.items():
         methods.append({"name": name, "quantity": "graph"})
         notes.append(
             f"The {name} column holds its graph’s score ({graph.score}), and 0 where it has no edge."

@@ -1,29 +1,34 @@
 """A few rows, each with its own edges beside those of all the rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from relate.reporting.analysis import Study
-from relate.reporting.grids import cell_text
+from relate.explaining.predictor import Predictor
+from relate.reporting.analysis import Locality
+from relate.reporting.arguments import Inputs
+from relate.reporting.grids import cell_text, output_name
+from relate.reporting.measuring import Measurement
 from relate.reporting.page import number, percent
 from relate.results.edge_scores import EdgeScores
 
 MOST_EDGES = 12
 
 
-def picker(study: Study) -> dict[str, Any]:
-    measurements, inputs = study.measurements, study.inputs
-    local = {name: scores for name, scores in measurements.scores.items() if scores.local_pairs() is not None}
-    locality = _locality(study)
+def picker(
+    model: Predictor, inputs: Inputs, sample: np.ndarray, found: Mapping[str, Measurement], locality: Locality
+) -> dict[str, Any]:
+    local = {name: method.scores for name, method in found.items() if method.scores.local_pairs() is not None}
     if inputs.rows is None:
-        reasons, sources, explained = _interesting(study, local), local, list(study.sample)
+        reasons = _interesting(model, inputs.frame.iloc[sample], local, locality)
+        sources, explained = local, list(sample)
     else:
-        reasons, sources = dict.fromkeys(range(len(inputs.rows)), ""), measurements.of_chosen_rows
-        explained = inputs.rows
-    tables = {name: sources[name].local_pairs() for name in local if name in sources}
-    shapley = _shapley_values(sources.get("shap"))
+        reasons, explained = dict.fromkeys(range(len(inputs.rows)), ""), inputs.rows
+        sources = {name: method.of_chosen_rows for name, method in found.items() if method.of_chosen_rows}
+    tables = {name: scores.local_pairs() for name, scores in sources.items()}
+    shapley = _shapley_values(next((sources[name] for name in sources if found[name].declared.shapley), None))
 
     frame = inputs.frame.iloc[[explained[k] for k in reasons]]
     rows = [
@@ -31,12 +36,12 @@ def picker(study: Study) -> dict[str, Any]:
             "label": f"Row {inputs.labels[explained[k]]}",
             "reason": reasons[k],
             "values": [cell_text(value) for value in cells],
-            "edges": [_strongest(table, k, study.floor_of(name)) for name, table in tables.items()],
+            "edges": [_strongest(table, k, found[name].floor) for name, table in tables.items()],
             "contributions": shapley.loc[k].reindex(frame.columns).tolist() if k in shapley.index else None,
             **prediction,
         }
         for k, cells, prediction in zip(
-            reasons, frame.itertuples(index=False), _predictions(study, frame), strict=True
+            reasons, frame.itertuples(index=False), _predictions(model, frame, inputs.y), strict=True
         )
     ]
     methods = [
@@ -46,7 +51,7 @@ def picker(study: Study) -> dict[str, Any]:
             "rows": len(local[name].rows),
             "overall": local[name]
             .pairs()
-            .query(f"score > {study.floor_of(name)}")
+            .query(f"score > {found[name].floor}")
             .head(MOST_EDGES)
             .rename(columns={"score": "value"}),
         }
@@ -57,29 +62,29 @@ def picker(study: Study) -> dict[str, Any]:
         if tables
         else ["No method gave values for single rows."]
     )
-    return {"rows": rows, "methods": methods, **locality, "notes": notes}
+    return {"rows": rows, "methods": methods, **_locality(locality, inputs.labels[sample]), "notes": notes}
 
 
-def _locality(study: Study) -> dict[str, Any]:
-    if study.locality is None:
+def _locality(locality: Locality, labels: pd.Index) -> dict[str, Any]:
+    if locality is None:
         return {"basis": None, "reach": [], "departures": []}
-    edges, rows = study.locality
-    departures = rows.head(8).assign(
-        row=lambda table: [str(study.inputs.labels[study.sample[k]]) for k in table["row"]]
-    )
+    edges, rows = locality
+    departures = rows.head(8).assign(row=lambda table: [str(labels[k]) for k in table["row"]])
     return {"basis": rows["method"].iloc[0], "reach": edges.head(8), "departures": departures}
 
 
-def _interesting(study: Study, local: dict[str, EdgeScores]) -> dict[int, str]:
+def _interesting(
+    model: Predictor, sample: pd.DataFrame, local: dict[str, EdgeScores], locality: Locality
+) -> dict[int, str]:
     """Places in the sample that are worth a look, and why; if possible, those that all methods explained."""
-    places = list(range(len(study.sample)))
+    places = list(range(len(sample)))
     explained = [set(scores.rows) for scores in local.values()]
     candidates = [k for k in places if all(k in rows for rows in explained)] or places
-    frame = study.inputs.frame.iloc[study.sample[candidates]]
-    outputs = study.model.outputs(frame)[np.arange(len(frame)), study.model.chosen(frame)]
+    frame = sample.iloc[candidates]
+    outputs = model.outputs(frame)[np.arange(len(frame)), model.chosen(frame)]
     reasons: dict[int, str] = {}
-    if study.locality is not None:
-        order = [int(k) for k in study.locality[1]["row"] if k in candidates]
+    if locality is not None:
+        order = [int(k) for k in locality[1]["row"] if k in candidates]
         reasons = dict.fromkeys(order[:3], "unusual edges") | dict.fromkeys(order[-1:], "typical edges")
     by_output = np.array(candidates)[np.argsort(outputs, kind="stable")]
     for place, reason in (
@@ -115,14 +120,13 @@ def _shapley_values(scores: EdgeScores | None) -> pd.DataFrame:
     return values
 
 
-def _predictions(study: Study, frame: pd.DataFrame) -> list[dict[str, Any]]:
-    model, y = study.model, study.inputs.y
+def _predictions(model: Predictor, frame: pd.DataFrame, y: pd.Series | None) -> list[dict[str, Any]]:
     outputs, chosen = model.outputs(frame), model.chosen(frame)
     labels = model.predict(frame)
     chances = model.predict_proba(frame).max(1) if model.has_probabilities else None
     predictions = []
     for k, position in enumerate(frame.index):
-        name, facts = study.output_name(int(chosen[k])), []
+        name, facts = output_name(model, int(chosen[k])), []
         if model.classifies:
             facts.append(
                 ("Predicted", f"{labels[k]}" + ("" if chances is None else f" ({percent(chances[k])})"))

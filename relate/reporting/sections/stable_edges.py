@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from relate.reporting.analysis import Study
 from relate.results.graph import Graph
 
 #: The frequency from which an edge is called stable.
@@ -10,12 +9,8 @@ STABLE = 0.9
 MOST_EDGES = 300
 
 
-def refitted_graph(study: Study) -> Graph | None:
-    return next((g for g in (study.graph, study.given_graph, study.model.graph) if g and g.refits), None)
-
-
-def table(study: Study) -> dict[str, Any] | None:
-    if (graph := refitted_graph(study)) is None:
+def table(graph: Graph | None) -> dict[str, Any] | None:
+    if graph is None:
         return None
     edges = graph.stability()
     # Many pairs turn up in a refit or two by chance, and would bury the rest.

@@ -115,3 +115,12 @@ def test_a_report_with_nothing_measured_still_opens_on_a_phone(show, normal_tabl
     page.set_viewport_size({"width": 380, "height": 700})
     assert column(page, 3) == ["untested"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_graph_without_figures_is_drawn_by_its_kept_edges(show, normal_table, make_graph):
+    graph = make_graph(list("abc"), {("a", "b"): (np.nan,) * 3})
+    page = show(relate.report(lambda x: x.a * x.c, normal_table("abc"), graph=graph, methods=["shap"]))
+    assert column(page, 3) == ["interacting", "dependent", "neither"]
+    assert column(page, 4) == ["no edge", "edge kept", "no edge"]
+    assert "edge kept" in page.locator("#scatter svg text").all_text_contents()
+    assert "nats" not in page.locator("#scatter").text_content()

@@ -2,6 +2,7 @@
 
 from relate import hookimpl
 from relate_example.correlation import Correlation
+from relate_example.partners import Partners
 from relate_example.products import Products
 from relate_example.swap import Swap
 
@@ -19,3 +20,8 @@ def relate_tasks() -> list[type]:
 @hookimpl
 def relate_explainers() -> list[type]:
     return [Swap]
+
+
+@hookimpl
+def relate_sections() -> list[type]:
+    return [Partners]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from relate import EdgeScores, Explainer, Predictor
+from relate import Capabilities, EdgeScores, Explainer, Predictor
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Swap(Explainer):
     """What shuffling two columns does to the output, beyond shuffling each alone."""
 
     name = "swap"
+    capabilities = Capabilities(quantity="interaction", effect_sizes=True)  # so it can drive verdicts
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         donors = data.sample(frac=1, random_state=self.random_state).set_axis(data.index)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from relate import EdgeScores, Explainer, Predictor, RelateError
+from relate import Capabilities, EdgeScores, Explainer, Predictor, RelateError
 from relate_plugins.explainers.nid.surrogate import fit_surrogate
 from relate_plugins.explainers.nid.weights import Perceptron, read_perceptron
 from relate_plugins.explainers.sampling import check_counts, progress_bar, sample_rows
@@ -42,6 +42,11 @@ class NID(Explainer):
     """
 
     name: ClassVar[str] = "nid"
+    capabilities = Capabilities(
+        quantity="interaction",
+        many_rows=True,
+        description="How strongly two columns feed the same hidden units. A ranking, not a size.",
+    )
     surrogate: bool = False
     steps: int = 4000
     penalty: float = 2e-5

@@ -1,6 +1,6 @@
 """Reading the weights of a multilayer perceptron, wherever it comes from."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import torch
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from torch import Tensor, nn
 
-from relate import Predictor, RelateError
+from relate import HasLinearLayers, Predictor, RelateError
 
 ACTIVATIONS = (nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.PReLU, nn.ELU, nn.SELU, nn.GELU, nn.SiLU, nn.Mish)
 SQUASHES = (nn.Tanh, nn.Sigmoid, nn.Softplus)
@@ -54,8 +54,8 @@ def read_perceptron(model: Predictor, data: pd.DataFrame) -> Perceptron | None:
 
 def _ours(model: Predictor, data: pd.DataFrame) -> Perceptron | None:
     assert model.network is not None
-    task: Any = model.network.task
-    if not hasattr(task, "linear_layers"):
+    task = model.network.task
+    if not isinstance(task, HasLinearLayers):
         return None
     *layers, last = (_array(layer.weight) for layer in task.linear_layers())
     rescaled = model.rescale(torch.as_tensor(last.T)) - model.rescale(torch.zeros(1, len(last)))

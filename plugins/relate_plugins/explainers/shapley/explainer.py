@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from relate import EdgeScores, Predictor, RelateError
+from relate import Capabilities, EdgeScores, Predictor, RelateError
 from relate_plugins.explainers import games
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.games import Game, Part
@@ -18,6 +18,7 @@ from relate_plugins.explainers.sampling import (
     chunks,
     explained_rows,
     progress_bar,
+    report_settings,
     sample_rows,
 )
 from relate_plugins.explainers.shapley.differences import PairedDifferences
@@ -29,6 +30,7 @@ from relate_plugins.explainers.shapley.trees import tree_values
 USUAL_BACKGROUND = 16
 USUAL_BUDGET = 2048
 MOST_ENUMERATED = 16  # players, unless the budget asks for more
+MOST_UNSCREENED = 2**10  # coalitions for each row, past which a report measures only a shortlist
 Plan = list[tuple[Part, Engine]]
 
 
@@ -74,6 +76,25 @@ class SHAP(BackgroundExplainer):
             for name in ("background", "max_background", "budget", "pairs"):
                 if getattr(self, name) is not None:
                     raise RelateError(f"engine='tree' follows the trees' own paths and takes no {name}.")
+
+    @property
+    def capabilities(self) -> Capabilities:
+        # Along the trees' paths, columns that are merely correlated can seem to interact.
+        sound = self.engine != "tree"
+        about = "A pair’s share of the output beyond its two columns’ own (Shapley interaction index)."
+        return Capabilities(quantity="interaction", effect_sizes=sound, shapley=sound, description=about)
+
+    def within_budget(
+        self, model: Predictor, evaluations: float, shortlist: pd.DataFrame | None
+    ) -> dict[str, Any]:
+        if self.engine == "tree":
+            return {}
+        cost, least = games.least_cost(model, lambda size: 2.0 ** min(size, 64)), (48, 8)
+        if cost <= MOST_UNSCREENED:
+            return report_settings(evaluations, cost, least)
+        if shortlist is None:
+            return report_settings(0, cost, least)
+        return {"pairs": shortlist, **report_settings(evaluations, MOST_UNSCREENED, least)}
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         row_rng, background_rng, rng = np.random.default_rng(self.random_state).spawn(3)
@@ -204,7 +225,7 @@ class SHAP(BackgroundExplainer):
         return EdgeScores(
             model.names,
             local,
-            method="shap (path-dependent)",
+            method=f"{self.name} (path-dependent)",
             quantity="interaction",
             output=model.output,
             rows=rows,
