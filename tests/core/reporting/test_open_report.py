@@ -84,7 +84,8 @@ def test_renaming_the_explainers_changes_no_verdict(columns, registry, normal_ta
 @pytest.mark.parametrize("name", sorted(default_registry().providers("structure")))
 def test_renaming_a_structure_changes_no_verdict(name, registry, X):
     X, plugin, reports = X[:100], registry.get("structure", name), []
-    for structure in (plugin(), renamed(plugin)()):
+    quick = {"steps": 60} if "steps" in plugin().get_params() else {}
+    for structure in (plugin(**quick), renamed(plugin)(**quick)):
         graph = relate.RelateRegressor(structure, max_steps=10, random_state=0).fit(X, model(X)).graph_
         reports.append(relate.report(model, X, graph=graph, methods=["ablation"]))
     assert_same_evidence(*reports)
