@@ -26,10 +26,12 @@ if TYPE_CHECKING:
     from relate.explaining.explain import explain as explain
     from relate.explaining.predictor import Predictor as Predictor
     from relate.interfaces.adapter import Adapter as Adapter
+    from relate.interfaces.explainer import Capabilities as Capabilities
     from relate.interfaces.explainer import Explainer as Explainer
     from relate.interfaces.hooks import hookimpl as hookimpl
     from relate.interfaces.registry import Registry as Registry
     from relate.interfaces.registry import register as register
+    from relate.interfaces.section import Section as Section
     from relate.interfaces.structure import Closes as Closes
     from relate.interfaces.structure import Edges as Edges
     from relate.interfaces.structure import MeasuresDependence as MeasuresDependence
@@ -37,6 +39,9 @@ if TYPE_CHECKING:
     from relate.interfaces.structure import Structure as Structure
     from relate.interfaces.structure import StructureModule as StructureModule
     from relate.interfaces.structure import TrainsGraph as TrainsGraph
+    from relate.interfaces.task import Attends as Attends
+    from relate.interfaces.task import Decomposes as Decomposes
+    from relate.interfaces.task import HasLinearLayers as HasLinearLayers
     from relate.interfaces.task import Task as Task
     from relate.loading import load as load
     from relate.reporting.building import report as report
@@ -57,13 +62,17 @@ _HOMES = {
     "TrainsGraph": "interfaces.structure",
     "Search": "training.search",
     "Adapter": "interfaces.adapter",
+    "Attends": "interfaces.task",
     "Batch": "data.rows",
+    "Capabilities": "interfaces.explainer",
     "ConceptModel": "concepts.model",
+    "Decomposes": "interfaces.task",
     "EdgeScores": "results.edge_scores",
     "Edges": "interfaces.structure",
     "Explainer": "interfaces.explainer",
     "Graph": "results.graph",
     "GraphHead": "concepts.head",
+    "HasLinearLayers": "interfaces.task",
     "Predictor": "explaining.predictor",
     "Registry": "interfaces.registry",
     "RelateClassifier": "estimators.scikit",
@@ -73,6 +82,7 @@ _HOMES = {
     "Report": "reporting.document",
     "Rows": "data.rows",
     "Schema": "data.schema",
+    "Section": "interfaces.section",
     "Structure": "interfaces.structure",
     "StructureModule": "interfaces.structure",
     "Task": "interfaces.task",
