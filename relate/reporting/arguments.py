@@ -1,6 +1,5 @@
 """The arguments of a report, checked and put in one form."""
 
-import secrets
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from relate.concepts.model import ConceptModel
+from relate.data.target import read_target
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
+from relate.runtime.seeds import choose_seed
 
 MOST_CHOSEN_ROWS = 100
 
@@ -54,12 +55,6 @@ class Inputs:
                 raise RelateError("train must be the pair (X_train, y_train).")
             fitted = model.frame(train[0], "training table").reset_index(drop=True)
             train = fitted, _target(train[1], len(fitted), "training target")
-        if random_state is not None and not (
-            isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32
-        ):
-            raise RelateError(
-                f"random_state must be None or a whole number from 0 to 2**32 - 1, not {random_state!r}."
-            )
         return cls(
             frame=frame.reset_index(drop=True),
             labels=frame.index,
@@ -67,7 +62,7 @@ class Inputs:
             train=train,
             rows=None if rows is None else _positions(rows, frame.index),
             concept_labels=None if concept_labels is None else _concepts(model, concept_labels, len(frame)),
-            seed=secrets.randbits(31) if random_state is None else int(random_state),
+            seed=choose_seed(random_state),
             **others,
         )
 
@@ -82,22 +77,7 @@ class Inputs:
 
 
 def _target(y: Any, count: int, what: str) -> pd.Series | None:
-    if y is None:
-        return None
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    if not isinstance(y, pd.Series):
-        values = np.asarray(y.detach().cpu() if hasattr(y, "detach") else y)
-        if values.shape not in ((count,), (count, 1)):
-            raise RelateError(
-                f"The {what} must have one value for each of {count:,} rows, but its shape is {values.shape}."
-            )
-        y = pd.Series(values.ravel())
-    if len(y) != count:
-        raise RelateError(f"The {what} has {len(y):,} values for {count:,} rows; give one for each.")
-    if y.isna().any():
-        raise RelateError(f"The {what} is missing in {y.isna().sum():,} rows; leave those rows out.")
-    return y.reset_index(drop=True)
+    return None if y is None else read_target(y, count, what).reset_index(drop=True)
 
 
 def _concepts(model: Predictor, labels: Any, count: int) -> np.ndarray:
