@@ -1,6 +1,7 @@
 """What all plugins share: a name, and frozen settings."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from relate.errors import RelateError, listing
@@ -12,6 +13,8 @@ class Plugin:
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    #: For each setting that was added later, the value that a model saved without it had.
+    former_defaults: ClassVar[Mapping[str, Any]] = {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings by name, as scikit-learn asks for them."""

@@ -14,7 +14,7 @@ from relate.runtime import ranks
 from relate.runtime.files import PathLike, write_atomically
 from relate.runtime.version import VERSION
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:

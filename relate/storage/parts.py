@@ -71,7 +71,8 @@ def restore_plugin(kind: str, record: dict[str, Any], offered: Iterable[Any]) ->
             f"The model needs the {kind} {name!r}, which is not installed; install it, or pass it as in "
             "relate.load(path, plugins=[...])."
         )
-    return resolve(kind, found or name, **{key: frozen(value) for key, value in settings.items()})
+    plugin = found or default_registry().get(kind, name)
+    return resolve(kind, plugin, **{**plugin.former_defaults, **{k: frozen(v) for k, v in settings.items()}})
 
 
 def model_record(model: FittedModel) -> tuple[dict[str, Any], dict[str, Tensor]]:

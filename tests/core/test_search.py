@@ -1,6 +1,7 @@
 """Structures of other people's that train a graph: with a search of their own, or with the default one."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import torch
 from torch import nn
 
 import relate
+from relate.storage.parts import restore_plugin
 from relate.training import resuming
 from relate.training.history import History
 
@@ -64,6 +66,14 @@ class Mine(relate.Structure):
         module = (OwnSearch if self.owns else Gated)(len(schema))
         vars(module).update(self.flags)
         return module
+
+
+def test_a_file_without_a_setting_gets_its_former_default():
+    class Later(Mine):
+        former_defaults = MappingProxyType({"owns": True})
+
+    for saved, owns in [({}, True), ({"owns": False}, False)]:
+        assert restore_plugin("structure", {"name": "Later", "settings": saved}, [Later]).owns is owns
 
 
 def fit(table, structure, **settings):
