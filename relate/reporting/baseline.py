@@ -51,7 +51,7 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
                 "The model was not scored: it is not a classifier, and its output is not an estimate of y."
             ]
         )
-    truth, notes = _encode(y, classes), []
+    truth, notes = encode_target(y, classes), []
     if train is None:
         linear, known = np.zeros(predicted.shape), truth
         for fitting, rest in KFold(FOLDS, shuffle=True, random_state=seed).split(frame):
@@ -60,7 +60,7 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
             f"With no training rows given, the linear model is cross-validated on these, in {FOLDS} folds."
         )
     else:
-        known = _encode(train[1], classes)
+        known = encode_target(train[1], classes)
         linear = _linear(train[0], known, frame, len(classes), seed)
         notes.append(f"The baselines are fitted on the {len(known):,} training rows.")
     if len(fitting if train is None else known) > _MOST_FITTING_ROWS:
@@ -109,7 +109,7 @@ def _predictions(
     return [], [], None
 
 
-def _encode(y: pd.Series, classes: list) -> np.ndarray:
+def encode_target(y: pd.Series, classes: list) -> np.ndarray:
     if not classes:
         numbers = cells.as_numbers(y)[0]
         if not np.isfinite(numbers).all():
