@@ -1,5 +1,6 @@
-"""Named checks that a plugin keeps its side of the interface."""
+"""For plugin authors: checks of the interface, and generated tables whose truth is known."""
 
 from relate.testing.checks import check_plugin, parametrize_with_checks
+from relate.testing.simulations.catalogue import simulate
 
-__all__ = ["check_plugin", "parametrize_with_checks"]
+__all__ = ["check_plugin", "parametrize_with_checks", "simulate"]

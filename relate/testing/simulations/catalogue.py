@@ -1,0 +1,76 @@
+"""The cases by name."""
+
+import inspect
+import numbers
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from relate.errors import RelateError, listing
+from relate.runtime.seeds import choose_seed
+from relate.testing.simulations import graphs, related_rows, targets
+from relate.testing.simulations.simulation import Simulation
+from relate.testing.simulations.tsang_suite import SUITE, suite_function
+
+CASES: dict[str, Callable[..., Simulation]] = {
+    "gaussian": graphs.gaussian,
+    "blocks": graphs.blocks,
+    "chains": graphs.chains,
+    "spread": graphs.spread,
+    "linear-dag": partial(graphs.random_dag, True),
+    "nonlinear-dag": partial(graphs.random_dag, False),
+    "intervened-chain": partial(graphs.intervened, [("a", "b"), ("b", "c")]),
+    "intervened-fork": partial(graphs.intervened, [("b", "a"), ("b", "c")]),
+    "products": targets.products,
+    "verdicts": targets.verdicts,
+    "sorted": targets.sorted_verdicts,
+    "accidental-quiet": partial(targets.accidental, 0.12, 0.3, rows=4000),
+    "accidental-noisy": partial(targets.accidental, 0, 2, rows=2000),
+    **{name: partial(suite_function, name) for name in SUITE},
+    "repeats": related_rows.repeats,
+    "series": partial(related_rows.series, 0.95, 0),
+    "linked-series": partial(related_rows.series, 0.95, 0.5),
+    "walks": partial(related_rows.series, 1, 0),
+    "concepts": targets.concepts,
+}
+
+
+def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any) -> Simulation:
+    """Generate a table whose truth is known.
+
+    Parameters
+    ----------
+    name : str
+        A graph among the columns: "gaussian", "blocks", "chains", "spread", "linear-dag", "nonlinear-dag",
+        "intervened-chain" or "intervened-fork". A known function: "products", "verdicts", "sorted",
+        "accidental-quiet", "accidental-noisy", or "F1" to "F10". Rows that are not independent: "repeats",
+        "series", "linked-series" or "walks". Classes made of concepts: "concepts".
+    rows : int, optional
+        By default, as many as relate's own benchmarks use.
+    seed : int
+    **settings
+        ``columns``, for "gaussian", "blocks" and the two DAGs. ``class_concepts``, for "concepts": a table
+        of 0 and 1, with a row for each class and a column for each concept.
+
+    Returns
+    -------
+    Simulation
+        With ``X``, ``y``, the truths ``dependence``, ``interaction`` and ``directed``, and the true
+        ``function``. What a case does not have is None.
+
+    Examples
+    --------
+    >>> case = simulate("verdicts", rows=200)
+    >>> bool(case.interaction.loc["x5", "x6"]), bool(case.dependence.loc["x5", "x6"])
+    (True, False)
+    """
+    if not isinstance(name, str) or name not in CASES:
+        raise RelateError(f"No case is named {name!r}. The cases are {listing(CASES, most=100)}.")
+    if unknown := set(settings) - set(inspect.signature(CASES[name]).parameters):
+        raise RelateError(f"The case {name!r} has no setting {listing(sorted(unknown))}.")
+    if rows is not None:
+        settings["rows"] = rows
+    for size in ("rows", "columns"):
+        if not isinstance(count := settings.get(size, 1), numbers.Integral) or int(count) < 1:
+            raise RelateError(f"{size} must be a whole number of at least 1, not {count!r}.")
+    return CASES[name](choose_seed(seed), **settings)
