@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from math import comb
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
@@ -37,6 +38,15 @@ class _Local(NamedTuple):
         diagonal = None if self.diagonal is None else np.abs(self.diagonal).mean(0)
         return self.square(np.abs(self.values).mean(0, keepdims=True), diagonal, size)[0]
 
+    def by_column(self) -> np.ndarray | None:
+        """Each column's main effect and half of each of its pairs, if they were all measured."""
+        if self.diagonal is None or (self.others != 0 and len(self.pairs) < comb(self.diagonal.shape[1], 2)):
+            return None
+        shares, values = self.diagonal.copy(), self.values.sum(2) if self.values.ndim == 3 else self.values
+        for ends in self.pairs.T:
+            np.add.at(shares.T, ends, values.T / 2)
+        return None if np.isnan(shares).any() else shares
+
 
 class EdgeScores:
     """One method's scores for the pairs of columns, overall and, where it has them, row by row.
@@ -65,6 +75,13 @@ class EdgeScores:
         Sentences that a reader of the scores should see.
     details : mapping, optional
         Further results of the method, by name.
+    contributions : array, optional
+        ``[rows, p]``. By default each column's main effect and half of each of its pairs.
+    base_values : array, optional
+        ``[rows]``: what each row's contributions start from.
+    importance, importance_stderr : array, optional
+        ``[p]``, from a method whose contributions are noisy. By default the mean absolute
+        contribution, and the standard error of that mean over rows.
 
     Examples
     --------
@@ -86,6 +103,10 @@ class EdgeScores:
     _local: _Local | None
     _data: pd.DataFrame | None
     _details: dict[str, Any]
+    _contributions: np.ndarray | None
+    _base_values: np.ndarray | None
+    _importance: np.ndarray | None
+    _importance_stderr: np.ndarray | None
 
     def __init__(
         self,
@@ -100,6 +121,10 @@ class EdgeScores:
         exact: bool = True,
         notes: Iterable[str] = (),
         details: Mapping[str, Any] | None = None,
+        contributions: ArrayLike | None = None,
+        base_values: ArrayLike | None = None,
+        importance: ArrayLike | None = None,
+        importance_stderr: ArrayLike | None = None,
     ) -> None:
         names = tuple(str(name) for name in names)
         size = len(names)
@@ -131,10 +156,14 @@ class EdgeScores:
             exact=bool(exact),
             notes=(notes,) if isinstance(notes, str) else tuple(notes),
             _matrix=dense if local is None else local.mean_size(size),
-            _stderr=None if stderr is None else _numbers(stderr, "stderr", (size, size)),
+            _stderr=_optional(stderr, "stderr", (size, size)),
             _local=local,
             _data=data,
             _details=copy.deepcopy(dict(details or {})),
+            _contributions=_optional(contributions, "contributions", (len(index), size)),
+            _base_values=_optional(base_values, "base_values", (len(index),)),
+            _importance=_optional(importance, "importance", (size,)),
+            _importance_stderr=_optional(importance_stderr, "importance_stderr", (size,)),
         )
 
     @classmethod
@@ -146,6 +175,7 @@ class EdgeScores:
         *,
         main_effects: ArrayLike | None = None,
         local_stderr: ArrayLike | None = None,
+        scores: ArrayLike | None = None,
         stderr: ArrayLike | None = None,
         others: float = np.nan,
         **description: Any,
@@ -162,9 +192,11 @@ class EdgeScores:
             The diagonal, ``[rows, p]``.
         local_stderr : array, optional
             The standard error of each value, ``[rows, pairs]``.
+        scores : array, optional
+            ``[pairs]``, from a method that allows for the noise in its values. By default their mean size.
         stderr : array, optional
-            That of each pair's score, ``[pairs]``. By default the mean of ``local_stderr``, which
-            holds however the rows' errors are correlated, and covers the bias of a mean of sizes.
+            The standard error of each pair's score, ``[pairs]``. By default the mean of ``local_stderr``,
+            which holds however the rows' errors are correlated, and covers the bias of a mean of sizes.
         others : float
             NaN if the other pairs were not measured, or 0 if they are known to be zero.
         **description
@@ -182,15 +214,18 @@ class EdgeScores:
         local = _Local(
             at,
             _numbers(values, "values", shape, (*shape, 2)),
-            None if main_effects is None else _numbers(main_effects, "main_effects", (shape[0], size)),
-            None if local_stderr is None else _numbers(local_stderr, "local_stderr", shape),
+            _optional(main_effects, "main_effects", (shape[0], size)),
+            _optional(local_stderr, "local_stderr", shape),
             float(others),
         )
         if stderr is None and local.stderr is not None:
             stderr = local.stderr.mean(0)
         if stderr is not None:
             stderr = local.square(2 * _numbers(stderr, "stderr", (len(at),))[None], None, size)[0]
-        return cls(names, cast(ArrayLike, local), stderr=stderr, **description)
+        made = cls(names, cast(ArrayLike, local), stderr=stderr, **description)
+        if scores is not None:
+            made._matrix[low, high] = made._matrix[high, low] = _numbers(scores, "scores", (len(at),)) / 2
+        return made
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("EdgeScores cannot be changed.")
@@ -204,8 +239,14 @@ class EdgeScores:
 
     @property
     def details(self) -> Mapping[str, Any]:
-        """Further results of the method, such as ``base_values``, ``outputs`` and ``faithfulness``."""
+        """Further results of the method, such as ``outputs`` and ``faithfulness``."""
         return MappingProxyType(copy.deepcopy(self._details))
+
+    @property
+    def base_values(self) -> np.ndarray | None:
+        """For each of ``rows``, the output that its values start from; None where the method has none."""
+        base = self._details.get("base_values") if self._base_values is None else self._base_values
+        return None if base is None else np.full(len(self.rows), base, dtype=float)
 
     @property
     def local(self) -> np.ndarray | None:
@@ -250,6 +291,35 @@ class EdgeScores:
             return None
         return pd.DataFrame(self._local.diagonal.copy(), index=self.rows, columns=list(self.names))
 
+    def contributions(self) -> pd.DataFrame:
+        """Each column's share of each row's output, rows by columns: from ``shap``, its Shapley value.
+
+        With ``base_values``, a row's contributions add up to its output.
+        """
+        values = self._contributions
+        if values is None and self._local is not None:
+            values = self._local.by_column()
+        if values is None:
+            raise RelateError(
+                f"These scores of {self.method!r} do not share each row's output among its columns; "
+                "use a method that gives Shapley values, such as explain's default."
+            )
+        return pd.DataFrame(values, index=self.rows, columns=list(self.names), copy=True)
+
+    def importance(self) -> pd.DataFrame:
+        """The columns, the most important first: column, importance (mean absolute contribution), stderr."""
+        sizes = self.contributions().abs()
+        table = pd.DataFrame(
+            {
+                "column": self.names,
+                "importance": sizes.mean().to_numpy() if self._importance is None else self._importance,
+                "stderr": sizes.sem().to_numpy()
+                if self._importance_stderr is None
+                else self._importance_stderr,
+            }
+        )
+        return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+
     def with_notes(self, *notes: str) -> Self:
         """A copy with further notes."""
         changed = copy.copy(self)
@@ -265,17 +335,20 @@ class EdgeScores:
             True gives ``[rows, p, p]``, for ``shap.summary_plot``. False adds up each column's share,
             which for Shapley interactions is its Shapley value, for the waterfall, bar and beeswarm plots.
         """
-        local = self.local
-        if local is None:
+        if not interactions and self._contributions is not None:
+            values = self._contributions.copy()
+        elif (local := self.local) is None:
             raise RelateError(f"{self.method!r} has no local values to give to shap; use a local method.")
-        if np.isnan(local).any():
+        elif np.isnan(local).any():
             raise RelateError("shap's plots need every pair, but only some were measured; explain them all.")
+        else:
+            values = local if interactions else (local.sum(1) + local.sum(2)) / 2
         import shap
 
         known = self._data is not None and set(self.names) <= set(self._data.columns)
         return shap.Explanation(
-            local if interactions else (local.sum(1) + local.sum(2)) / 2,
-            base_values=np.array(self._details.get("base_values", np.zeros(len(local)))),
+            values,
+            base_values=np.zeros(len(values)) if self.base_values is None else self.base_values,
             data=self._data[list(self.names)].to_numpy(copy=True)
             if known and self._data is not None
             else None,
@@ -312,6 +385,10 @@ def _numbers(values: ArrayLike, name: str, *shapes: tuple[int, ...]) -> np.ndarr
     if np.isinf(array).any():
         raise RelateError(f"The {name} of EdgeScores must be finite, or NaN where not measured.")
     return array
+
+
+def _optional(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+    return None if values is None else _numbers(values, name, shape)
 
 
 def _by_pair(dense: np.ndarray) -> _Local:

@@ -50,12 +50,11 @@ def terms(model: Predictor, wanted: np.ndarray | None) -> list[Part] | None:
     asked = np.full((size, size), wanted is None)
     if wanted is not None:
         asked[wanted[:, 0], wanted[:, 1]] = asked[wanted[:, 1], wanted[:, 0]] = True
-    parts = [
+    return [
         Part(list(scope), np.argwhere(np.triu(asked[np.ix_(scope, scope)], 1)), True, len(scope) / size)
         for scope in task.scopes(model.network.edges)
         if len(scope)
     ]
-    return parts if wanted is None else [part for part in parts if len(part.pairs)]
 
 
 def least_cost(model: Predictor, evaluations: Callable[[int], float]) -> float:
@@ -122,6 +121,17 @@ class Game:
         # In this order a column that the model ignores gives exactly zero.
         second = (both - alone[:, i]) - (alone[:, j] - start)
         return (alone - start) * sign, second * sign[:, i] * sign[:, j]
+
+    def walks(self, row: np.ndarray, other: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """What each player adds when they join in the order of ``ranks``, which is ``[couples, players]``."""
+        outputs = np.empty((len(row), self.players + 1))
+        for steps in chunks(self.players + 1, self.batch_size):
+            joined = np.arange(steps.start, steps.stop)[:, None]
+            for couples in chunks(len(row), self.batch_size // len(joined)):
+                outputs[couples, steps] = self._call(
+                    row[couples], other[couples], ranks[couples, None] < joined
+                )
+        return np.take_along_axis(np.diff(outputs), ranks, axis=1)
 
     def _call(self, row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
         outputs = self.mixer(row, other, present)

@@ -35,6 +35,21 @@ def test_from_pairs_halves_values_and_keeps_standard_errors():
         scores.to_shap()
 
 
+def test_contributions_are_given_or_follow_from_a_whole_matrix():
+    local = np.array([[[1.0, 2], [0, -4]], [[-3, 0], [0, 1]]])
+    scores = EdgeScores("ab", local, rows=["r", "s"], details={"base_values": 7}, **ABOUT)
+    assert scores.contributions().to_dict("index") == {"r": {"a": 2, "b": -3}, "s": {"a": -3, "b": 1}}
+    assert scores.importance().to_numpy().tolist() == [["a", 2.5, pytest.approx(0.5)], ["b", 2, 1]]
+    assert scores.base_values.tolist() == [7, 7]
+
+    some = {"pairs": [[0, 2]], "values": [[4]], "main_effects": [[1, 1, 1]], **ABOUT}
+    with pytest.raises(RelateError, match="Shapley values"):
+        EdgeScores.from_pairs("abc", **some).contributions()
+    given = EdgeScores.from_pairs("abc", contributions=[[1, -5, 2]], base_values=[3], scores=[3.5], **some)
+    assert given.importance()["column"].tolist() == ["b", "c", "a"] and given.pairs()["score"][0] == 3.5
+    assert given.to_shap(interactions=False).values.tolist() == [[1, -5, 2]]
+
+
 def test_a_labelled_matrix_is_matched_by_name():
     matrix = pd.DataFrame(np.eye(3, k=1) * [0, 1, 2], index=list("cba"), columns=list("cba"))
     assert EdgeScores("abc", matrix, **ABOUT).pairs().iloc[0].tolist() == ["a", "b", 2]

@@ -112,7 +112,9 @@ def test_chosen_pairs_of_a_wide_table_are_cheap_and_batches_are_bounded():
         return x[:, 3] * x[:, 400] * x[:, 7] + x[:, 9] ** 2
 
     scores = relate.explain(function, X, background=background, pairs=[("x400", "x3"), (3, 9)], batch_size=50)
-    assert max(calls) <= 50 and sum(calls) < 5000
+    # Each couple of a row and a background row also walks twice through the columns, for the contributions.
+    assert max(calls) <= 50 and sum(calls) < 5000 + 8 * 2 * 501
+    np.testing.assert_allclose(scores.contributions().sum(axis=1) + scores.base_values, function(X))
     used = [3, 7, 400]
     truth = brute_force(lambda x: x.prod(axis=1), X[:1, used], background[:, used])
     assert scores.local[0, 400, 3] == pytest.approx(truth[0, 2])
@@ -164,7 +166,9 @@ def test_chosen_pairs_of_our_model_and_a_model_with_no_edges():
     model, X = small_model()
     every = relate.explain(model, X[:3], background=X[3:6]).local
     for pairs in ([("c", "a"), ("a", "f")], [("a", "f")]):
-        some = relate.explain(model, X[:3], background=X[3:6], pairs=pairs).local
+        scores = relate.explain(model, X[:3], background=X[3:6], pairs=pairs)
+        np.testing.assert_allclose(scores.contributions(), every.sum(2), atol=1e-5)
+        some = scores.local
         measured = ~np.isnan(some)
         assert measured.sum() == 3 * 2 * len(pairs)
         np.testing.assert_allclose(some[measured], every[measured], atol=1e-6)

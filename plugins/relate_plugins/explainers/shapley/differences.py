@@ -28,7 +28,7 @@ class PairedDifferences:
 
     def run(self, game: Game, rows: np.ndarray, background: int) -> Estimate:
         interactions, variance = np.empty((2, len(rows), len(self._pairs)))
-        shapley = np.full((len(rows), game.players), np.nan)
+        shapley = np.zeros((len(rows), game.players))
         count = background * self._draws
         other = np.tile(np.arange(background).repeat(self._draws), 2)
         for at, row in enumerate(rows):

@@ -10,7 +10,7 @@ from relate_plugins.explainers.games import Game
 class Estimate(NamedTuple):
     interactions: np.ndarray  # [rows, pairs]: the Shapley interaction index
     variance: np.ndarray  # [rows, pairs]: its sampling variance
-    shapley: np.ndarray  # [rows, players]: NaN where only some pairs were asked for
+    shapley: np.ndarray  # [rows, players]: zero from an engine that values only pairs
 
 
 class Engine(Protocol):

@@ -1,7 +1,7 @@
 """The shap explainer: choosing the engines, and adding up what they find."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -24,6 +24,7 @@ from relate_plugins.explainers.sampling import (
 from relate_plugins.explainers.shapley.differences import PairedDifferences
 from relate_plugins.explainers.shapley.engine import Engine
 from relate_plugins.explainers.shapley.enumeration import Enumeration
+from relate_plugins.explainers.shapley.permutations import PairedPermutations
 from relate_plugins.explainers.shapley.regression import MOST_PLAYERS, PairedRegression
 from relate_plugins.explainers.shapley.trees import tree_values
 
@@ -103,6 +104,11 @@ class SHAP(BackgroundExplainer):
         pool, wanted = self._pool(model, data), self._wanted_pairs(model.names)
         counts = self._wanted_counts(data, pool, USUAL_BACKGROUND)
         plan = self._plan(model, wanted, counts, rng)
+        plan += [
+            (replace(part, pairs=part.pairs[:0]), PairedPermutations(len(part.scope), 1, rng))
+            for part, engine in plan
+            if wanted is not None and isinstance(engine, PairedDifferences)
+        ]
         row_count, background_count = self._affordable_counts(
             model, counts, _cost(plan), 4, firm=self.budget is not None
         )
@@ -115,6 +121,7 @@ class SHAP(BackgroundExplainer):
             notes.append(f"The background is the table's own {len(pool):,} rows; background= sets others.")
 
         pairs, interactions, variance, shapley = self._run(model, plan, wanted, rows, background)
+        contributions = shapley.copy()
         for ends in pairs.T:
             np.subtract.at(shapley.T, ends, interactions.T / 2)
         sampled = sorted({engine.name for _, engine in plan if not isinstance(engine, Enumeration)})
@@ -143,7 +150,9 @@ class SHAP(BackgroundExplainer):
             model.names,
             pairs,
             interactions,
-            main_effects=shapley,
+            main_effects=shapley if wanted is None else np.full_like(shapley, np.nan),
+            contributions=contributions,
+            base_values=base,
             local_stderr=np.sqrt(variance) if sampled else None,
             others=0 if wanted is None else np.nan,
             method=self.name,
@@ -200,7 +209,7 @@ class SHAP(BackgroundExplainer):
         parts, size = [part for part, _ in plan], len(model.names)
         pairs, slots = games.pair_slots(parts, wanted, size)
         interactions, variance = np.zeros((2, len(rows), len(pairs)))
-        shapley = np.full((len(rows), size), 0.0 if wanted is None else np.nan)
+        shapley = np.zeros((len(rows), size))
         mixers = games.mixers(model, parts, rows, background)
         with progress_bar(self, sum(engine.cost for _, engine in plan) * len(rows) * len(background)) as bar:
             report: Callable[[int], Any] = bar.update
