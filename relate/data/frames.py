@@ -53,6 +53,16 @@ def find_columns(frame: pd.DataFrame, names: list[str]) -> list[str]:
     return [match for match in found if match is not None]
 
 
+def named_column(frame: pd.DataFrame, name: Any, purpose: str) -> str:
+    """The frame's own spelling of the column that the user named for a purpose, such as "to predict"."""
+    if pd.api.types.is_list_like(name):
+        raise RelateError(f"Give the name of the column {purpose}, not its values.")
+    found = str(name) if str(name) in frame.columns else similar_column(frame, str(name))
+    if found is None:
+        raise RelateError(f"The table has no column {name!r} {purpose}; it has {listing(frame.columns)}.")
+    return found
+
+
 def similar_column(frame: pd.DataFrame, name: str, taken: Collection[str] = ()) -> str | None:
     """The one column whose name differs from this only in letter case, spaces or underscores."""
     matches = [other for other in frame.columns if _fold(other) == _fold(name) and other not in taken]

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from relate.data.row_dependence import RowDependence
 from relate.data.schema import Schema
 
 
@@ -30,6 +31,8 @@ class Rows:
         self.schema = schema
         self._cells, self._target, self._frame = cells, target, frame
         self._intervened: Tensor | None = None
+        self._repeats: Tensor | None = None
+        self._order: Tensor | None = None
         self._index = torch.arange(len(cells), device=cells.device)
         self._categorical = torch.tensor([n.kind == "categorical" for n in schema.nodes], device=cells.device)
 
@@ -43,6 +46,46 @@ class Rows:
     @property
     def target(self) -> Tensor | None:
         return None if self._target is None else self._target[self._index]
+
+    @property
+    def repeats(self) -> Tensor | None:
+        """A number for each row, which its copies or the rows of its group share; None if there are none."""
+        return None if self._repeats is None else self._repeats[self._index]
+
+    @property
+    def order(self) -> Tensor | None:
+        """Each row's place in time among the whole table's rows; None unless they form a series."""
+        return None if self._order is None else self._order[self._index]
+
+    def folds(self, count: int, seed: int = 0) -> list[Tensor]:
+        """The positions of each fold, with repeats together and a series in blocks.
+
+        None is empty, so there are fewer than ``count`` where there are fewer groups.
+        """
+        return [torch.from_numpy(fold).to(self.device) for fold in self._dependence().folds(count, seed)]
+
+    def _split(self, fraction: float, seed: int) -> tuple[Tensor, Tensor]:
+        """The positions of the rows that are kept, and of a share that is set aside, class by class."""
+        target = self.target if self.schema.classifies else None
+        labels = None if target is None or target.ndim > 1 else target.cpu().numpy()
+        kept, aside = self._dependence().split(fraction, labels=labels, seed=seed)
+        return torch.from_numpy(kept).to(self.device), torch.from_numpy(aside).to(self.device)
+
+    def _dependence(self) -> RowDependence:
+        parts = (None if part is None else part.cpu().numpy() for part in (self.repeats, self.order))
+        return RowDependence(len(self), next(parts), next(parts))
+
+    def _with_dependence(self, dependence: RowDependence) -> Self:
+        marked = copy.copy(self)
+        marked._repeats, marked._order = (
+            None
+            if part is None
+            else self._index.new_zeros(len(self._cells)).index_copy(
+                0, self._index, torch.tensor(part, device=self.device)
+            )
+            for part in (dependence.repeats, dependence.order)
+        )
+        return marked
 
     def frame(self) -> pd.DataFrame:
         """These rows before scaling, one column for each node, for methods that want the user's units."""

@@ -18,11 +18,7 @@ def split_rows(
     stratified split refuses to do for a rare class. With ``groups``, a group's rows stay together.
     """
     if groups is not None:
-        codes = pd.factorize(np.asarray(groups, dtype=object))[0]
-        if len(codes) != count:
-            raise RelateError(f"The table has {count:,} rows but the groups have {len(codes):,}.")
-        if (codes < 0).any():
-            raise RelateError(f"{(codes < 0).sum():,} rows have no group; give each row one.")
+        codes = group_numbers(groups, count)
         if codes.max() == 0:
             raise RelateError("All rows are in one group, so none can be set aside; use finer groups.")
         size = int(np.clip(round(fraction * (codes.max() + 1)), 1, codes.max()))
@@ -34,3 +30,13 @@ def split_rows(
         order = order[np.argsort(((rank + 0.5) / size).where(rank < size - 1, np.inf), kind="stable")]
     aside = int(np.clip(round(fraction * count), 1, count - 1))
     return np.sort(order[aside:]), np.sort(order[:aside])
+
+
+def group_numbers(groups: Any, count: int) -> np.ndarray:
+    """Each row's group as a number from 0."""
+    codes = pd.factorize(np.asarray(groups, dtype=object))[0]
+    if len(codes) != count:
+        raise RelateError(f"The table has {count:,} rows but the groups have {len(codes):,}.")
+    if (codes < 0).any():
+        raise RelateError(f"{(codes < 0).sum():,} rows have no group; give each row one.")
+    return codes

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from relate.data.encoding import guess_problem
-from relate.data.frames import as_frame, similar_column
-from relate.errors import RelateError, listing, warn
+from relate.data.frames import as_frame, named_column
+from relate.errors import RelateError, warn
 from relate.estimators.scikit import RelateClassifier, RelateRegressor
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Structure
@@ -43,12 +43,12 @@ def fit(
     interventions : sequence or DataFrame, optional
         Which columns an experiment set: for each row a name, a list of names or None; or booleans.
     **settings
-        Those of ``RelateClassifier`` and ``RelateRegressor``, such as ``random_state``.
+        Those of ``RelateClassifier`` and ``RelateRegressor``, such as ``time`` and ``random_state``.
     """
     frame = as_frame(table)
-    name = str(target) if str(target) in frame.columns else similar_column(frame, str(target))
-    if name is None:
-        raise RelateError(f"The table has no column {target!r} to predict; it has {listing(frame.columns)}.")
+    name = named_column(frame, target, "to predict")
+    if str(settings.get("time")) == name and settings.get("time") is not None:
+        raise RelateError(f"Column {name!r} is the target, so it cannot also be the time.")
     notice = None
     if problem is None:
         problem, notice = guess_problem(frame[name])
@@ -69,6 +69,7 @@ def learn_graph(
     target: str | None = None,
     task: str | Task = "gat",
     groups: Any = None,
+    time: str | None = None,
     interventions: Any = None,
     max_steps: int | None = None,
     validation_fraction: float = 0.15,
@@ -98,7 +99,7 @@ def learn_graph(
     running |= {"device": device, "random_state": random_state, "progress": progress}
     if target is not None:
         settings: dict[str, Any] = {"structure": plugin, "task": task, "max_steps": max_steps, **columns}
-        settings |= {"validation_fraction": validation_fraction, **running}
+        settings |= {"validation_fraction": validation_fraction, "time": time, **running}
         return fit(X, target, groups=groups, interventions=interventions, **settings).graph_
     check_structure(plugin, None, interventions)
     rows = functools.partial(
@@ -106,6 +107,7 @@ def learn_graph(
         as_frame(X),
         None,
         groups=groups,
+        time=time,
         interventions=interventions,
         validates=plugin.needs_validation,
         validation_fraction=validation_fraction,

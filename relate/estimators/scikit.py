@@ -52,6 +52,9 @@ class _Estimator(BaseEstimator):
         The share of rows, at most 10,000, that is set aside to stop early and to measure edges.
     drop, categorical, numeric : sequence of str
         Columns to leave out, and columns whose kind is not to be guessed.
+    time : str, optional
+        The column of dates or numbers that gives the rows' order. It is not a feature. The rows
+        are then a series, and are split in blocks of time.
     stability : int
         Learn the graph this many more times, each on half of the rows; see ``Graph.stability``.
     n_jobs : int, optional
@@ -92,6 +95,7 @@ class _Estimator(BaseEstimator):
         drop: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
+        time: str | None = None,
         stability: int = 0,
         n_jobs: int | None = None,
         checkpoint: PathLike | None = None,
@@ -108,6 +112,7 @@ class _Estimator(BaseEstimator):
         self.drop = drop
         self.categorical = categorical
         self.numeric = numeric
+        self.time = time
         self.stability = stability
         self.n_jobs = n_jobs
         self.checkpoint = checkpoint
@@ -147,6 +152,7 @@ class _Estimator(BaseEstimator):
             target,
             classifies=is_classifier(self),
             groups=groups,
+            time=self.time,
             interventions=interventions,
             validation_fraction=self.validation_fraction,
             columns={"drop": self.drop, "categorical": self.categorical, "numeric": self.numeric},

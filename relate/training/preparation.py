@@ -11,9 +11,10 @@ import pandas as pd
 import torch
 
 from relate.data.encoding import Encoding, choose_columns, leak_notices
+from relate.data.frames import named_column
 from relate.data.interventions import read_interventions
+from relate.data.row_dependence import find_row_dependence
 from relate.data.rows import Rows
-from relate.data.splitting import split_rows
 from relate.data.target import rows_with_target, target_classes
 from relate.errors import RelateError, warn
 from relate.interfaces.plugin import name_of
@@ -31,9 +32,8 @@ class Prepared:
     validation: Rows
     classes: np.ndarray | None
     notices: list[str]
-    #: Both parts in the table's order, each row's group as a number, and the validation rows' share.
+    #: Both parts in the table's order, and the validation rows' share.
     rows: Rows
-    groups: np.ndarray | None
     fraction: float
 
 
@@ -43,6 +43,7 @@ def prepare(
     *,
     classifies: bool = False,
     groups: Any = None,
+    time: str | None = None,
     interventions: Any = None,
     validates: bool = True,
     validation_fraction: float,
@@ -72,15 +73,18 @@ def prepare(
             f"and at least {FEWEST_ROWS} are needed."
         )
     classes = target_classes(target) if target is not None and classifies else None
-    kinds, remarks = choose_columns(frame, **columns)
+    times = None if time is None else frame[named_column(frame, time, "to order the rows by")]
+    kinds, remarks = choose_columns(frame if times is None else frame.drop(columns=times.name), **columns)
     notices += remarks
     if target is not None:
         notices += leak_notices(frame, kinds, target, classifies)
+    dependence = find_row_dependence(frame[list(kinds)], target, groups=groups, time=times)
+    notices += dependence.notices
     fraction = min(float(validation_fraction), MOST_VALIDATION_ROWS / len(frame))
     labels = target if classifies else None
     fitting = validation = np.arange(len(frame))
     if validates:
-        fitting, validation = split_rows(len(frame), fraction, labels=labels, groups=groups, seed=seed)
+        fitting, validation = dependence.split(fraction, labels=labels, seed=seed)
     encoding = Encoding.fit(
         frame[list(kinds)].iloc[fitting],
         kinds,
@@ -93,14 +97,13 @@ def prepare(
         warn(notice)
     with warnings.catch_warnings():  # a category that only the validation rows hold is no news to the user
         warnings.simplefilter("ignore")
-        rows = encoding.rows(frame, target, device)
+        rows = encoding.rows(frame, target, device)._with_dependence(dependence)
     if marks is not None:
         rows = rows.with_interventions(
             torch.from_numpy(marks[rows.schema.names].to_numpy().copy()).to(device)
         )
     parts = (rows.subset(torch.from_numpy(part).to(device)) for part in (fitting, validation))
-    codes = None if groups is None else pd.factorize(np.asarray(groups, dtype=object))[0]
-    return Prepared(encoding, next(parts), next(parts), classes, notices, rows, codes, fraction)
+    return Prepared(encoding, next(parts), next(parts), classes, notices, rows, fraction)
 
 
 def check_structure(structure: Structure, task: Task | None, interventions: Any) -> None:

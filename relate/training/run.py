@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -70,7 +71,7 @@ class Run:
                     network, graph, notices = self._train(data, history)
                 if self.stability and not notices:
                     refit = stability.Refit(
-                        self.structure, self.task, data.rows, data.groups, data.fraction, self.schedule, seed
+                        self.structure, self.task, data.rows, data.fraction, self.schedule, seed
                     )
                     graph, notices = stability.with_stability(
                         graph, refit, self.stability, self.n_jobs, folder, history
@@ -136,9 +137,8 @@ def _digest(data: Prepared) -> str:
     parts: Iterable[torch.Tensor | None] = (
         part for rows in (data.fitting, data.validation) for batch in rows.batches(1024) for part in batch
     )
-    for part in parts:
+    for part in itertools.chain(parts, (data.rows.repeats, data.rows.order)):
         digest.update(b"" if part is None else part.cpu().numpy().tobytes())
-    digest.update(b"" if data.groups is None else data.groups.tobytes())
     return digest.hexdigest()
 
 

@@ -14,7 +14,6 @@ import numpy as np
 import torch
 
 from relate.data.rows import Rows
-from relate.data.splitting import split_rows
 from relate.errors import RelateError
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
@@ -49,9 +48,7 @@ def check_rows(data: Prepared) -> None:
         raise RelateError(
             f"Stability halves the rows, so it needs at least {2 * FEWEST_ROWS}, not {len(data.rows)}."
         )
-    if data.groups is not None and (data.groups < 0).any():
-        raise RelateError(f"{(data.groups < 0).sum():,} rows have no group; give each row one.")
-    if data.groups is not None and len(np.unique(data.groups)) < 4:
+    if data.rows.repeats is not None and len(data.rows.repeats.unique()) < 4:
         raise RelateError("Stability refits on half of the groups, so it needs at least 4; use finer groups.")
 
 
@@ -62,7 +59,6 @@ class Refit:
     structure: Structure
     task: Task | None
     rows: Rows
-    groups: np.ndarray | None
     validation_fraction: float
     schedule: Schedule
     seed: int
@@ -90,10 +86,8 @@ class Refit:
         return self._split(half, self.validation_fraction, job_seed(self.seed, 2, number))
 
     def _split(self, positions: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        target = self.rows.target if self.rows.schema.classifies else None
-        labels = None if target is None else target.cpu().numpy()[positions]
-        groups = None if self.groups is None else self.groups[positions]
-        first, second = split_rows(len(positions), fraction, labels=labels, groups=groups, seed=seed)
+        rows = self.rows.subset(torch.from_numpy(positions).to(self.rows.device))
+        first, second = (part.cpu().numpy() for part in rows._split(fraction, seed))
         return positions[first], positions[second]
 
 

@@ -1,0 +1,140 @@
+"""Rows that are not independent of each other: noticing them, and splitting so that none leaks."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from relate.data import cells
+from relate.data.repeats import find_copies
+from relate.data.series import series_columns
+from relate.data.splitting import group_numbers, split_rows
+from relate.errors import RelateError, listing
+
+#: The stretches of time into which a series is cut, to be dealt out whole.
+BLOCKS = 20
+_MOST_SERIES_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class RowDependence:
+    """How the rows of a table depend on each other. With neither array, they are independent."""
+
+    count: int
+    #: A number for each row, which its copies, or the rows of its group, share.
+    repeats: np.ndarray | None = None
+    #: Each row's place in time.
+    order: np.ndarray | None = None
+    #: What was noticed, as opposed to given.
+    notices: tuple[str, ...] = ()
+
+    def subset(self, positions: np.ndarray) -> Self:
+        repeats, order = (None if part is None else part[positions] for part in (self.repeats, self.order))
+        return type(self)(len(np.arange(self.count)[positions]), repeats, order)
+
+    def units(self, blocks: int = BLOCKS) -> np.ndarray:
+        """For each row, the number from 0 of what it stays with: its block of time, its repeats or itself."""
+        clusters = np.arange(self.count) if self.repeats is None else pd.factorize(self.repeats)[0]
+        if self.order is None:
+            return clusters
+        by_time = np.argsort(np.bincount(clusters, self.order) / np.bincount(clusters), kind="stable")
+        return _dealt(clusters, by_time, blocks)
+
+    def split(self, fraction: float, *, labels: Any = None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """As ``split_rows``, with each unit on one side."""
+        units = self.units()
+        first = np.unique(units, return_index=True)[1]
+        if len(first) == 1:
+            raise RelateError("All rows are in one group, so none can be set aside; use finer groups.")
+        classes = None if labels is None else pd.factorize(np.asarray(labels).ravel())[0]
+        # A unit of several classes is in a stratum of its own, so that strata do not steer the choice.
+        strata = None
+        if classes is not None:
+            mixed = np.bincount(units, classes != classes[first][units]) > 0
+            strata = np.where(mixed, -1, classes[first])
+        aside = np.isin(units, split_rows(len(first), fraction, labels=strata, seed=seed)[1])
+        if classes is not None:
+            needed = np.isin(units, units[~np.isin(classes, classes[~aside])])
+            aside = aside & ~needed if (aside & ~needed).any() else aside
+        return np.flatnonzero(~aside), np.flatnonzero(aside)
+
+    def folds(self, count: int, seed: int = 0) -> list[np.ndarray]:
+        """The positions of ``count`` folds, or of fewer if there are fewer units. None is empty."""
+        folds = self.units(count)
+        if self.order is None:
+            folds = _dealt(folds, np.random.default_rng(seed).permutation(folds.max() + 1), count)
+        return [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+
+
+def _dealt(clusters: np.ndarray, sequence: np.ndarray, parts: int) -> np.ndarray:
+    """Each row's part, when the clusters in this sequence are cut into parts of about equal size."""
+    sizes = np.bincount(clusters)[sequence]
+    cuts = ((np.cumsum(sizes) - sizes / 2) * parts / len(clusters)).astype(int)
+    return pd.factorize(cuts)[0][np.argsort(sequence)][clusters]
+
+
+def find_row_dependence(
+    features: pd.DataFrame, target: pd.Series | None = None, *, groups: Any = None, time: Any = None
+) -> RowDependence:
+    """Notice copied rows and series, unless ``groups`` or ``time``, a Series, already says so.
+
+    ``features`` holds the columns in use: an identifier would hide the copies.
+    """
+    columns = [column for _, column in features.items()]
+    coded = [_codes(column) for column in [*columns, *([] if target is None else [target])]]
+    codes, ordered = np.stack([codes for codes, _ in coded]), np.array([ordered for _, ordered in coded])
+    count, notices = len(features), []
+    repeats = find_copies(codes[: len(columns)]) if groups is None else group_numbers(groups, count)
+    originals = np.arange(count)
+    if groups is None and repeats is not None:
+        originals = np.unique(repeats, return_index=True)[1]
+        notices.append(
+            f"The rows are not independent: {count - len(originals):,} of {count:,} repeat another, more "
+            "than chance explains. Repeats stay together in every split, and count once as evidence."
+        )
+    if time is not None:
+        return RowDependence(count, repeats, places_in_time(time), tuple(notices))
+    names = [*features.columns, *([] if target is None else [target.name or "target"])]
+    dates = {f"the order of {c.name!r}": codes[j] for j, c in enumerate(columns) if c.dtype.kind == "M"}
+    for source, times in {"the table's order": np.arange(count), **dates}.items():
+        rows = originals[np.argsort(times[originals], kind="stable")][:_MOST_SERIES_ROWS]
+        within = None if groups is None or repeats is None else repeats[rows]
+        # One series among independent columns has nothing to be mistaken for a relation with.
+        if len(found := np.flatnonzero(series_columns(codes[:, rows], ordered, within))) > 1:
+            notices.append(
+                f"The rows are not independent: in {source}, {listing([names[j] for j in found], 3)} follow "
+                "on from the row before. They are taken as a series, and split in blocks of time; the "
+                "option time names another order."
+            )
+            return RowDependence(count, repeats, _places(times), tuple(notices))
+    return RowDependence(count, repeats, None, tuple(notices))
+
+
+def places_in_time(time: pd.Series) -> np.ndarray:
+    """Each row's place from 0, by numbers, dates or ordered categories. Ties keep the table's order."""
+    if isinstance(time.dtype, pd.CategoricalDtype) and time.cat.ordered:
+        values = time.cat.codes.where(time.notna()).to_numpy(float)
+    elif time.dtype.kind == "M" or isinstance(time.dtype, pd.PeriodDtype):
+        values = cells.as_days(time)
+    else:
+        values, words = cells.as_numbers(time.map(str, na_action="ignore") if time.dtype == object else time)
+        values = values if words is None else cells.as_days(time)
+    if gaps := int(np.isnan(values).sum()):
+        raise RelateError(f"{gaps:,} rows have no time in {time.name!r}; give each row one.")
+    if values.min() == values.max():
+        raise RelateError(f"All rows have the same time in {time.name!r}, so it gives them no order.")
+    return _places(values)
+
+
+def _places(times: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(times, kind="stable"))
+
+
+def _codes(column: pd.Series) -> tuple[np.ndarray, bool]:
+    """A whole number for each value and -1 for a gap, and whether they are in the values' order."""
+    ordered = cells.holds_numbers(column) or column.dtype.kind == "M"
+    if cells.holds_vectors(column):
+        column = column.map(lambda cell: np.asarray(cell, dtype=float).tobytes(), na_action="ignore")
+    codes = pd.factorize(column, sort=True)[0] if ordered else cells.distinct(column)[0]
+    return codes.astype(np.int32), ordered
