@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from relate.interfaces.explainer import Capabilities as Capabilities
     from relate.interfaces.explainer import Explainer as Explainer
     from relate.interfaces.hooks import hookimpl as hookimpl
+    from relate.interfaces.model_library import ModelCalls as ModelCalls
+    from relate.interfaces.model_library import ModelFacts as ModelFacts
+    from relate.interfaces.model_library import ModelLibrary as ModelLibrary
     from relate.interfaces.registry import Registry as Registry
     from relate.interfaces.registry import register as register
     from relate.interfaces.section import Section as Section
@@ -70,6 +73,7 @@ _EXPORTS = {
     "interfaces.adapter": ["Adapter"],
     "interfaces.explainer": ["Capabilities", "Explainer"],
     "interfaces.hooks": ["hookimpl"],
+    "interfaces.model_library": ["ModelCalls", "ModelFacts", "ModelLibrary"],
     "interfaces.registry": ["Registry", "register"],
     "interfaces.section": ["Section"],
     "interfaces.structure": [

@@ -1,5 +1,6 @@
 """One DataFrame form for whatever table the user passes."""
 
+import math
 import unicodedata
 from collections.abc import Collection
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from relate.errors import RelateError, listing
+
+MOST_SPARSE_CELLS = 200_000_000
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -31,6 +34,8 @@ def as_frame(table: Any) -> pd.DataFrame:
         return as_frame(table.to_pandas())
     if hasattr(table, "detach"):
         table = table.detach().cpu()
+        if table.is_floating_point() and table.element_size() < 4:  # NumPy and pandas lack these types
+            table = table.float()
     array = np.asarray(table)
     if array.dtype.kind in "US" and not isinstance(table, np.ndarray):
         array = np.array(table, dtype=object)  # keeps the numbers of a mixed list as numbers
@@ -43,6 +48,18 @@ def as_frame(table: Any) -> pd.DataFrame:
     if array.ndim == 3:
         return pd.DataFrame({name: list(array[:, j]) for j, name in enumerate(numbered)})
     return pd.DataFrame(array, columns=numbered, copy=False).infer_objects()
+
+
+def densify(table: Any) -> Any:
+    """A sparse matrix as an array, with zeros in its absent cells; any other table as it is."""
+    if not hasattr(table, "tocsr"):
+        return table
+    if (cells := math.prod(table.shape)) > MOST_SPARSE_CELLS:
+        raise RelateError(
+            f"The sparse matrix has {cells:,} cells, and relate holds at most {MOST_SPARSE_CELLS:,} of them "
+            "in memory; pass fewer rows."
+        )
+    return table.toarray()
 
 
 def find_columns(frame: pd.DataFrame, names: list[str]) -> list[str]:

@@ -2,25 +2,29 @@
 
 import copy
 import dataclasses
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import softmax
-from torch import Tensor, nn
+from scipy import sparse
+from torch import Tensor
 
+from relate.data.frames import as_frame
 from relate.data.schema import Schema
 from relate.errors import RelateError, listing
-from relate.explaining import sources
+from relate.explaining import containers, sources
+from relate.explaining.agreement import check_agreement, probabilities_of
+from relate.explaining.libraries import Part, first_line, take_apart
 from relate.explaining.mixing import blend_arrays, blend_frames
-from relate.explaining.signature import Layout, is_columnwise
+from relate.explaining.signature import Layout
+from relate.interfaces.model_library import Call, ModelCalls
 from relate.model.network import Network
 from relate.results.graph import Graph
 
-SCALES = ("log-odds", "probability", "raw")
-PROBE_ROWS = 32
+SCALES = ("log-odds", "probability", "raw", "margin")
 BATCH_ROWS = 16_384
 
 
@@ -30,17 +34,19 @@ class Predictor:
     Parameters
     ----------
     model : object
-        A fitted relate model, scikit-learn estimator or pipeline, XGBoost or LightGBM model,
-        ``nn.Module`` or callable. A `ConceptModel` or a `GraphHead` is a function of its concepts:
-        ``frame`` turns its inputs into a table of those.
-    X : DataFrame or array
-        Some rows. They name the columns, and a callable gets its rows in the same type.
+        A fitted relate model, a model of a library that has a `ModelLibrary` plugin, or a callable.
+        A `ConceptModel` or a `GraphHead` is a function of its concepts: ``frame`` turns its inputs
+        into a table of those.
+    X : DataFrame, array, tensor or sparse matrix
+        Some rows. They name the columns, and a callable gets its rows in the same type. On up to 32
+        of them, what is explained is checked against the model's own prediction.
     output : class label or int, optional
         The class or output to explain. By default the second of two classes, each row's predicted
         class among more, and each row's largest among several outputs.
-    scale : {"log-odds", "probability", "raw"}, optional
+    scale : {"log-odds", "probability", "raw", "margin"}, optional
         By default log-odds for a classifier (centred logits for more than two classes). Any other
-        model's output is taken as it is, and "raw" asks the same for a classifier.
+        model's output is taken as it is, and "raw" asks the same for a classifier. "margin" is
+        the output before a link, such as the logarithm of a Poisson model's prediction.
 
     Attributes
     ----------
@@ -69,21 +75,30 @@ class Predictor:
         if self._over_concepts:
             model = model._concept_head()
             X = model.encoding_.undecided()
-        sources.check_usable(model)
-        self.steps, self.final = sources.unwrap(model)
-        sources.check_usable(self.final)
-        self._layout = Layout([*self.steps, self.final][0], X)
+        offered = list(as_frame(X).columns) if containers.is_named(X) else []
+        parts, wrappers = take_apart(model, offered)
+        last = parts[-1]
+        self._remarks = [note for facts in (*wrappers, last.facts) for note in facts.notes]
+        self.steps, self.final = [part.model for part in parts[:-1]], last.model
+        self._whole, self._library = model, last.library
+        if self._library is None and not (sources.is_ours(self.final) or callable(self.final)):
+            raise RelateError(
+                f"A {type(self.final).__name__} is not a model that an installed plugin can call; "
+                "pass a fitted estimator, a module or a function."
+            )
+        self._layout = Layout(parts[0].model, parts[0].facts, X)
         self.names = tuple(self._layout.names)
-        self.description = _describe(self.steps, self.model if self._over_concepts else self.final)
-        probe = self._table(X).iloc[:PROBE_ROWS]
-        self._source = sources.source_of(self.final, self.transform(probe))
+        self.description = type(self.model).__name__ if self._over_concepts else _describe(last)
+        if self.steps:
+            self.description = f"a pipeline that ends in {self.description}"
+        self._encode = sources.encoder_of(self.final.encoding_) if sources.is_ours(self.final) else None
         self._width: int | None = None
         self._clipped: set[float] = set()
-        raw = self._raw(probe)
-        self._width = raw.shape[1]
+        raw = self._probe(X)
+        self._decides = self._source.decides or any(facts.decides for facts in wrappers)
         self._looks_like_probabilities = sources.are_probabilities(raw)
         self.classes: tuple[Any, ...] = ()
-        if self._source.gives != "values":
+        if self._source.gives != "values" and not self._several_labels:
             count, labels = max(self._width, 2), self._source.classes
             self.classes = tuple(range(count) if labels is None else pd.Index(labels).tolist())
             if len(self.classes) != count:
@@ -95,7 +110,7 @@ class Predictor:
         self.schema: Schema | None = None
         self.graph: Graph | None = None
         # Behind other steps a relate model's nodes are no longer the user's columns: it is a black box.
-        self.columnwise = all(map(is_columnwise, self.steps))
+        self.columnwise = all(part.facts.columnwise for part in parts[:-1])
         if (
             self.columnwise
             and sources.is_ours(self.final)
@@ -116,18 +131,32 @@ class Predictor:
 
     @property
     def has_probabilities(self) -> bool:
-        return self._source.gives in ("logits", "probabilities")
+        return self.classifies and self._source.gives in ("logits", "probabilities")
+
+    @property
+    def _several_labels(self) -> bool:
+        return self._source.separate and self._source.classes is None
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know about the outputs that have been computed so far."""
-        notes = list(self._source.notes) if self.scale != "raw" else []
+        source = self._source
+        notes = [*self._remarks, *(source.notes if self.scale != "raw" or source.gives == "values" else ())]
+        if source.link and self.scale != "margin":
+            notes.append(
+                f"The model predicts through a {source.link} link, so effects that only add up before it "
+                f"{'multiply, and ' if source.link == 'log' else ''}seem to interact in its predictions; "
+                "scale='margin' explains the output before the link."
+            )
+        if self._scale_asked == "margin" and source.gives == "values" and not source.link:
+            notes.append("The model has no link that relate knows of, so its margin is its output.")
         if self._clipped and self.scale == "log-odds":
             notes.append(
-                f"Probabilities at or near 0 were raised to {self._source.floor:g} before taking log-odds, "
+                f"Probabilities at or near 0 were raised to {source.floor:g} before taking log-odds, "
                 "which can itself look like interaction; scale='probability' avoids that."
             )
-        if self.scale == "probability" or (self.scale == "raw" and self._looks_like_probabilities):
+        squashed = self._looks_like_probabilities or source.raw is not None
+        if self.scale == "probability" or (self.scale == "raw" and squashed):
             notes.append(
                 "The output is a probability, on which even a logistic regression seems to interact."
             )
@@ -144,7 +173,7 @@ class Predictor:
     def replace(self, *, output: Any = None, scale: str | None = None) -> Self:
         """The same model, with another output or scale explained."""
         changed = copy.copy(self)
-        changed._choose(self._asked if output is None else output, scale or self.scale)
+        changed._choose(self._asked if output is None else output, scale or self._scale_asked)
         return changed
 
     def frame(self, X: Any, what: str = "table") -> pd.DataFrame:
@@ -159,7 +188,7 @@ class Predictor:
 
     def outputs(self, X: Any) -> np.ndarray:
         """Every output on the explained scale, ``[rows, outputs]``. A classifier has one for each class."""
-        return self._rescale(self._raw_batches(X))
+        return self._rescale(self._raw_batches(X, self._call))
 
     def chosen(self, X: Any) -> np.ndarray:
         """For each row, the position in ``outputs`` of the output that is explained."""
@@ -174,22 +203,26 @@ class Predictor:
 
     def predict(self, X: Any) -> np.ndarray:
         """A classifier's labels, or any other model's values: ``[rows]``, or ``[rows, outputs]``."""
-        raw = self._raw_batches(X)
+        if self._decides:
+            labels = [self._whole.predict(self._layout.native(part)) for part in self._batches(X)]
+            known = pd.Index(self.classes)
+            return known.to_numpy()[[known.get_loc(label) for label in np.concatenate(labels).ravel()]]
+        raw = self._raw_batches(X, self._source.call)
+        if self._several_labels:
+            return (raw > (0.5 if self._source.gives == "probabilities" else 0)).astype(int)
         if not self.classifies:
             return raw[:, 0] if raw.shape[1] == 1 else raw
         return pd.Index(self.classes).to_numpy()[sources.two_sided(raw).argmax(1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """``[rows, classes]``, where ``has_probabilities``."""
-        if self._source.probabilities is not None:
-            return sources.as_array(self._source.probabilities(self.transform(X)))
         return self.replace(scale="probability").outputs(X)
 
     def features(self, X: Any) -> Tensor:
         """Rows as a relate model's ``network`` takes them, ``[rows, nodes, width]``."""
-        if self.network is None or self._source.encode is None:
+        if self.network is None or self._encode is None:
             raise RelateError(f"Only a relate model has encoded features, and this is {self.description}.")
-        return self._source.encode(self.transform(X)).to(self.network.adjacency)
+        return self._encode(self.transform(X)).to(self.network.adjacency)
 
     def rescale(self, outputs: Tensor) -> Tensor:
         """The outputs of ``network`` on the explained scale. Affine, unless that is "probability"."""
@@ -212,7 +245,10 @@ class Predictor:
         chosen = self.chosen(rows)
         if self.network is None:
             blend = blend_frames(rows, background, keep_dtypes=self._layout.form == "frame")
-            evaluate = self._raw
+
+            def evaluate(rows: pd.DataFrame | np.ndarray) -> np.ndarray:
+                return self._raw(rows, self._call)
+
         else:
             blend = blend_arrays(self.features(rows).cpu().numpy(), self.features(background).cpu().numpy())
             call = sources.network_source(self.final, torch.from_numpy).call
@@ -231,17 +267,93 @@ class Predictor:
         ready = isinstance(X, pd.DataFrame) and len(X) and tuple(X.columns) == self.names
         return X if ready and not self._over_concepts else self.frame(X, what)
 
+    def _probe(self, X: Any) -> np.ndarray:
+        """Learns how to call the model, and checks that on a few rows. Returns their raw outputs."""
+        table = self._table(X)
+        positions = containers.probe_positions(X, len(table))
+        rows = table.iloc[positions]
+        try:
+            raw = self._first_call(rows)
+        except RelateError:
+            raise
+        except Exception as error:
+            if self._library is None:  # a function's own error says most
+                raise
+            raise RelateError(
+                f"The table's rows were refused by {self.description} ({first_line(error)}); "
+                "give them in the form that it was fitted on."
+            ) from error
+        self._width = raw.shape[1]
+        margin = None if self._source.margin is None else self._raw(rows, self._source.margin)
+        hint = ""
+        if sparse.issparse(X) and X.nnz > X.count_nonzero():
+            hint = "The matrix stores some zeros, which relate cannot tell from absent cells. "
+        check_agreement(self._source, raw, margin, lambda: self._own_prediction(X, positions, rows), hint)
+        return raw
+
+    def _first_call(self, rows: pd.DataFrame) -> np.ndarray:
+        def attempt() -> np.ndarray:
+            if self._encode is not None:
+                self._source = sources.network_source(self.final, self._encode)
+            elif self._library is not None:
+                self._source = self._library.calls(self.final, self._transform(rows))
+            else:
+                self._source = ModelCalls(self.final, self.final)
+            return self._raw(rows, self._source.call)
+
+        try:
+            return attempt()
+        except Exception as error:
+            if self._layout.form != "frame" or self._layout.maker is None:
+                raise
+            # A model that was written for pandas may still be shown another library's frame.
+            self._layout.maker = None
+            try:
+                return attempt()
+            except Exception:
+                raise error from None
+
+    def _own_prediction(self, X: Any, positions: np.ndarray, rows: pd.DataFrame) -> Any:
+        """The model's public answer for the user's own rows, or for ours if it takes no table like theirs."""
+        public = self._source.public
+
+        def ask(table: Any) -> Any:
+            if isinstance(public, str):
+                return getattr(self._whole, public)(table)
+            return public(self._through_steps(table))
+
+        own, native = self._layout.own_rows(X, positions), self._layout.native(rows)
+        if own is None:
+            return ask(native)
+        try:
+            if type(own) is type(native):
+                return ask(own)
+            with warnings.catch_warnings(action="ignore"):  # that the table has names, or has none
+                return ask(own)
+        except Exception:
+            return ask(native)
+
+    @property
+    def _call(self) -> Call:
+        """From rows as ``final`` takes them to the numbers from which the explained scale is made."""
+        special = {"margin": self._source.margin, "raw": self._source.raw}.get(self.scale)
+        return special or self._source.call
+
     def _choose(self, output: Any, scale: str | None) -> None:
         if scale is not None and scale not in SCALES:
             raise RelateError(f"The scale must be one of {listing(SCALES)}, not {scale!r}.")
-        if (scale == "probability" and not self.has_probabilities) or (
-            scale == "log-odds" and not self.classifies
+        gives = self._source.gives
+        if (scale == "probability" and gives not in ("logits", "probabilities")) or (
+            scale == "log-odds" and gives == "values"
         ):
             raise RelateError(
                 f"The scale {scale!r} needs class probabilities, and {self.description} is not known to "
                 "give any; leave scale out to explain its output as it is."
             )
-        self.scale = scale or ("log-odds" if self.classifies else "raw")
+        self._scale_asked = scale
+        if scale == "margin" and self._source.margin is None:
+            scale = None
+        self.scale = scale or ("raw" if gives == "values" else "log-odds")
         self._asked = output
         labels = self.classes or tuple(range(self._width or 1))
         self._position: int | None = None
@@ -259,35 +371,43 @@ class Predictor:
         self.output = self._in_words(None if self._position is None else labels[self._position])
 
     def _in_words(self, label: Any) -> str:
-        if not self.classifies:
-            if self._width != 1:
-                return "each row's largest output" if label is None else f"output {label}"
+        source = self._source
+        if source.gives == "values":
             target = getattr(self.final, "target_name_", None)
-            return f"predicted {target}" if target else "the model's output"
+            words = source.meaning or (f"predicted {target}" if target else "the model's output")
+            if self._width != 1:
+                words = "each row's largest output" if label is None else f"output {label}"
+            return f"{words} before its {source.link} link" if self.scale == "margin" else words
         if self.scale == "probability":
             measure = "probability"
-        elif self._source.gives == "margins":
-            measure = "decision function"
+        elif source.gives == "scores":
+            measure = source.meaning or "decision function"
         elif self.scale == "raw":
             measure = "raw output"
         else:
-            measure = "log-odds" if len(self.classes) == 2 else "centred logit"
-        return f"{measure} of " + ("each row's predicted class" if label is None else f"class {label!r}")
+            measure = "log-odds" if len(self.classes) == 2 or source.separate else "centred logit"
+        if self._several_labels:
+            return f"{measure} of " + ("each row's likeliest label" if label is None else f"label {label}")
+        group = "class" if source.supervised else "cluster"
+        return f"{measure} of " + (f"each row's predicted {group}" if label is None else f"{group} {label!r}")
 
     def _transform(self, rows: pd.DataFrame | np.ndarray) -> Any:
-        rows = self._layout.native(rows)
+        return self._through_steps(self._layout.native(rows))
+
+    def _through_steps(self, rows: Any) -> Any:
         for step in self.steps:
             rows = step.transform(rows)
         return rows
 
-    def _raw(self, rows: pd.DataFrame | np.ndarray) -> np.ndarray:
-        return self._checked(self._source.call(self._transform(rows)), len(rows))
+    def _raw(self, rows: pd.DataFrame | np.ndarray, call: Call) -> np.ndarray:
+        return self._checked(call(self._transform(rows)), len(rows))
 
-    def _raw_batches(self, X: Any) -> np.ndarray:
+    def _batches(self, X: Any) -> list[pd.DataFrame]:
         frame = self._table(X)
-        return np.vstack(
-            [self._raw(frame.iloc[at : at + BATCH_ROWS]) for at in range(0, len(frame), BATCH_ROWS)]
-        )
+        return [frame.iloc[at : at + BATCH_ROWS] for at in range(0, len(frame), BATCH_ROWS)]
+
+    def _raw_batches(self, X: Any, call: Call) -> np.ndarray:
+        return np.vstack([self._raw(part, call) for part in self._batches(X)])
 
     def _checked(self, outputs: Any, count: int) -> np.ndarray:
         raw = sources.as_array(outputs)
@@ -305,29 +425,31 @@ class Predictor:
         return raw.reshape(count, width)
 
     def _rescale(self, raw: np.ndarray) -> np.ndarray:
-        if not self.classifies:
+        source = self._source
+        if source.gives == "values":
             return raw
-        if self._source.gives == "probabilities":
+        if self.scale == "raw" and source.raw is not None:
+            return np.hstack([1 - raw, raw]) if raw.shape[1] == 1 else raw
+        if source.gives == "probabilities":
             if self.scale != "log-odds":
                 return raw
-            if raw.min() < self._source.floor:
-                self._clipped.add(self._source.floor)
-            raw = np.log(np.maximum(raw, self._source.floor))
+            sides = np.stack([raw, 1 - raw]) if source.separate else raw
+            if sides.min() < source.floor:
+                self._clipped.add(source.floor)
+            logs = np.log(np.maximum(sides, source.floor))
+            raw = logs[0] - logs[1] if source.separate else logs
         if self.scale == "probability":
-            return softmax(sources.two_sided(raw), axis=1)
+            return probabilities_of(source, raw)
         if raw.shape[1] == 1:
             return np.hstack([-raw, raw])
-        if self.scale == "raw":
+        if self.scale == "raw" or source.separate:
             return raw
         return (raw - raw.mean(1, keepdims=True)) * (2 if raw.shape[1] == 2 else 1)
 
 
-def _describe(steps: list[Any], final: Any) -> str:
-    name = type(final).__name__
-    if isinstance(final, nn.Module):
-        name = f"the module {name}"
-    elif hasattr(final, "__name__"):
-        name = f"the function {final.__name__}"
-    elif name == "Booster":
-        name = f"{sources.library_of(final)}.Booster"
-    return f"a pipeline that ends in {name}" if steps else name
+def _describe(part: Part) -> str:
+    if part.facts.description:
+        return part.facts.description
+    if hasattr(part.model, "__name__"):
+        return f"the function {part.model.__name__}"
+    return type(part.model).__name__

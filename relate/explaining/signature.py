@@ -1,44 +1,27 @@
 """Which columns a model takes, and in what form it wants them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from sklearn import impute, preprocessing
-from torch import nn
+from scipy import sparse
 
-from relate.data.frames import as_frame, find_columns
+from relate.data.frames import as_frame, densify, find_columns
 from relate.errors import RelateError, listing
-from relate.explaining.sources import is_ours, library_of
-
-COLUMNWISE = (
-    impute.SimpleImputer,
-    preprocessing.MaxAbsScaler,
-    preprocessing.MinMaxScaler,
-    preprocessing.PowerTransformer,
-    preprocessing.QuantileTransformer,
-    preprocessing.RobustScaler,
-    preprocessing.StandardScaler,
-)
-
-
-def is_columnwise(step: Any) -> bool:
-    """Whether a transformer makes each column from that column alone, and keeps their order."""
-    if type(step) not in COLUMNWISE or getattr(step, "add_indicator", False):
-        return False
-    return bool(len(step.get_feature_names_out()) == step.n_features_in_)
+from relate.explaining import containers
+from relate.explaining.sources import is_ours
+from relate.interfaces.model_library import ModelFacts
 
 
 class Layout:
     """The columns that a model takes, learned from the model and from a table of the user's."""
 
-    def __init__(self, first: Any, table: Any) -> None:
+    def __init__(self, first: Any, facts: ModelFacts, table: Any) -> None:
         """``first`` is what sees the rows first: the model, or a pipeline's first step."""
-        frame = as_frame(table)
-        named = _is_named(table)
-        fitted = _fitted_names(first, list(frame.columns) if named else [])
-        count = _fitted_count(first)
+        frame = as_frame(densify(table))
+        named = containers.is_named(table)
+        fitted, count = None if facts.names is None else list(facts.names), facts.count
         #: Every column that a table without names must have, in order.
         self.inputs = list(frame.columns) if fitted is None else fitted
         self._lenient = is_ours(first)
@@ -48,6 +31,8 @@ class Layout:
         self.names, self._labels = self.inputs, pd.Index(self.inputs)
         if fitted is None and isinstance(table, pd.DataFrame):
             self._labels = table.columns
+        #: From a DataFrame or an array, as ``form`` says, to the user's own kind of table.
+        self.maker: Callable[[Any], Any] | None = None
         if is_ours(first):
             known = first.encoding_.schema.names
             if fitted is None and count is not None and not set(known) <= set(self.inputs):
@@ -56,23 +41,32 @@ class Layout:
                 self.names = list(known)
             self._labels = pd.Index(known)
             self.form = "frame"
-        elif isinstance(first, nn.Module):
+        elif facts.form == "array":
             self.form = "array"
-        elif fitted is not None:
-            self.form = "frame"
-        elif isinstance(table, torch.Tensor) and count is None:
-            self.form = "tensor"
+        elif sparse.issparse(table) or (not named and fitted is None and count is None):
+            self.form, self.maker = "array", containers.array_maker(table)
         else:
             # An estimator that was fitted on an array warns about a DataFrame's names.
             plain = count is not None and all(_is_number(dtype) for dtype in frame.dtypes)
-            self.form = "frame" if named and not plain else "array"
+            self.form = "frame" if fitted is not None or (named and not plain) else "array"
+            if self.form == "frame" and facts.form == "given" and containers.is_other_frame(table):
+                self.maker = containers.frame_maker(table)
+        # The table's columns in the model's order, where they are matched by name.
+        order = frame.columns.get_indexer(self.inputs)
+        self._order = order if named and not self._lenient and (order >= 0).all() else None
+
+    def own_rows(self, table: Any, positions: np.ndarray) -> Any:
+        """Rows of the first table as the user would hand them to the model, or None for a list."""
+        return containers.take(table, positions, self._order)
 
     def frame(self, table: Any, what: str) -> pd.DataFrame:
         """The model's columns of a table, by name if it has names and otherwise by position."""
-        frame = as_frame(table)
+        frame = as_frame(densify(table))
         if not len(frame) or not frame.shape[1]:
             raise RelateError(f"The {what} is empty; give at least one row and one column.")
-        if not _is_named(table) or (frame.columns.equals(_counting(frame)) and "0" not in self.inputs):
+        if not containers.is_named(table) or (
+            frame.columns.equals(_counting(frame)) and "0" not in self.inputs
+        ):
             if frame.shape[1] != len(self.inputs):
                 raise RelateError(
                     f"The {what} has {frame.shape[1]} columns, but the model takes {len(self.inputs)}."
@@ -86,12 +80,13 @@ class Layout:
 
     def native(self, rows: pd.DataFrame | np.ndarray) -> Any:
         """Rows of ``names`` in the form that the model takes. An array is handed over, not copied."""
-        if self.form == "frame":
-            if isinstance(rows, np.ndarray):
-                return pd.DataFrame(rows, columns=self._labels, copy=False)
-            return rows.set_axis(self._labels, axis=1).copy()
-        array = rows if isinstance(rows, np.ndarray) else to_array(rows)
-        return torch.as_tensor(array) if self.form == "tensor" else array
+        if self.form == "array":
+            rows = rows if isinstance(rows, np.ndarray) else to_array(rows)
+        elif isinstance(rows, np.ndarray):
+            rows = pd.DataFrame(rows, columns=self._labels, copy=False)
+        else:
+            rows = rows.set_axis(self._labels, axis=1).copy()
+        return rows if self.maker is None else self.maker(rows)
 
 
 def to_array(frame: pd.DataFrame) -> np.ndarray:
@@ -108,30 +103,5 @@ def _is_number(dtype: Any) -> bool:
     return bool(pd.api.types.is_numeric_dtype(dtype))
 
 
-def _is_named(table: Any) -> bool:
-    return isinstance(table, pd.DataFrame) or hasattr(table, "to_pandas")
-
-
 def _counting(frame: pd.DataFrame) -> pd.Index:
     return pd.Index([str(j) for j in range(frame.shape[1])])
-
-
-def _fitted_names(model: Any, offered: list[str]) -> list[str] | None:
-    library = library_of(model)
-    if library == "lightgbm":
-        names = getattr(model, "booster_", model).feature_name()
-        if names == [f"Column_{j}" for j in range(len(names))]:
-            return None
-        # LightGBM stores a name with its spaces replaced.
-        typed = {name.replace(" ", "_"): name for name in offered}
-        return [name if name in offered else typed.get(name, name) for name in names]
-    names = getattr(model, "feature_names_in_", None)
-    if names is None and library == "xgboost":
-        names = getattr(model, "feature_names", None)
-    return None if names is None else [str(name) for name in names]
-
-
-def _fitted_count(model: Any) -> int | None:
-    if type(model).__name__ == "Booster" and (library := library_of(model)):
-        return int(model.num_feature() if library == "lightgbm" else model.num_features())
-    return getattr(model, "n_features_in_", None)

@@ -34,6 +34,11 @@ def relate_sections() -> list[type] | None:
     """Return subclasses of ``relate.Section``."""
 
 
+@hookspec
+def relate_models() -> list[type] | None:
+    """Return subclasses of ``relate.ModelLibrary``."""
+
+
 @hookspec(firstresult=True)
 def relate_gate_search() -> Callable[[Any], None] | None:
     """Return the search for a structure that has gates but no ``train_graph``. It is given a ``Search``."""

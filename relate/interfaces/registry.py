@@ -10,7 +10,7 @@ from relate.errors import RelateError, listing, warn
 from relate.interfaces import hooks
 from relate.interfaces.plugin import Plugin, name_of
 
-KINDS = ("structure", "task", "explainer", "adapter", "section")
+KINDS = ("structure", "task", "explainer", "adapter", "section", "model")
 
 PluginClass = TypeVar("PluginClass", bound=type[Plugin])
 
@@ -119,7 +119,7 @@ def resolve(kind: str, plugin: object, /, **settings: Any) -> Any:
         cls._check_setting_names(settings)
         return cls(**settings)
     if not isinstance(plugin, Plugin) or plugin.kind != kind:
-        raise RelateError(f"The {kind} must be a name or a relate.{kind.title()}, not {plugin!r}.")
+        raise RelateError(f"The {kind} must be a name or a {_interface(kind)}, not {plugin!r}.")
     return plugin.replace(**settings) if settings else plugin
 
 
@@ -127,7 +127,11 @@ def _checked(plugin: object, kind: str | None = None) -> type[Plugin]:
     kinds = KINDS if kind is None else (kind,)
     if isinstance(plugin, type) and issubclass(plugin, Plugin) and getattr(plugin, "kind", None) in kinds:
         return plugin
-    raise RelateError(f"{plugin!r} is not a subclass of {' or '.join(f'relate.{k.title()}' for k in kinds)}.")
+    raise RelateError(f"{plugin!r} is not a subclass of {' or '.join(map(_interface, kinds))}.")
+
+
+def _interface(kind: str) -> str:
+    return "relate.ModelLibrary" if kind == "model" else f"relate.{kind.title()}"
 
 
 def _origin(plugin: type) -> str:

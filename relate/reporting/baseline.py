@@ -44,6 +44,8 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
     frame, y = scored
     if len(frame) < _FEWEST_ROWS:
         return Standing(notes=[f"The model was not scored, because that takes at least {_FEWEST_ROWS} rows."])
+    if not model._source.supervised:
+        return Standing(notes=["The model was not scored, because it was fitted without a target."])
     classes, metrics, predicted = _predictions(model, frame, y)
     if predicted is None:
         return Standing(
@@ -84,6 +86,10 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
             else prediction_scores(truth, values=values)
         )
         scores[name] = {metric: every[metric] for metric in metrics}
+    if model._decides:  # at its own threshold, which need not be one half
+        scores[names[0]]["accuracy"] = float(
+            np.mean(_encode(pd.Series(model.predict(frame)), classes) == truth)
+        )
     return Standing(
         scores, _lead(truth, predicted, linear, metrics), _lead(truth, predicted, guess, metrics), notes
     )
@@ -94,8 +100,10 @@ def _predictions(
 ) -> tuple[list, list[str], np.ndarray | None]:
     """The classes, the scores that make sense for this model, and what to compute them from."""
     if model.has_probabilities:
-        return list(model.classes), ["auc", "accuracy", "log_loss"], model.predict_proba(frame)
-    outputs = model.outputs(frame)
+        chances = model.predict_proba(frame)
+        # Those of each class against the rest do not add up to 1.
+        return list(model.classes), ["auc", "accuracy", "log_loss"], chances / chances.sum(1, keepdims=True)
+    outputs = model.replace(scale="raw" if model.scale == "margin" else None).outputs(frame)
     # A score that is no probability still orders the rows; AUC and accuracy need no more than that.
     if model.classifies:
         order = rankdata(outputs).reshape(outputs.shape) / outputs.size

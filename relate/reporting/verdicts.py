@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
 from relate.data import cells
 from relate.explaining.predictor import Predictor
@@ -43,9 +42,7 @@ class OutputScale:
         size, precision = float(np.abs(outputs).max()), float(np.finfo(float).eps)
         if model.classifies or np.array_equal(outputs, outputs.astype(np.float32)):
             precision = float(np.finfo(np.float32).eps)
-        if isinstance(model.final, nn.Module):
-            types = {weight.dtype for weight in model.final.parameters() if weight.is_floating_point()}
-            precision = max([precision, *(torch.finfo(dtype).eps for dtype in types)])
+        precision = max(precision, model._source.precision)
         rounding = 4 * precision * size
         if model.network is not None:  # it computes in single precision, before any scaling
             rounding += 4 * float(np.finfo(np.float32).eps) * model.final.encoding_.target_scale

@@ -21,6 +21,7 @@ _CHECKS = {
     "explainer": explainers.CHECKS,
     "adapter": adapters.CHECKS,
     "section": (),
+    "model": (),  # every use checks it against the model's own prediction
 }
 
 

@@ -2,13 +2,13 @@
 
 import platform
 import re
+import sys
 from importlib import metadata
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
 from relate.explaining.predictor import Predictor
-from relate.explaining.sources import library_of
 from relate.interfaces.plugin import name_of
 from relate.reporting.arguments import Inputs
 from relate.reporting.measuring import Measurements
@@ -39,13 +39,14 @@ def provenance(
         for name, method in measurements.methods.items()
     }
     versions = {"relate": VERSION, "python": platform.python_version()}
-    for package in filter(
-        None, ("torch", "numpy", "pandas", "scikit-learn", "captum", library_of(model.final))
-    ):
+    for package in ("torch", "numpy", "pandas", "scikit-learn", "captum"):
         try:
             versions[package] = metadata.version(package)
         except metadata.PackageNotFoundError:
             continue
+    library = model._library
+    if library and (version := getattr(sys.modules.get(library.package), "__version__", None)):
+        versions.setdefault(name_of(library), version)
     return {"settings": {name: _short(value) for name, value in settings.items()}, "versions": versions}
 
 

@@ -123,7 +123,11 @@ def _shapley_values(scores: EdgeScores | None) -> pd.DataFrame:
 def _predictions(model: Predictor, frame: pd.DataFrame, y: pd.Series | None) -> list[dict[str, Any]]:
     outputs, chosen = model.outputs(frame), model.chosen(frame)
     labels = model.predict(frame)
-    chances = model.predict_proba(frame).max(1) if model.has_probabilities else None
+    chances = None
+    if model.has_probabilities:  # at a threshold of its own, the predicted class need not be the likeliest
+        chances = model.predict_proba(frame)[
+            np.arange(len(frame)), pd.Index(model.classes).get_indexer(labels)
+        ]
     predictions = []
     for k, position in enumerate(frame.index):
         name, facts = output_name(model, int(chosen[k])), []
@@ -131,6 +135,8 @@ def _predictions(model: Predictor, frame: pd.DataFrame, y: pd.Series | None) -> 
             facts.append(
                 ("Predicted", f"{labels[k]}" + ("" if chances is None else f" ({percent(chances[k])})"))
             )
+        elif model.scale == "margin" and labels.ndim == 1:
+            facts.append(("Predicted", number(labels[k], 4)))
         if y is not None:
             facts.append(("Actual", cell_text(y.iloc[position])))
         facts.insert(

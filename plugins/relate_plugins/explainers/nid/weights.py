@@ -30,7 +30,7 @@ def read_perceptron(model: Predictor, data: pd.DataFrame) -> Perceptron | None:
     if model.network is not None:
         return _ours(model, data)
     if isinstance(model.final, MLPClassifier | MLPRegressor):
-        if model.final.out_activation_ == "exp":
+        if model.final.out_activation_ == "exp" and model.scale != "margin":
             return None
         layers = [weights.T.astype(float) for weights in model.final.coefs_]
         layers = (
@@ -44,12 +44,16 @@ def read_perceptron(model: Predictor, data: pd.DataFrame) -> Perceptron | None:
         return None
     inputs = np.asarray(model.transform(data), dtype=float).reshape(len(data), -1)
     owners = np.arange(len(model.names)).repeat(inputs.shape[1] // len(model.names))
-    last = layers[-1]
+    return Perceptron([*layers[:-1], _as_outputs(model, layers[-1])], inputs, owners)
+
+
+def _as_outputs(model: Predictor, last: np.ndarray) -> np.ndarray:
+    """From a row for each of the last layer's units to one for each of ``model.outputs``."""
     if model.classifies and len(last) == 1:
-        last = np.vstack([-last, last])
-    elif model.scale == "log-odds":
-        last = (last - last.mean(0)) * (2 if len(last) == 2 else 1)
-    return Perceptron([*layers[:-1], last], inputs, owners)
+        return np.vstack([-last, last])
+    if model.classifies and model.scale == "log-odds":
+        return (last - last.mean(0)) * (2 if len(last) == 2 else 1)
+    return last
 
 
 def _ours(model: Predictor, data: pd.DataFrame) -> Perceptron | None:
@@ -69,8 +73,6 @@ def _chain(model: Predictor, data: pd.DataFrame) -> list[np.ndarray] | None:
     """The layers of a module that is a plain chain of them."""
     named = model.final.named_modules(remove_duplicate=False)
     leaves = [part for _, part in named if not list(part.children())]
-    if not _computes_the_same(nn.Sequential(*leaves), model, data.iloc[:64]):
-        return None
     if model.scale == "log-odds" and isinstance(leaves[-1], nn.Sigmoid | nn.Softmax | nn.LogSoftmax):
         leaves.pop()
     layers: list[np.ndarray] = []
@@ -97,17 +99,20 @@ def _chain(model: Predictor, data: pd.DataFrame) -> list[np.ndarray] | None:
     elif layers:
         layers.append(np.eye(len(layers[-1])))  # the output is itself a unit with an activation
     widths = [np.asarray(model.transform(data.iloc[:1])).size, *(len(layer) for layer in layers)]
-    return layers if [layer.shape[1] for layer in layers] == widths[:-1] else None
+    fits = bool(layers) and [layer.shape[1] for layer in layers] == widths[:-1]
+    return layers if fits and _computes_the_same(nn.Sequential(*leaves), model, data.iloc[:64]) else None
 
 
 def _computes_the_same(chain: nn.Sequential, model: Predictor, rows: pd.DataFrame) -> bool:
     """A module's forward may do anything with its layers, so the chain is trusted only if it agrees."""
     inputs = model.transform(rows)
     try:
-        found = Predictor(chain, inputs, scale=model.scale).outputs(inputs)
-    except (RelateError, RuntimeError, TypeError, IndexError):
+        found = Predictor(chain, inputs, scale="raw").outputs(inputs)
+    except RelateError:
         return False
     outputs = model.outputs(rows)
+    if model.scale == "log-odds":
+        found = _as_outputs(model, found.T).T
     return found.shape == outputs.shape and np.allclose(found, outputs, atol=1e-5 * np.abs(outputs).max())
 
 

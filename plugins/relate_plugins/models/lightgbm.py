@@ -1,0 +1,144 @@
+"""LightGBM."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from relate import ModelCalls, ModelFacts, ModelLibrary, RelateError
+from relate_plugins.models.common import category_codes, check_fitted, with_categories
+
+LINKS: dict[str, tuple[str, Any]] = {
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), ("log", np.exp)),
+    **dict.fromkeys(("binary", "cross_entropy"), ("logit", expit)),
+    "cross_entropy_lambda": ("softplus", lambda margin: np.logaddexp(0, margin)),
+    "sqrt": ("square-root", lambda margin: margin * np.abs(margin)),
+}
+
+
+class LightGBM(ModelLibrary):
+    """LightGBM's estimators, boosters and model files."""
+
+    name = package = "lightgbm"
+
+    def facts(self, model: Any, offered: list[str]) -> ModelFacts:
+        booster = _booster(model)
+        stored = booster.feature_name()
+        # LightGBM stores a name with its spaces replaced.
+        typed = {name.replace(" ", "_"): name for name in offered}
+        names = [name if name in offered else typed.get(name, name) for name in stored]
+        return ModelFacts(
+            names=None if stored == [f"Column_{j}" for j in range(len(stored))] else names,
+            count=len(stored),
+            form="pandas",
+            description="lightgbm.Booster" if booster is model else "",
+        )
+
+    def calls(self, model: Any, rows: Any) -> ModelCalls:
+        booster = _booster(model)
+        header = booster.dump_model(num_iteration=1)
+        objective, *words = header.get("objective", "custom").split()
+        factor = float(dict(word.partition(":")[::2] for word in words).get("sigmoid", 1))
+        if header["average_output"]:  # a forest's raw score is the sum of its trees, and not their mean
+            factor /= booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+
+        def margin(rows: Any) -> np.ndarray:
+            return factor * model.predict(rows, raw_score=True)
+
+        classifier = hasattr(model, "predict_proba")
+        public, classes = ("predict_proba", model.classes_) if classifier else ("predict", None)
+        if objective == "custom":
+            note = "The model has a custom objective, whose link is unknown, so its raw score is explained."
+            if classifier:
+                return ModelCalls(margin, margin, "scores", classes, meaning="raw score", notes=[note])
+            return ModelCalls(model.predict, public, notes=[note] if booster is model else [])
+        if objective == "multiclassova":
+            classes = range(header["num_class"]) if classes is None else classes
+            return ModelCalls(margin, public, "logits", classes, separate=True)
+        if objective == "multiclass" or (
+            objective in ("binary", "cross_entropy") and (classifier or booster is model)
+        ):
+            if classifier and objective == "multiclass" and len(model.classes_) == 2:
+                return ModelCalls(margin, booster.predict, "logits", classes)
+            return ModelCalls(margin, public, "logits", classes)
+        if classifier:  # on a regressor's objective its "probabilities" may be any number
+            return ModelCalls(
+                lambda rows: model.predict_proba(rows)[:, 1] - 0.5,
+                lambda rows: booster.predict(rows) - 0.5,
+                "scores",
+                classes,
+            )
+        if link := LINKS.get("sqrt" if "sqrt" in words else objective):
+            return ModelCalls(model.predict, public, link=link[0], margin=margin, inverse_link=link[1])
+        return ModelCalls(model.predict, public)
+
+    def recognises(self, start: bytes) -> bool:
+        return start.split()[:1] == [b"tree"] and b"\nnum_tree_per_iteration=" in start
+
+    def open(self, path: Path) -> Any:
+        import lightgbm
+
+        text = path.read_text(encoding="utf-8")
+        if "\nend of trees" not in text:  # LightGBM would end the process
+            raise ValueError("the file is cut short")
+        return lightgbm.Booster(model_str=text)
+
+    def conform(self, model: Any, table: pd.DataFrame) -> pd.DataFrame:
+        booster = _booster(model)
+        # LightGBM counts the columns that have categories, so no other may have any.
+        table = table.apply(lambda column: np.asarray(column) if column.dtype == "category" else column)
+        lists = booster.pandas_categorical or []
+        for position, categories in zip(_owners(booster, table, lists), lists, strict=True):
+            table.isetitem(position, with_categories(table.iloc[:, position], categories))
+        return table
+
+
+def _booster(model: Any) -> Any:
+    if hasattr(model, "fit"):
+        check_fitted(model)
+        return model.booster_
+    if not hasattr(model, "dump_model"):
+        raise RelateError(f"A {type(model).__name__} is not a model; pass one Booster or a fitted estimator.")
+    return model
+
+
+def _owners(booster: Any, table: pd.DataFrame, lists: list[list[Any]]) -> tuple[int, ...]:
+    """The column of each list of categories. LightGBM keeps the lists in order, but not whose they are.
+
+    It splits on an ordered category as on a number, and may split on integers as on categories.
+    """
+    infos = booster.dump_model(num_iteration=1)["feature_infos"]
+    seen = [infos.get(name) for name in booster.feature_name()]  # None for a column of one value
+    columns = [column for _, column in table.items()]
+    text = {j for j, column in enumerate(columns) if not pd.api.types.is_numeric_dtype(column)}
+    declared = tuple(booster.params.get("categorical_feature") or ())
+    if not lists or (len(declared) == len(lists) and text <= set(declared)):
+        return tuple(sorted(declared)) if lists else ()
+
+    def fits(j: int, categories: list[Any]) -> bool:
+        if (info := seen[j]) and not -1 <= info["min_value"] <= info["max_value"] < len(categories):
+            return False
+        return bool(2 * (category_codes(columns[j], categories) >= 0).sum() >= columns[j].count())
+
+    @functools.cache
+    def ways(j: int, k: int) -> list[tuple[int, ...]]:
+        """Up to two ways to give the lists from k on to the columns from j on."""
+        if k == len(lists):
+            return [] if any(other >= j for other in text) else [()]
+        found: list[tuple[int, ...]] = []
+        for owner in range(j, len(columns)):
+            if fits(owner, lists[k]):
+                found += [(owner, *rest) for rest in ways(owner + 1, k + 1)]
+            if owner in text:
+                break
+        return found[:2]
+
+    if len(found := ways(0, 0)) != 1:
+        raise RelateError(
+            f"The model has categories for {len(lists)} columns, and neither its file nor the table shows "
+            "which those are; call relate.report from Python, on a table with the dtypes of the fit."
+        )
+    return found[0]

@@ -1,0 +1,113 @@
+"""XGBoost."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from relate import ModelCalls, ModelFacts, ModelLibrary, RelateError
+from relate_plugins.models.common import check_fitted, with_categories
+
+LOG_LINKS = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+
+
+class XGBoost(ModelLibrary):
+    """XGBoost's estimators, boosters and model files."""
+
+    name = package = "xgboost"
+
+    def facts(self, model: Any, offered: list[str]) -> ModelFacts:
+        booster = _booster(model)
+        return ModelFacts(
+            names=booster.feature_names,
+            count=booster.num_features(),
+            form="pandas",
+            description="xgboost.Booster" if booster is model else "",
+        )
+
+    def calls(self, model: Any, rows: Any) -> ModelCalls:
+        import xgboost
+
+        booster = _booster(model)
+        learner = json.loads(booster.save_config())["learner"]
+        objective = learner["objective"]["name"]
+        several = int(learner["learner_model_param"].get("num_target", 1)) > 1
+
+        def predict(rows: Any, **settings: Any) -> np.ndarray:
+            rows = xgboost.DMatrix(rows, enable_categorical=True) if booster is model else rows
+            return model.predict(rows, **settings)
+
+        def margin(rows: Any) -> np.ndarray:
+            return predict(rows, output_margin=True)
+
+        classifier = hasattr(model, "predict_proba")
+        public: Any = "predict_proba" if classifier else predict if booster is model else "predict"
+        if classifier or (booster is model and objective.startswith(("binary:", "multi:"))):
+            classes = model.classes_ if classifier and not several else None
+            if objective == "binary:hinge":  # it predicts 0 or 1, by the sign of the margin
+                return ModelCalls(margin, margin, "scores", classes, separate=several)
+            if objective == "binary:logitraw" or (objective == "multi:softmax" and not classifier):
+                # These publish no probabilities, so the margin is all there is to agree with.
+                squash = expit if objective == "binary:logitraw" else lambda z: softmax(z, axis=1)
+                return ModelCalls(margin, lambda rows: squash(margin(rows)), "logits", classes, several)
+            if objective in ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax"):
+                return ModelCalls(margin, public, "logits", classes, separate=several)
+            # On a regressor's objective its "probabilities" may be any number.
+            return ModelCalls(
+                lambda rows: margin(rows) - 0.5,
+                lambda rows: model.predict_proba(rows)[:, slice(None) if several else 1] - 0.5,
+                "scores",
+                classes,
+                separate=several,
+            )
+        if objective in LOG_LINKS:
+            return ModelCalls(predict, public, link="log", margin=margin, inverse_link=np.exp)
+        if objective in ("reg:logistic", "binary:logistic"):
+            return ModelCalls(predict, public, link="logit", margin=margin, inverse_link=expit)
+        if objective in ("binary:hinge", "multi:softmax"):
+            raise RelateError(f"With {objective} this regressor gives only labels; fit an XGBClassifier.")
+        return ModelCalls(predict, public)
+
+    def recognises(self, start: bytes) -> bool:
+        return re.match(rb'\s*\{(\s*"learner"\s*:|L\x00{7}\x07learner)', start) is not None
+
+    def open(self, path: Path) -> Any:
+        import xgboost
+
+        content = bytearray(path.read_bytes())  # from a path, XGBoost would go by the file's suffix
+        booster = xgboost.Booster(model_file=content)
+        # An estimator predicts from its best iteration, and a booster from its last.
+        kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+        estimators = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
+        if kind not in estimators:
+            return booster
+        model = estimators[kind](enable_categorical=True)
+        model.load_model(content)
+        return model
+
+    def conform(self, model: Any, table: pd.DataFrame) -> pd.DataFrame:
+        booster, table = _booster(model), table.copy()
+        stored = booster.get_categories(export_to_arrow=True) if hasattr(booster, "get_categories") else None
+        lists = [] if stored is None or stored.empty() else [values for _, values in stored.to_arrow()]
+        for j, (name, column) in enumerate(table.items()):
+            if lists and lists[j] is not None:
+                table[name] = with_categories(column, lists[j].to_pylist())
+            elif column.dtype == "category" or (booster.feature_types or {j: ""})[j] == "c":
+                raise RelateError(
+                    f"The model's file does not list the categories of {name!r}, so their codes would be "
+                    "guesses; fit the model on a DataFrame with XGBoost 3.1 or later, and save it again."
+                )
+        return table
+
+
+def _booster(model: Any) -> Any:
+    if hasattr(model, "get_booster"):
+        check_fitted(model)
+        return model.get_booster()
+    if not hasattr(model, "save_config"):
+        raise RelateError(f"A {type(model).__name__} is not a model; pass a Booster or a fitted estimator.")
+    return model
