@@ -88,7 +88,7 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
         scores[name] = {metric: every[metric] for metric in metrics}
     if model._decides:  # at its own threshold, which need not be one half
         scores[names[0]]["accuracy"] = float(
-            np.mean(_encode(pd.Series(model.predict(frame)), classes) == truth)
+            np.mean(encode_target(pd.Series(model.predict(frame)), classes) == truth)
         )
     return Standing(
         scores, _lead(truth, predicted, linear, metrics), _lead(truth, predicted, guess, metrics), notes

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 
 from relate.data import cells
 from relate.explaining.predictor import Predictor

@@ -56,9 +56,7 @@ class CatBoost(ModelLibrary):
             )
         if loss in LOG_LINKS:
             own = public("predict", "Exponent")
-            return ModelCalls(
-                predicting("Exponent"), own, link="log", margin=margin, inverse_link=np.exp
-            )
+            return ModelCalls(predicting("Exponent"), own, link="log", margin=margin, inverse_link=np.exp)
         if loss == "RMSEWithUncertainty":
             note = "Output 0 is the model's mean and output 1 its variance; choose one with output=."
             return ModelCalls(predicting(loss), public("predict", loss), notes=[note])

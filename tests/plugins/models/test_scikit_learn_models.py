@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.special import logit
+from sklearn import cluster, ensemble, linear_model
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.covariance import EllipticEnvelope
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import LocalOutlierFactor
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.svm import OneClassSVM
+
+import relate
+from relate import Predictor, RelateError
+from relate.reporting.baseline import measure_standing
+from relate.reporting.sections.row_picker import _predictions
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.normal(size=(120, 3)), columns=list("abc"))
+TWO = (X.a + X.b + rng.normal(size=120) / 2 > 0).astype(int)
+LABELS = np.c_[X.a > 0, X.c > 0].astype(int)
+COUNTS = pd.Series(rng.poisson(np.exp(1 + 0.6 * X.a + 0.6 * X.b)) + 1)
+LOGISTIC = linear_model.LogisticRegression()
+
+
+def forest():
+    return ensemble.RandomForestClassifier(5, random_state=0)
+
+
+def largest_pair(model):
+    return relate.explain(model, X[:6], background=X[-4:]).pairs()["score"].max()
+
+
+def own_scores(predictor, y):
+    return measure_standing(predictor, (X, y), (X, y), 0).scores.get("This model")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        OneVsRestClassifier(LOGISTIC),
+        OneVsRestClassifier(forest()),
+        linear_model.RidgeClassifier(),
+        MLPClassifier((4,), max_iter=5, random_state=0),
+    ],
+)
+def test_each_of_several_labels_is_explained_alone(model):
+    predictor = Predictor(model.fit(X, LABELS), X, output=1)
+    if hasattr(model, "predict_proba"):
+        expected = logit(model.predict_proba(X)[:, 1])
+    else:
+        expected = model.decision_function(X)[:, 1]
+    finite = np.isfinite(expected)
+    np.testing.assert_allclose(predictor.explained(X)[finite], expected[finite], atol=1e-6)
+    assert predictor.output.endswith("of label 1") and (predictor.predict(X) == model.predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        linear_model.PoissonRegressor(),
+        linear_model.TweedieRegressor(power=1.5),
+        make_pipeline(StandardScaler(), linear_model.GammaRegressor()),
+        ensemble.HistGradientBoostingRegressor(loss="poisson", max_depth=1, max_iter=10),
+        TransformedTargetRegressor(linear_model.Ridge(), func=np.log, inverse_func=np.exp),
+    ],
+)
+def test_a_log_link_is_named_and_can_be_left_off(model):
+    plain = Predictor(model.fit(X, COUNTS), X)
+    margin = plain.replace(scale="margin")
+    np.testing.assert_allclose(margin.explained(X), np.log(model.predict(X)))
+    assert "log link" in plain.notes[0] and largest_pair(margin) < 1e-6 < largest_pair(plain)
+    assert own_scores(margin, COUNTS)["r2"] == pytest.approx(
+        1 - ((model.predict(X) - COUNTS) ** 2).mean() / COUNTS.var(ddof=0)
+    )
+
+
+def test_the_margin_of_a_model_with_no_link():
+    predictor = Predictor(linear_model.TweedieRegressor().fit(X, COUNTS), X)
+    assert not predictor.notes and "no link" in predictor.replace(scale="margin").notes[0]
+    assert Predictor(LOGISTIC.fit(X, TWO), X, scale="margin").output == "log-odds of class 1"
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.IsolationForest(n_estimators=5, random_state=0),
+        make_pipeline(StandardScaler(), OneClassSVM()),
+        EllipticEnvelope(support_fraction=1),
+    ],
+)
+def test_an_anomaly_detector_is_explained_on_its_score_and_is_not_scored(model):
+    predictor = Predictor(model.fit(X), X)
+    np.testing.assert_allclose(predictor.explained(X), model.decision_function(X))
+    assert "outlier" in predictor.output and own_scores(predictor, TWO) is None
+
+
+def test_clusters_are_no_quantities():
+    model = make_pipeline(StandardScaler(), cluster.KMeans(3, random_state=0)).fit(X)
+    predictor = Predictor(model, X)
+    assert (predictor.chosen(X) == model.predict(X)).all() and largest_pair(predictor) < 1e-9
+    assert "cluster" in predictor.output and own_scores(predictor, TWO) is None
+    with pytest.raises(RelateError, match="only cluster numbers"):
+        Predictor(cluster.Birch().fit(X), X)
+    with pytest.raises(RelateError, match="novelty=True"):
+        Predictor(LocalOutlierFactor().fit(X), X)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda inner: ensemble.VotingClassifier([("only", inner)], voting="soft"),
+        lambda inner: ensemble.VotingClassifier(
+            [("only", make_pipeline(MaxAbsScaler(), inner))], voting="soft"
+        ),
+        lambda inner: FrozenEstimator(inner.fit(X, TWO)),
+        lambda inner: FrozenEstimator(make_pipeline(MaxAbsScaler(), inner).fit(X, TWO)),
+        lambda inner: GridSearchCV(inner, {"max_depth": [None]}, cv=2),
+        FixedThresholdClassifier,
+    ],
+)
+def test_a_wrapper_does_not_change_a_forests_log_odds(wrap):
+    expected = Predictor(forest().fit(X, TWO), X).explained(X)
+    np.testing.assert_allclose(Predictor(wrap(forest()).fit(X, TWO), X).explained(X), expected)
+
+
+def test_isotonic_calibration_has_a_forests_floor():
+    model = CalibratedClassifierCV(forest(), method="isotonic", cv=2).fit(X, X.a > 0)
+    assert np.abs(Predictor(model, X).explained(X)).max() == pytest.approx(np.log(1000))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        FixedThresholdClassifier(LOGISTIC, threshold=0.05),
+        make_pipeline(
+            StandardScaler(), TunedThresholdClassifierCV(LOGISTIC, scoring="recall", cv=2, thresholds=4)
+        ),
+    ],
+)
+def test_a_classifier_is_scored_at_its_own_threshold(model):
+    predictor, labels = Predictor(model.fit(X, TWO), X), model.predict(X)
+    row = int(np.flatnonzero(labels != model.predict_proba(X).argmax(1))[0])
+    assert own_scores(predictor, TWO)["accuracy"] == (labels == TWO).mean()
+    shown = dict(_predictions(predictor, X.iloc[[row]], None)[0]["facts"])["Predicted"]
+    assert shown.startswith("1 (") and float(shown[3:-2].lstrip("<")) < 50
+    assert "threshold" in predictor.notes[0]
+
+
+def test_a_sparse_pipeline_and_its_report():
+    matrix = sparse.csr_array(X.clip(lower=0))
+    model = make_pipeline(MaxAbsScaler(), linear_model.LogisticRegression()).fit(matrix, TWO)
+    predictor = Predictor(model, matrix)
+    assert sparse.issparse(predictor.transform(matrix))
+    np.testing.assert_allclose(predictor.explained(matrix), model.decision_function(matrix))
+    with pytest.raises(RelateError, match="pass fewer rows"):
+        Predictor(model, sparse.csr_array((10**5, 10**5)))
