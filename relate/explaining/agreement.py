@@ -54,7 +54,9 @@ def _tolerance(calls: ModelCalls, ours: np.ndarray, theirs: np.ndarray) -> np.nd
     # By the spread, and not by the size: a large offset must not hide a wrong answer.
     single = any(np.array_equal(side, side.astype(np.float32)) for side in (ours, theirs))
     precision = max(calls.precision, SINGLE if single else 1e-13)
-    return 1e-4 * ours.std(0) + 8 * precision * np.abs(ours).max(0) + 1e-300
+    size, spread = np.abs(ours).max(0), np.ptp(ours, axis=0)
+    unknown = (spread == 0) | (len(ours) < 8)  # a few rows show no spread, so the size has to serve
+    return np.where(unknown, 1e-3 * size, 1e-4 * spread) + 8 * precision * size
 
 
 def _noise(own: Callable[[], np.ndarray], first: np.ndarray) -> float:

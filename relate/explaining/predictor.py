@@ -16,7 +16,7 @@ from relate.data.frames import as_frame
 from relate.data.schema import Schema
 from relate.errors import RelateError, listing
 from relate.explaining import containers, sources
-from relate.explaining.agreement import check_agreement, probabilities_of
+from relate.explaining.agreement import SINGLE, check_agreement, probabilities_of
 from relate.explaining.libraries import Part, first_line, take_apart
 from relate.explaining.mixing import blend_arrays, blend_frames
 from relate.explaining.signature import Layout
@@ -99,7 +99,7 @@ class Predictor:
         self._looks_like_probabilities = sources.are_probabilities(raw)
         self.classes: tuple[Any, ...] = ()
         if self._source.gives != "values" and not self._several_labels:
-            count, labels = max(self._width, 2), self._source.classes
+            count, labels = max(raw.shape[1], 2), self._source.classes
             self.classes = tuple(range(count) if labels is None else pd.Index(labels).tolist())
             if len(self.classes) != count:
                 raise RelateError(
@@ -288,7 +288,9 @@ class Predictor:
         hint = ""
         if sparse.issparse(X) and X.nnz > X.count_nonzero():
             hint = "The matrix stores some zeros, which relate cannot tell from absent cells. "
-        check_agreement(self._source, raw, margin, lambda: self._own_prediction(X, positions, rows), hint)
+        # A relate model computes in single precision, which its outputs hide once they are scaled.
+        calls = dataclasses.replace(self._source, precision=SINGLE) if self._encode else self._source
+        check_agreement(calls, raw, margin, lambda: self._own_prediction(X, positions, rows), hint)
         return raw
 
     def _first_call(self, rows: pd.DataFrame) -> np.ndarray:
