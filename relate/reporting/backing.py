@@ -15,6 +15,7 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, is_regressor
 
 from relate.data import cells
+from relate.data.row_dependence import find_row_dependence
 from relate.explaining.predictor import Predictor
 from relate.reporting.baseline import encode_target
 from relate.reporting.grids import kind_of
@@ -25,6 +26,7 @@ LEVEL = 0.025
 MOST_PAIRS = 50
 MOST_ROWS = 5000
 FEWEST_ROWS = 40
+FEWEST_UNITS = 10  # sets of repeated rows, or blocks of a series
 MOST_FUNCTIONS = 8  # of one numeric column
 ROWS_PER_TERM = 5
 MOST_TERMS = 400
@@ -41,40 +43,32 @@ class Backing:
     )
 
 
-def back_pairs(
-    model: Predictor,
-    frame: pd.DataFrame,
-    y: pd.Series,
-    scores: EdgeScores,
-    clusters: np.ndarray | None = None,
-) -> Backing:
-    """Test the largest pairs. The rows of ``scores`` are positions in ``frame``, which the model never saw.
-
-    Rows with the same number in ``clusters`` are not taken for independent.
-    """
+def back_pairs(model: Predictor, frame: pd.DataFrame, y: pd.Series, scores: EdgeScores) -> Backing:
+    """Test the largest pairs. The rows of ``scores`` are positions in ``frame``, which is held out."""
     local = scores.local_pairs()
     if local is None:
         return Backing(f"No pair was tested on the held-out rows: {scores.method} has no values for rows.")
     sizes = local.abs().mean(skipna=False)
-    real = sizes[sizes > 1e-6 * np.abs(scores.matrix().fillna(0).to_numpy()).max()]
+    real = sizes[sizes > scores._rounding()]
     local = local[real.nlargest(MOST_PAIRS).index].iloc[:MOST_ROWS]
     if local.empty:
         return Backing("No pair was tested on the held-out rows: the model combines none.")
-    rows, y = frame.iloc[local.index], y.iloc[local.index]
-    if (target := _Target.of(model, rows, y)) is None:
+    rows = frame.iloc[local.index]
+    if (target := _Target.of(model, rows, y.iloc[local.index])) is None:
         return Backing(
             "No pair was tested on the held-out rows: the output is not an estimate of the target."
         )
-    groups = np.arange(len(rows)) if clusters is None else pd.factorize(clusters[local.index])[0]
+    groups = find_row_dependence(frame, y).units()[local.index]
+    units = len(np.unique(groups))
     mains = scores.main_effects()
     terms = _additive_terms(model, rows, None if mains is None else mains.loc[local.index], target)
-    if terms is None or groups.max() + 1 < FEWEST_ROWS // (1 if clusters is None else 4):
+    if terms is None or len(rows) < FEWEST_ROWS or units < FEWEST_UNITS:
         return Backing(
             f"{len(rows):,} held-out rows are too few to test any pair of {frame.shape[1]} columns."
         )
 
     values, backed = target.on_chosen(local.to_numpy()), np.zeros(local.shape[1], dtype=bool)
-    bar, weights = stats.t.isf(LEVEL / len(backed), groups.max()), np.zeros(terms.shape[2])
+    bar, weights = stats.t.isf(LEVEL / len(backed), units - 1), np.zeros(terms.shape[2])
     while True:
         weights = target.fit(terms, weights)
         found, expected = _score_tests(target, terms, weights, values, groups)

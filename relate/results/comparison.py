@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,14 @@ from scipy.stats import rankdata, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from relate.errors import RelateError, listing
+from relate.results.display import as_html
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
 
 #: A pair matters for few rows when less than this share of them holds most of its total.
 FEW_ROWS = 0.25
+
+Scores = EdgeScores | Graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,21 +53,28 @@ class Comparison:
     top: int
 
     def __repr__(self) -> str:
+        return "\n\n".join(f"{title}\n{t.round(3).to_string()}" for title, t in self._summary().items())
+
+    def _repr_html_(self) -> str:
+        return as_html("Comparison", self._summary())
+
+    def _summary(self) -> dict[str, pd.DataFrame]:
         tables = {"Methods": self.methods}
         if len(self.methods) > 1:
             tables |= {"Rank correlation": self.correlation, f"Top-{self.top} overlap": self.overlap}
-        return "\n\n".join(f"{title}\n{table.round(3).to_string()}" for title, table in tables.items())
+        return tables
 
 
-def compare(*scores: EdgeScores | Graph, truth: Any = None, top: int = 10) -> Comparison:
+def compare(*scores: Scores | Mapping[str, Scores], truth: Any = None, top: int = 10) -> Comparison:
     """Compare how methods rank the pairs, and each local method's rows with its global scores.
 
     Parameters
     ----------
-    *scores : EdgeScores or Graph
+    *scores : EdgeScores or Graph, or a mapping of names to them
+        Without a name, each goes by its method's.
         Columns are matched by name, and direction is ignored. A Graph ranks its kept edges first,
         by ``dependence`` where that was measured, and then the other pairs by their probability.
-        An interaction under a millionth of its method's largest score counts as zero.
+        A score that is only rounding error counts as zero.
     truth : optional
         The true pairs: a list of ``(name, name)``, a table with ``source`` and ``target`` columns,
         a Graph, or a square array or DataFrame that is not zero at them.
@@ -77,8 +87,21 @@ def compare(*scores: EdgeScores | Graph, truth: Any = None, top: int = 10) -> Co
     Comparison
         With the tables ``methods``, ``correlation``, ``overlap``, ``shared``, ``edges`` and ``rows``.
     """
+    named = [
+        (str(name), one)
+        for given in scores
+        for name, one in (
+            given.items() if isinstance(given, Mapping) else [(getattr(given, "method", ""), given)]
+        )
+    ]
+    return _compare([one for _, one in named], _labels([name for name, _ in named]), truth, top)
+
+
+def _compare(scores: list[Scores], labels: list[str], truth: Any, top: int) -> Comparison:
     if not scores or not all(isinstance(one, EdgeScores | Graph) for one in scores):
-        raise RelateError("compare takes one or more EdgeScores or Graphs, each as its own argument.")
+        raise RelateError(
+            "compare takes one or more EdgeScores or Graphs, each as its own argument or by name in a dict."
+        )
     if not isinstance(top, int | np.integer) or top < 1:
         raise RelateError(f"top must be a whole number of at least 1, not {top!r}.")
     names = list(dict.fromkeys(name for one in scores for name in one.names))
@@ -88,8 +111,10 @@ def compare(*scores: EdgeScores | Graph, truth: Any = None, top: int = 10) -> Co
                 f"{first.method!r} and {second.method!r} have no column in common, so they cannot be "
                 f"compared: one has {listing(first.names, 3)}, the other {listing(second.names, 3)}."
             )
-    labels = _labels([one.method for one in scores])
-    floors = {label: _rounding(one) for label, one in zip(labels, scores, strict=True)}
+    floors = {
+        label: 0 if isinstance(one, Graph) else one._rounding()
+        for label, one in zip(labels, scores, strict=True)
+    }
     values = [pair_values(one, names) for one in scores]
     values = [np.where(abs(one) <= floor, 0, one) for one, floor in zip(values, floors.values(), strict=True)]
     top = min(int(top), max(1, len(values[0]) // 2))
@@ -136,13 +161,6 @@ def pair_values(scores: EdgeScores | Graph, names: Sequence[str]) -> np.ndarray:
         return np.maximum(values, values.T)[np.triu_indices(len(names), 1)]
     values = scores.matrix().reindex(index=names, columns=names).to_numpy()
     return (values + values.T)[np.triu_indices(len(names), 1)]
-
-
-def _rounding(scores: EdgeScores | Graph) -> float:
-    """An interaction is a difference of outputs, so one this far below the largest score is rounding."""
-    if isinstance(scores, Graph) or scores.quantity != "interaction":
-        return 0
-    return 1e-6 * float(np.abs(scores.matrix().fillna(0).to_numpy()).max())
 
 
 def _labels(methods: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from relate.errors import RelateError, listing
+from relate.results.display import as_html
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -237,6 +238,13 @@ class EdgeScores:
         rows = f", {len(self.rows)} rows" if len(self.rows) else ""
         return f"EdgeScores({self.method}: {self.quantity}, {len(self.names)} columns{rows})"
 
+    def _repr_html_(self) -> str:
+        tables = {"Pairs, strongest first": self._real_pairs().reset_index(drop=True)}
+        if self._contributions is not None:
+            tables = {"Columns, most important first": self.importance(), **tables}
+        title = f"{self!r}: {self.output}" if self.output else repr(self)
+        return as_html(title, tables, self.notes)
+
     @property
     def details(self) -> Mapping[str, Any]:
         """Further results of the method, such as ``outputs`` and ``faithfulness``."""
@@ -356,12 +364,12 @@ class EdgeScores:
         )
 
     def to_networkx(self) -> "nx.Graph":
-        """Every column as a node, and each of ``pairs`` whose score is not zero as an edge."""
+        """Every column as a node, and each of ``pairs`` that is more than rounding error as an edge."""
         import networkx as nx
 
         graph = nx.Graph(method=self.method, quantity=self.quantity)
         graph.add_nodes_from(self.names)
-        for pair in self.pairs().query("score != 0").to_dict("records"):
+        for pair in self._real_pairs().to_dict("records"):
             graph.add_edge(pair.pop("source"), pair.pop("target"), **pair)
         return graph
 
@@ -370,7 +378,23 @@ class EdgeScores:
         from relate.drawing.plots import plot_scores
 
         title = f"{self.quantity.capitalize()} ({self.method})"
-        return plot_scores(self._matrix, list(self.names), title, kind, top, ax)
+        shown = np.where(np.abs(self._matrix) + np.abs(self._matrix.T) <= self._rounding(), 0, self._matrix)
+        return plot_scores(shown, list(self.names), title, kind, top, ax)
+
+    def _rounding(self) -> float:
+        """A difference of outputs carries their rounding error. This is the size up to which it goes."""
+        outputs = self._details.get("outputs")
+        known = isinstance(outputs, np.ndarray) and outputs.dtype.kind == "f" and outputs.size
+        floor = 1e-6 * float(np.abs(np.nan_to_num(self._matrix)).max()) * (self.quantity == "interaction")
+        if outputs is None or not known or self.quantity == "dependence":
+            return floor
+        single = np.array_equal(outputs, outputs.astype(np.float32))
+        precision = float(np.finfo(np.float32).eps if single else np.finfo(float).eps)
+        return max(floor, 1e-6 * float(outputs.std()), 4 * precision * float(np.abs(outputs).max()))
+
+    def _real_pairs(self) -> pd.DataFrame:
+        pairs = self.pairs()
+        return pairs[pairs["score"].abs() > self._rounding()]
 
     def _by_row(self, local: _Local, values: np.ndarray) -> pd.DataFrame:
         columns = pd.MultiIndex([self.names] * 2, local.pairs.T, names=["source", "target"])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from relate.errors import RelateError, listing
+from relate.results.display import as_html
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -87,6 +88,9 @@ class Graph:
         score = "" if self.score in ("probability", "given") else f"; score: {self.score}"
         edges = np.triu(kept | kept.T).sum()
         return f"Graph({self.method}: {len(self.names)} columns, {edges} edges{classes}{score})"
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self), {"Edges, strongest first": self.edges()})
 
     @property
     def measures_dependence(self) -> bool:

@@ -31,10 +31,10 @@ class Classifier:
         return self.classes_[self.predict_proba(x).argmax(1)]
 
 
-def backing(model, X, y, **settings):
+def backing(model, X, y):
     predictor = relate.Predictor(model, X)
     scores = relate.explain(predictor, X, "shap", background=X[:12], max_rows=len(X))
-    return back_pairs(predictor, X, pd.Series(y), scores, **settings)
+    return back_pairs(predictor, X, pd.Series(y), scores)
 
 
 def outcomes(found):
@@ -89,3 +89,11 @@ def test_the_score_of_an_accident_is_standard_normal_under_uneven_noise_and_repe
         weights, groups = target.fit(terms, np.zeros(3)), np.arange(150).repeat(copies)
         found.append(_score_tests(target, terms, weights, (a * b)[:, None, None], groups)[0][0])
     assert (np.mean(found), np.std(found)) == pytest.approx((0, 1), abs=0.15)
+
+
+def test_repeated_rows_count_once(normal_table):
+    X = normal_table("abcd", 100)
+    y = truth(X) + 0.22 * X.c * X.d + np.random.default_rng(1).standard_normal(len(X))
+    again = np.random.default_rng(2).permutation(np.arange(100).repeat(8))
+    repeated = backing(mistaken, X.iloc[again].reset_index(drop=True), y.to_numpy()[again])
+    assert outcomes(repeated)["ab"][0] and not outcomes(repeated)["cd"][0]
