@@ -33,6 +33,7 @@ def report(
     title: str | None = None,
     notices: Iterable[str] = (),
     output: Any = None,
+    scale: str | None = None,
     random_state: int | None = 0,
     progress: bool | str = "auto",
 ) -> Report:
@@ -69,6 +70,8 @@ def report(
         Further sentences for the reader, shown with the model's own.
     output : class label or int, optional
         The class or output to explain; see `Predictor`.
+    scale : str, optional
+        The scale on which it is explained, such as "margin" for a Poisson model; see `Predictor`.
     random_state : int or None
     progress : bool or "auto"
 
@@ -77,7 +80,9 @@ def report(
     >>> relate.report(model, X_test, y_test, held_out=True).save("report.html")  # doctest: +SKIP
     """
     predictor = (
-        model.replace(output=output) if isinstance(model, Predictor) else Predictor(model, X, output=output)
+        model.replace(output=output, scale=scale)
+        if isinstance(model, Predictor)
+        else Predictor(model, X, output=output, scale=scale)
     )
     inputs = Inputs.read(
         predictor,
