@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from relate.data.limits import MOST_SPARSE_CELLS
 from relate.errors import RelateError, listing
-
-MOST_SPARSE_CELLS = 200_000_000
 
 
 def as_frame(table: Any) -> pd.DataFrame:

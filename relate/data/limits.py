@@ -9,3 +9,5 @@ MOST_CLASSES = 1_000
 MOST_FILE_COLUMNS = 16_384
 #: A file's size once it is decompressed, unless the reader is told otherwise.
 MOST_MEGABYTES = 2_000
+#: Rows times columns of a sparse matrix that is explained, since it is held dense.
+MOST_SPARSE_CELLS = 200_000_000

@@ -71,7 +71,7 @@ class Predictor:
 
     def __init__(self, model: Any, X: Any, *, output: Any = None, scale: str | None = None) -> None:
         self.model = model
-        self._over_concepts = isinstance(model, sources.HasConcepts) and not isinstance(model, type)
+        self._over_concepts = issubclass(type(model), sources.HasConcepts)
         if self._over_concepts:
             model = model._concept_head()
             X = model.encoding_.undecided()

@@ -58,8 +58,10 @@ class CatBoost(ModelLibrary):
             own = public("predict", "Exponent")
             return ModelCalls(predicting("Exponent"), own, link="log", margin=margin, inverse_link=np.exp)
         if loss == "RMSEWithUncertainty":
-            note = "Output 0 is the model's mean and output 1 its variance; choose one with output=."
-            return ModelCalls(predicting(loss), public("predict", loss), notes=[note])
+            note = "The model gives a mean and a variance for each row; the mean is explained."
+            return ModelCalls(
+                lambda rows: margin(rows)[:, 0], lambda rows: predicting(loss)(rows)[:, 0], notes=[note]
+            )
         return ModelCalls(predicting(None), public("predict", None))
 
     def recognises(self, start: bytes) -> bool:

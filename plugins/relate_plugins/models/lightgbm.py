@@ -33,7 +33,8 @@ class LightGBM(ModelLibrary):
         return ModelFacts(
             names=None if stored == [f"Column_{j}" for j in range(len(stored))] else names,
             count=len(stored),
-            form="pandas",
+            # In an array, LightGBM reads a category's column as its codes.
+            form="array" if booster.pandas_categorical and not offered else "pandas",
             description="lightgbm.Booster" if booster is model else "",
         )
 
@@ -49,7 +50,13 @@ class LightGBM(ModelLibrary):
             return factor * model.predict(rows, raw_score=True)
 
         classifier = hasattr(model, "predict_proba")
-        public, classes = ("predict_proba", model.classes_) if classifier else ("predict", None)
+        method, classes = ("predict_proba", model.classes_) if classifier else ("predict", None)
+
+        def on_pandas(rows: Any) -> np.ndarray:
+            return getattr(model, method)(rows.to_pandas() if hasattr(rows, "to_pandas") else rows)
+
+        # LightGBM takes categories from pandas alone, and those of another library can end the process.
+        public: Any = on_pandas if booster.pandas_categorical else method
         if objective == "custom":
             note = "The model has a custom objective, whose link is unknown, so its raw score is explained."
             if classifier:
@@ -61,8 +68,6 @@ class LightGBM(ModelLibrary):
         if objective == "multiclass" or (
             objective in ("binary", "cross_entropy") and (classifier or booster is model)
         ):
-            if classifier and objective == "multiclass" and len(model.classes_) == 2:
-                return ModelCalls(margin, booster.predict, "logits", classes)
             return ModelCalls(margin, public, "logits", classes)
         if classifier:  # on a regressor's objective its "probabilities" may be any number
             return ModelCalls(
@@ -97,10 +102,10 @@ class LightGBM(ModelLibrary):
 
 
 def _booster(model: Any) -> Any:
-    if hasattr(model, "fit"):
+    if hasattr(type(model), "fit"):
         check_fitted(model)
         return model.booster_
-    if not hasattr(model, "dump_model"):
+    if not hasattr(type(model), "dump_model"):
         raise RelateError(f"A {type(model).__name__} is not a model; pass one Booster or a fitted estimator.")
     return model
 

@@ -49,12 +49,13 @@ class ScikitLearn(ModelLibrary):
         own = type(model).__module__.startswith(("sklearn.", "relate.")) and isinstance(model, BaseEstimator)
         if isinstance(model, FrozenEstimator) and not hasattr(model, "transform"):
             return ModelFacts(inner=model.estimator)
-        if isinstance(model, Pipeline) and not hasattr(model, "transform"):
-            return _pipeline(model)
+        if isinstance(model, Pipeline):
+            *first, last = (step for _, step in model.steps)
+            if hasattr(last, "predict") or not hasattr(model, "transform"):
+                # As in a Pipeline's own predict, a resampler acts only while fitting.
+                return ModelFacts(inner=last, steps=[step for step in first if hasattr(step, "transform")])
         if own and (hasattr(model, "predict") or not hasattr(model, "transform")):
             check_fitted(model)
-        if isinstance(model, Pipeline) and hasattr(model, "predict"):
-            return _pipeline(model)
         if hasattr(model, "best_estimator_"):
             return ModelFacts(inner=model.best_estimator_)
         if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
@@ -86,12 +87,6 @@ class ScikitLearn(ModelLibrary):
         if callable(model):
             return ModelCalls(model, model)
         raise RelateError(f"A {name} is not a model; pass a fitted estimator, a module or a function.")
-
-
-def _pipeline(model: Pipeline) -> ModelFacts:
-    *first, last = (step for _, step in model.steps)
-    # As in a Pipeline's own predict, a resampler acts only while fitting.
-    return ModelFacts(inner=last, steps=[step for step in first if hasattr(step, "transform")])
 
 
 def _is_columnwise(step: Any) -> bool:

@@ -53,7 +53,15 @@ class XGBoost(ModelLibrary):
             if objective == "binary:logitraw" or (objective == "multi:softmax" and not classifier):
                 # These publish no probabilities, so the margin is all there is to agree with.
                 squash = expit if objective == "binary:logitraw" else lambda z: softmax(z, axis=1)
-                return ModelCalls(margin, lambda rows: squash(margin(rows)), "logits", classes, several)
+                decides = classes is not None  # at a margin of one half, and not of 0
+                return ModelCalls(
+                    margin,
+                    lambda rows: squash(margin(rows)),
+                    "logits",
+                    classes,
+                    separate=several,
+                    decides=decides,
+                )
             if objective in ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax"):
                 return ModelCalls(margin, public, "logits", classes, separate=several)
             # On a regressor's objective its "probabilities" may be any number.

@@ -9,6 +9,7 @@ from scipy.special import logit
 import relate
 from relate import Predictor, RelateError, RelateWarning
 from relate.explaining.libraries import open_model_file
+from relate_plugins import SHAP
 
 lightgbm, xgboost, catboost = map(pytest.importorskip, ["lightgbm", "xgboost", "catboost"])
 
@@ -106,8 +107,7 @@ def test_a_custom_objective_is_not_called_log_odds():
 def test_objectives_whose_predict_proba_is_no_probability(model, probabilities):
     predictor = Predictor(model.fit(X, TWO), X)
     assert predictor.has_probabilities == probabilities and len(np.unique(predictor.explained(X))) > 2
-    if not probabilities:
-        assert (predictor.predict(X) == model.predict(X)).all()
+    assert (predictor.predict(X) == model.predict(X)).all()
 
 
 def test_a_booster_that_gives_class_numbers_is_explained_on_its_logits():
@@ -240,6 +240,28 @@ def test_a_librarys_own_file_predicts_on_a_table_that_was_read_from_text(
         np.testing.assert_allclose(predictor.predict_proba(table), fitted.predict_proba(typed), atol=1e-5)
     else:
         np.testing.assert_allclose(predictor.predict(table), fitted.predict(typed), atol=1e-5)
+
+
+def test_lightgbm_takes_categories_as_codes_and_from_polars(capfd):
+    table = TYPED[["a", "size"]]
+    model = lgb("Regressor").fit(table, TARGET)
+    codes = table.assign(size=table["size"].cat.codes).to_numpy()
+    for shown in (codes, pytest.importorskip("polars").from_pandas(table)):
+        np.testing.assert_allclose(Predictor(model, shown).explained(shown), model.predict(table))
+    assert "Fatal" not in "".join(capfd.readouterr())
+
+
+def test_a_variance_is_never_taken_for_the_prediction():
+    model = cat("Regressor", loss_function="RMSEWithUncertainty").fit(X, COUNTS)
+    np.testing.assert_allclose(Predictor(model, X).explained(X), model.predict(X)[:, 0])
+
+
+def test_a_report_on_the_margin_scores_the_predictions():
+    model = lgb("Regressor", objective="tweedie", max_depth=1, learning_rate=0.5).fit(X, COUNTS)
+    settings = {"methods": [SHAP(max_rows=8, max_background=4)], "graph": relate.learn_graph(X, "full")}
+    report = relate.report(model, X, COUNTS, scale="margin", **settings)
+    assert report.pairs["interaction"].max() < 1e-6
+    assert not any("guessing" in caution["headline"] for caution in report._content["warnings"])
 
 
 def test_an_estimators_file_keeps_its_best_iteration(tmp_path):
