@@ -24,15 +24,14 @@ def explain(
     Parameters
     ----------
     model : object
-        A fitted relate model, scikit-learn estimator or pipeline, XGBoost or LightGBM model,
-        ``nn.Module``, callable or `Predictor`. It is never changed.
+        A `Predictor`, or any model that one takes. It is never changed.
     X : DataFrame or array
         The rows to explain. If only some of them are used, the result's ``notes`` say so.
     method : str or Explainer
         An explainer, or one of the names that ``relate plugins`` lists.
     output : class label or int, optional
         The class or output to explain; see `Predictor`.
-    scale : {"log-odds", "probability", "raw"}, optional
+    scale : {"log-odds", "probability", "raw", "margin"}, optional
         Classifiers are explained on log-odds unless this says otherwise.
     **settings
         The explainer's settings. All have ``random_state`` and ``progress``.
