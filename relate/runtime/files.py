@@ -1,30 +1,50 @@
 """Writing a file so that a failure leaves the old one whole."""
 
+import contextlib
 import os
 import secrets
 import shutil
+import time
+import zlib
 from pathlib import Path
 
 from relate.errors import RelateError
 
 PathLike = str | os.PathLike[str]
 
+#: A draft that has not changed for so many seconds belongs to no write in progress.
+_ABANDONED = 3600
+
 
 def write_atomically(path: PathLike, content: bytes) -> None:
     destination = Path(path).resolve()
-    draft = destination.with_name(f".relate-{secrets.token_hex(6)}.tmp")
+    prefix = f".relate-{zlib.crc32(os.fsencode(destination.name)):08x}"
+    draft = destination.with_name(f"{prefix}{secrets.token_hex(6)}.tmp")
+    written = False
     try:
         with draft.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        written = True
         if destination.is_file():
             shutil.copymode(destination, draft)
         elif destination.exists():
             raise RelateError(f"Cannot write {path}: it is a folder or a device, not a file.")
         draft.replace(destination)
     except OSError as error:
-        raise RelateError(f"Cannot write {path}: {(error.strerror or str(error)).lower()}.") from error
+        # Where another write of this file finished meanwhile and swept the draft away, that one stands.
+        if not (written and not draft.exists() and destination.is_file()):
+            raise RelateError(f"Cannot write {path}: {(error.strerror or str(error)).lower()}.") from error
     finally:
-        if draft.exists():
+        with contextlib.suppress(OSError):
             draft.unlink()
+    _sweep(destination.parent, prefix)
+
+
+def _sweep(folder: Path, prefix: str) -> None:
+    """Remove what killed writes left: the drafts of this file, and the old ones of any."""
+    for draft in folder.glob(".relate-*.tmp"):
+        with contextlib.suppress(OSError):
+            if draft.name.startswith(prefix) or time.time() - draft.stat().st_mtime > _ABANDONED:
+                draft.unlink()

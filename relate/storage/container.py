@@ -1,5 +1,6 @@
 """The model file: safetensors, with a versioned JSON header in its metadata."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,9 @@ def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tenso
     copies = {
         name: t.detach().cpu().clone(memory_format=torch.contiguous_format) for name, t in tensors.items()
     }
-    write_atomically(path, safetensors.torch.save(copies, {"relate": text}))
+    write_atomically(
+        path, safetensors.torch.save(copies, {"relate": text, "sha256": _checksum(text, copies)})
+    )
 
 
 def read_model(path: PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -33,19 +36,31 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
         raise RelateError(f"There is no model file {path}; check the path.")
     try:
         with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["relate"])
+            metadata = file.metadata() or {}
+            header = json.loads(metadata["relate"])
             if header["format"] > FORMAT:
                 raise RelateError(
                     f"{path} has format {header['format']}, from relate {header.get('relate')}, and this "
                     f"relate reads up to format {FORMAT}; upgrade relate."
                 )
-            return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise RelateError(f"Cannot read {path}: {error}.") from error
     except safetensors.SafetensorError as error:
         raise RelateError(f"{path} is not a relate model, or is cut short; save the model again.") from error
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise RelateError(f"{path} is a safetensors file, but not a model that relate saved.") from error
+    if "sha256" in metadata and metadata["sha256"] != _checksum(metadata["relate"], tensors):
+        raise RelateError(f"{path} is damaged, as its checksum shows; copy or save the model again.")
+    return header, tensors
+
+
+def _checksum(header: str, tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(json.dumps([name, str(tensor.dtype), list(tensor.shape)]).encode())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import torch
 
 import relate
 from relate import RelateError
+from relate.runtime.files import write_atomically
 from relate_plugins import DGAP, Fixed
 from tests import samples
 
@@ -96,6 +99,45 @@ def test_a_bad_file_is_named(path, damage, message):
     damage(path)
     with pytest.raises(RelateError, match=message):
         relate.load(path)
+
+
+def test_damage_anywhere_in_the_file_is_noticed(path):
+    whole = path.read_bytes()
+    start = 8 + int.from_bytes(whole[:8], "little")
+    places = [*np.random.default_rng(0).integers(start, len(whole), 20), whole.index(b"colour")]
+    for at in places:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with pytest.raises(RelateError, match="checksum"):
+            relate.load(path)
+
+
+def test_a_file_without_a_checksum_opens(model, path):
+    rewrite_header(path, lambda header: None)
+    assert b"sha256" not in path.read_bytes()
+    assert np.array_equal(relate.load(path).predict(TABLE), model.predict(TABLE))
+
+
+def test_what_a_killed_write_left_is_removed_by_a_later_one(tmp_path):
+    killed = "import os, sys, relate.runtime.files as f; os.fsync = os._exit; "
+    killed += "f.write_atomically(sys.argv[1], b'x')"
+    for name in "ab":
+        subprocess.run([sys.executable, "-c", killed, tmp_path / name], check=False)
+    assert len(list(tmp_path.glob(".*"))) == 2
+    write_atomically(tmp_path / "a", b"new")
+    (other,) = tmp_path.glob(".*")  # for all we know, b is still being written
+    os.utime(other, (0, 0))
+    write_atomically(tmp_path / "a", b"new")
+    assert list(tmp_path.iterdir()) == [tmp_path / "a"]
+
+
+def test_two_writes_of_one_file_may_overlap(tmp_path, monkeypatch):
+    def overtake(descriptor):
+        monkeypatch.undo()
+        write_atomically(tmp_path / "a", b"second")
+
+    monkeypatch.setattr(os, "fsync", overtake)
+    write_atomically(tmp_path / "a", b"first")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] in ([b"first"], [b"second"])
 
 
 def test_a_failed_write_leaves_the_old_file_whole(model, path, monkeypatch):
