@@ -53,6 +53,12 @@ def run_jobs(
 
 
 def _on_workers(work: Callable[[int], Any], wanted: Sequence[int], n_jobs: int | None) -> Iterator[Outcome]:
+    if not joblib.parallel.get_active_backend()[0].supports_return_generator:  # as with "multiprocessing"
+        with joblib.Parallel(n_jobs, batch_size=1) as parallel:
+            size = joblib.effective_n_jobs(n_jobs)
+            for start in range(0, len(wanted), size):  # in rounds, so that finished work can be saved
+                yield from parallel(joblib.delayed(_attempt)(work, n) for n in wanted[start : start + size])
+        return
     parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     outcomes = parallel(joblib.delayed(_attempt)(work, number) for number in wanted)
     try:

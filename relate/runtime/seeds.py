@@ -18,13 +18,15 @@ _GENERATOR_LOCK = threading.RLock()
 @contextlib.contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed torch's generators, which plugins draw from as usual, and put them back afterwards."""
-    gpus = [device] if device is not None and device.type == "cuda" else []
+    gpus = [device] if device is not None and device.type not in ("cpu", "meta") else []
+    kind = gpus[0].type if gpus else "cuda"
     # The generators are the process's, so fits in threads take turns.
-    with _GENERATOR_LOCK, torch.random.fork_rng(gpus), torch.enable_grad():
+    with _GENERATOR_LOCK, torch.random.fork_rng(gpus, device_type=kind), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
-            with torch.cuda.device(gpu):
-                torch.cuda.manual_seed(seed)
+            module = torch.get_device_module(kind)
+            with module.device(gpu) if hasattr(module, "device") else contextlib.nullcontext():  # mps has one
+                module.manual_seed(seed)
         yield
 
 

@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 import relate
 from relate.model.network import Network
+from relate.runtime.seeds import seeded
 from relate.training.history import History
 from relate_plugins import DGAP, GAT
 from tests.samples import messy_table, mixed_rows, mixed_schema
@@ -91,3 +92,12 @@ def test_a_fit_on_a_gpu_resumes(table, tmp_path, stop_in):
     stop_in(None, 0)
     resumed, whole = (relate.fit(table, "y", checkpoint=folder, **settings) for folder in (tmp_path, None))
     np.testing.assert_allclose(resumed.predict_proba(table), whole.predict_proba(table), atol=0.05)
+
+
+def test_apples_gpu_is_seeded_and_put_back(monkeypatch):
+    generator = torch.Generator().manual_seed(1)  # in place of the one that only a Mac has
+    monkeypatch.setattr(torch._C, "_has_mps", True)
+    monkeypatch.setattr(torch.mps, "_get_default_mps_generator", lambda: generator)
+    with seeded(7, torch.device("mps", 0)):
+        assert generator.initial_seed() == 7
+    assert generator.initial_seed() == 1

@@ -134,6 +134,8 @@ def test_one_process_two_processes_and_a_dask_cluster_agree(table):
     alone = refitted(1)
     assert (alone.strength_low < alone.strength_high).any()
     pd.testing.assert_frame_equal(refitted(2), alone, check_exact=True)
+    with joblib.parallel_config(backend="multiprocessing"):
+        pd.testing.assert_frame_equal(refitted(2), alone, check_exact=True)
     # Even with no dashboard, each process serves its health over HTTP, by default on every interface.
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     loopback["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
