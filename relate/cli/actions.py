@@ -97,7 +97,7 @@ def write_report(
 
 def write_predictions(model: Any, data: Path, reading: Reading, keep: list[str], output: Path | None) -> None:
     copied = [name for name in keep if not {name, *name.split(",")} & set(model.encoding_.kinds)]
-    table = table_file.read(data, reading, [*table_file.category_names(model), *copied])
+    table = table_file.read(data, reading, [*table_file.category_names(model), *copied], model)
     kept = table_file.find_several(table, keep, "keep")
     results = {f"predicted_{model.target_name_}": model.predict(table)}
     if model.encoding_.schema.classifies:
@@ -117,7 +117,9 @@ def write_graph(graph: Graph, label: str | None, output: Path | None) -> None:
     elif form == "graphml":
         import networkx as nx
 
-        nx.write_graphml(graph.to_networkx(chosen), content)
+        from relate.drawing.lettering import legible
+
+        nx.write_graphml(nx.relabel_nodes(graph.to_networkx(chosen), legible), content)
     else:
         import matplotlib
 

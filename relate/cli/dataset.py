@@ -108,7 +108,7 @@ def read_dataset(
 ) -> Dataset:
     """``saved`` is a fitted model that will be used instead of a new one."""
     as_written = table_file.untyped(columns) if saved is None else table_file.category_names(saved)
-    table = table_file.read(data, reading, [*as_written, splitting.group, splitting.interventions])
+    table = table_file.read(data, reading, [*as_written, splitting.group, splitting.interventions], saved)
     if saved is not None:
         target = target or saved.target_name_
         problem = "classification" if saved.encoding_.schema.classifies else "regression"

@@ -27,9 +27,17 @@ class Reading:
     delimiter: Annotated[str | None, _text("CHAR", "What parts the cells: a character, tab or space.")] = None
     decimal: Annotated[str | None, _text("MARK", "The decimal mark: '.' or ','.")] = None
     encoding: Annotated[str | None, _text("NAME", "The text's encoding, such as cp1251.")] = None
-    header_row: Annotated[int | None, _text("LINE", "The line of the column names; 0 for none.")] = None
+    header_row: Annotated[
+        str | None, _text("LINES", "The line of the names, or 1,2 to join two; 0 for none.")
+    ] = None
+    skip_rows: Annotated[
+        str | None, _text("LINES", "Lines to leave out, as in 2,3; 0 keeps even totals.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, _text("CODE", "A code for a gap, such as -200; repeat it for more.")
+    ] = None
     sheet: Annotated[str | None, _text("NAME", "The workbook's sheet.")] = None
-    dates: Annotated[str | None, _text("ORDER", "How to read 01/02/2024: day-first or month-first.")] = None
+    dates: Annotated[str | None, _text("ORDER", "For 01/02/24: day-first, month-first or year-first.")] = None
     max_megabytes: Annotated[float, Option(metavar="MB", help="Refuse a larger file.")] = MOST_MEGABYTES
 
 

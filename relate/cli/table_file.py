@@ -1,5 +1,6 @@
 """Reading the user's file, and finding the columns that options name."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -13,12 +14,24 @@ from relate.data.reading.table import read_table
 from relate.errors import RelateError, listing
 
 
-def read(data: Path, reading: Reading, as_written: Iterable[str | None]) -> pd.DataFrame:
-    """The table, with its rows counted from 1."""
+def read(data: Path, reading: Reading, as_written: Iterable[str | None], saved: Any = None) -> pd.DataFrame:
+    """The table, with its rows counted from 1. ``saved`` is a fitted model that it is meant for."""
+    former = {} if saved is None else saved.encoding_.former_dates
     names = [part for text in as_written if text for part in (text, *text.split(","))]
-    table = read_table(data, categorical=names, **asdict(reading))
+    options = asdict(reading) | {"missing": reading.missing or []}
+    options |= {option: _lines(options[option], option) for option in ("header_row", "skip_rows")}
+    table = read_table(data, categorical=[*names, *former], **options)
+    for name, coder in former.items():
+        if found := name if name in table.columns else similar_column(table, name):
+            table[found] = pd.to_datetime(coder.read(table[found], reading.dates) * 86_400e6, unit="us")
     table.index = pd.RangeIndex(1, len(table) + 1, name="row")
     return table
+
+
+def _lines(text: str | None, option: str) -> list[int]:
+    if not re.fullmatch(r"\[?[\d, ]*]?", text or ""):
+        raise RelateError(f"--{option.replace('_', '-')} takes line numbers, as in 1,2, not {text!r}.")
+    return [int(line) for line in re.findall(r"\d+", text or "")]
 
 
 def find_column(table: pd.DataFrame, name: str, option: str) -> str:

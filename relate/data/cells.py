@@ -11,34 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relate.data.dates import parse_dates
-from relate.errors import RelateError
+from relate.data.dates import FIRST_YEAR, as_hours, find_order, parse_dates
+from relate.errors import RelateError, warn
 
 Label = str | int | float | bool
 
 #: What people type for a missing number or date. In a column of categories these are categories.
 GAP_MARKS = frozenset(
-    {
-        "",
-        "?",
-        "-",
-        "--",
-        "–",
-        "—",
-        ".",
-        "..",
-        "na",
-        "n/a",
-        "n.a.",
-        "n.a",
-        "nan",
-        "nat",
-        "<na>",
-        "null",
-        "none",
-    }
-    | {"nil", "missing", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"}
+    {"", "?", "-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null"}
+    | {"none", "nil", "missing", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"}
 )
+#: A leading zero marks a code, such as 007 or 038.9. In 08 it may only be padding.
+CODE = r"0\d{2,}|0\d+\.\d+"
+SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064, as spreadsheets count
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 
 
@@ -55,6 +40,10 @@ def holds_vectors(column: pd.Series) -> bool:
         return False
     first = next((cell for cell in column if not _is_absent(cell)), None)
     return isinstance(first, np.ndarray | list)
+
+
+def are_times(values: list[Any]) -> bool:
+    return all(is_gap(value) or as_hours(str(value).strip()) is not None for value in values)
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
@@ -108,6 +97,8 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray | None]:
     else:
         codes, values = distinct(column)
         parsed = [_number(value, column) for value in values]
+        if None in parsed and are_times(values):
+            parsed = [math.nan if is_gap(value) else as_hours(str(value).strip()) for value in values]
         numbers = np.array([*parsed, None], dtype=np.float64)[codes]
         if None in parsed:
             words = np.array([number is None for number in parsed] + [False])[codes]
@@ -118,7 +109,7 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray | None]:
     return numbers, words
 
 
-def as_days(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
+def as_days(column: pd.Series, order: str | None = None, first_year: int = FIRST_YEAR) -> np.ndarray:
     """Days since 1970, with NaN where missing."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
@@ -128,7 +119,11 @@ def as_days(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
         return _days(column.dt.tz_convert(None).to_numpy())
     codes, values = distinct(column)
     texts = [str(value).strip() for value in values]
-    dates = parse_dates(texts, str(column.name), day_first)
+    present = [text for text in texts if not is_gap(text)]
+    if present and all(_NUMBER.fullmatch(t) and SERIAL_DAYS[0] < float(t) < SERIAL_DAYS[1] for t in present):
+        warn(f"Column {column.name!r} should hold dates, so its numbers are read as a spreadsheet's days.")
+        return as_numbers(column)[0] - 25_569  # its number for 1970-01-01
+    dates = parse_dates(texts, order or find_order(texts, str(column.name), first_year), first_year)
     if wrong := [texts[i] for i in np.flatnonzero(dates.isna()) if not is_gap(texts[i])]:
         raise RelateError(
             f"Column {column.name!r} holds dates, but {wrong[0]!r} is not one; correct or empty it."

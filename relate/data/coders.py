@@ -9,7 +9,7 @@ import pandas as pd
 
 from relate.data import cells
 from relate.data.cells import Label
-from relate.data.dates import is_day_first
+from relate.data.dates import FIRST_YEAR, FORMER_FIRST_YEAR, find_order
 from relate.data.limits import MOST_CATEGORIES
 from relate.data.scaling import Scaler, squash
 from relate.errors import RelateError, listing, warn
@@ -43,6 +43,8 @@ class NumberCoder:
 class DateCoder:
     scaler: Scaler
     day_first: bool | None
+    #: Where the century of two-digit years starts. The default is what a file without it meant.
+    first_year: int = FORMER_FIRST_YEAR
     width = 1
 
     @classmethod
@@ -50,11 +52,13 @@ class DateCoder:
         texts = (
             [] if column.dtype.kind == "M" else [str(value).strip() for value in cells.distinct(column)[1]]
         )
-        day_first = is_day_first(texts, str(column.name))
-        return cls(Scaler.fit(cells.as_days(column, day_first)), day_first)
+        order = find_order(texts, str(column.name))
+        day_first = None if order is None else order == "day-first"
+        return cls(Scaler.fit(cells.as_days(column, order)), day_first, FIRST_YEAR)
 
-    def read(self, column: pd.Series) -> np.ndarray:
-        return cells.as_days(column, self.day_first)
+    def read(self, column: pd.Series, order: str | None = None) -> np.ndarray:
+        fitted = {True: "day-first", False: "month-first", None: None}[self.day_first]
+        return cells.as_days(column, order or fitted, self.first_year)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return self.scaler(values)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from relate.data.coders import CategoryCoder, Coder, DateCoder, NumberCoder, VectorCoder
+from relate.data.dates import FORMER_FIRST_YEAR
 from relate.data.frames import as_frame, find_columns
 from relate.data.kinds import choose_columns
 from relate.data.leaks import leak_notices
@@ -76,6 +77,12 @@ class Encoding:
         return cls(dict(kinds), coders, target, notices)
 
     @property
+    def former_dates(self) -> dict[str, DateCoder]:
+        """The date columns that were fitted under format 1's rule for two-digit years."""
+        dates = {name: coder for name, coder in self._coders.items() if isinstance(coder, DateCoder)}
+        return {name: coder for name, coder in dates.items() if coder.first_year == FORMER_FIRST_YEAR}
+
+    @property
     def classes(self) -> list[Any] | None:
         return list(self._target.classes) if isinstance(self._target, ClassTarget) else None
 
@@ -116,7 +123,11 @@ class Encoding:
                 _spread_over_channels(cells[:, j], encoded, one_hot=isinstance(coder, CategoryCoder))
             else:
                 cells[:, j] = encoded
-            plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+            plain = (
+                isinstance(column.dtype, np.dtype)
+                and column.dtype.kind in "iuf"
+                and self.kinds[name] != "date"
+            )
             originals[name] = column.array if plain or values is column else values
         return torch.from_numpy(cells), originals
 

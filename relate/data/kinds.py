@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from relate.data import cells
-from relate.data.dates import looks_like_date
+from relate.data.dates import looks_like_date, year_note
 from relate.data.limits import MOST_NODES
 from relate.errors import RelateError, listing
 
@@ -21,6 +21,7 @@ _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "rowid", "rownumber", "m
 class Guess(NamedTuple):
     kind: str | None  # None for a column that is left out
     remark: str = ""  # why it is left out, or what is doubtful about it
+    far_values: tuple[float, ...] = ()  # those that repeat far from the rest, as a code for a gap does
 
 
 def choose_columns(
@@ -63,6 +64,12 @@ def guess_notices(guesses: dict[str, Guess]) -> list[str]:
         if guess.kind is None:
             left_out.setdefault(guess.remark, []).append(name)
     notices = [f"Left out {listing(names)}: {reason}." for reason, names in left_out.items()]
+    for value in dict.fromkeys(value for guess in guesses.values() for value in guess.far_values):
+        if len(names := [name for name, guess in guesses.items() if value in guess.far_values]) > 1:
+            notices.append(
+                f"The value {value:.10g} repeats far from all others in {listing(names, 5)}. If it marks "
+                f"a gap, read the file with the option missing=[{value:.10g}], or replace it with NaN."
+            )
     return notices + [f"Column {name!r} {g.remark}." for name, g in guesses.items() if g.kind and g.remark]
 
 
@@ -96,7 +103,7 @@ def _guess(column: pd.Series, told: str | None) -> Guess:
         return Guess("categorical")
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype) or _are_dates(values):
         cells.as_days(column)  # a wrong or ambiguous date is reported now
-        return Guess("date")
+        return Guess("date", year_note([str(value).strip() for value in values[:200]]))
     return _from_text(column, codes, values, told)
 
 
@@ -119,7 +126,7 @@ def _from_numbers(column: pd.Series, numbers: np.ndarray, told: str | None) -> G
     if plain := _without_variety(different, len(present), len(numbers)):
         return plain
     if told:
-        return Guess(told)
+        return Guess(told, far_values=_far_values(present) if told == "numeric" else ())
     if ((present == 0) | (present == 1)).all():
         return Guess("boolean")
     if (present == np.round(present)).all():
@@ -130,25 +137,39 @@ def _from_numbers(column: pd.Series, numbers: np.ndarray, told: str | None) -> G
             return Guess(None, "an identifier (the option numeric keeps it)")
         if many and present[0] in (0, 1) and (np.diff(present) == 1).all():
             return Guess("numeric", "counts the rows; drop it unless it is a measurement")
-    return Guess("numeric")
+    return Guess("numeric", far_values=_far_values(present))
+
+
+def _far_values(numbers: np.ndarray) -> tuple[float, ...]:
+    """The ends that repeat, further from the other numbers than those are from each other."""
+    found = []
+    for end in (numbers.min(), numbers.max()):
+        if not 0 <= end < 9 and len(rest := numbers[numbers != end]) <= len(numbers) - 3:
+            near, far = sorted((abs(rest.min() - end), abs(rest.max() - end)))
+            found += [float(end)] if near > far - near > 0 else []
+    return tuple(found)
 
 
 def _from_text(column: pd.Series, codes: np.ndarray, values: list[Any], told: str | None) -> Guess:
     numbers, words = cells.as_numbers(column)
     count = int((~np.isnan(numbers)).sum())
-    coded = told is None and any(isinstance(v, str) and re.fullmatch(r"0\d{2,}", v) for v in values)
-    if words is None and count and not coded:
-        return _from_numbers(column, numbers, told)
+    coded = told is None and any(isinstance(v, str) and re.fullmatch(cells.CODE, v) for v in values)
     remark = ""
-    if coded and words is None:
-        remark = "is read as categories because its numbers start with zeros; the option numeric changes that"
+    if words is None and count:
+        spellings = {value.strip() for value in values if isinstance(value, str) and not cells.is_gap(value)}
+        if cells.are_times(values):
+            return Guess("numeric", "is read as hours since midnight; the option categorical changes that")
+        if not coded and (told or len(spellings) <= pd.Series(numbers).nunique()):
+            return _from_numbers(column, numbers, told)
+        cause = "its numbers start with zeros" if coded else "different texts in it spell one number"
+        remark = f"is read as categories because {cause}; the option numeric changes that"
     if words is not None and not coded:
         share = count / (count + words.sum())
         odd = f"{words.sum():,} of its cells, such as {str(column[words].iloc[0])!r}, are not numbers"
         if count and (told or (share >= 0.9 and pd.Series(numbers).nunique() > 10)):
             guess = _from_numbers(column, numbers, told)
             if guess.kind:
-                return Guess(guess.kind, f"is read as numbers; {odd} and count as missing")
+                return guess._replace(remark=f"is read as numbers; {odd} and count as missing")
         elif share >= 0.7:
             remark = f"is read as categories because {odd}; the option numeric makes those missing instead"
     if told:

@@ -19,8 +19,11 @@ def from_record(expected: Any, value: Any) -> Any:
             return tuple(from_record(options[0], item) for item in value)
     elif isinstance(expected, type) and dataclasses.is_dataclass(expected):
         fields = get_type_hints(expected)
-        if isinstance(value, dict) and value.keys() == fields.keys():
-            return expected(**{name: from_record(kind, value[name]) for name, kind in fields.items()})
+        needed = {
+            field.name for field in dataclasses.fields(expected) if field.default is dataclasses.MISSING
+        }
+        if isinstance(value, dict) and needed <= value.keys() <= fields.keys():
+            return expected(**{name: from_record(fields[name], item) for name, item in value.items()})
     elif type(value) is expected and (expected is not float or math.isfinite(value)):
         return value
     raise ValueError(f"unexpected value {str(value)[:40]!r}")

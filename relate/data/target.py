@@ -77,7 +77,8 @@ def guess_problem(y: Any) -> tuple[str, str | None]:
     different = len(np.unique(present))
     if words is not None and different > _FEW_VALUES and words.mean() <= 0.1:
         raise _not_a_number(column, words)
-    if words is not None or different <= 2:
+    slots = different <= _FEW_VALUES and cells.are_times(cells.distinct(column)[1])
+    if words is not None or different <= 2 or slots:
         return "classification", None
     if (present != np.round(present)).any() or different > 3 * _FEW_VALUES:
         return "regression", None

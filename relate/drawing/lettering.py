@@ -1,6 +1,7 @@
 """Putting users' names on a matplotlib Axes exactly as they were typed."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -39,6 +40,11 @@ def as_typed() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
+def legible(text: str) -> str:
+    """The text with an escape such as \\x01 for each character that XML, and so SVG, cannot hold."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", lambda match: ascii(match[0])[1:-1], text)
+
+
 def width_in_ems(text: str) -> float:
     """About how wide a text is, without a renderer."""
     return sum(1.0 if unicodedata.east_asian_width(letter) in "WF" else 0.6 for letter in text)
@@ -48,7 +54,7 @@ def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str], **opt
     # matplotlib drops an entry whose label starts with an underscore, so the words go in afterwards.
     legend = ax.legend(handles, ["entry"] * len(labels), frameon=False, fontsize=8, **options)
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, **as_typed())
+        text.set(text=legible(label), **as_typed())
     legend.get_title().set(**as_typed())
 
 

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
-from relate.drawing.lettering import add_legend, as_typed, size_in_points, width_in_ems
+from relate.drawing.lettering import add_legend, as_typed, legible, size_in_points, width_in_ems
 from relate.drawing.ring import MOST_NODES, ring_order
 from relate.errors import RelateError
 
@@ -64,6 +64,7 @@ def plot_matrix(
     limits: tuple[float, float] | None = None,
 ) -> Axes:
     """A heatmap by name. The diagonal is left blank: a main effect would drown the pairs."""
+    names, title = [legible(name) for name in names], legible(title)
     count = len(names)
     side = min(4 + 0.09 * count, 13) + 0.1 * min(max(map(width_in_ems, names)), 25)
     ax = axes(ax, side + 1, side)
@@ -97,6 +98,7 @@ def plot_network(
     target: int | None,
 ) -> Axes:
     """Nodes on a ring, joined where ``weights`` is positive, the wider the heavier."""
+    names, title = [legible(name) for name in names], legible(title)
     order = ring_order(weights)
     if len(order) < len(names):
         title += f"\nthe {MOST_NODES} of {len(names)} columns with the strongest edges"

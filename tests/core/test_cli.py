@@ -1,9 +1,12 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import networkx as nx
 import numpy as np
@@ -216,6 +219,40 @@ def test_graph_formats(run, saved, tmp_path):
     assert (tmp_path / "g.png").read_bytes().startswith(b"\x89PNG") and b"<svg" in (
         tmp_path / "g.svg"
     ).read_bytes()
+
+
+def test_a_control_character_in_a_name_leaves_xml_that_parses(run, table):
+    named = table[["x", "=z", "y"]].rename(columns={"x": "a\x01", "=z": "a\x0b\uffff"})
+    relate.fit(named, "y", structure="full", max_steps=2).save("odd.relate")
+    assert [run(f"graph odd.relate -o g.{form}").code for form in ("graphml", "svg")] == [0, 0]
+    assert set(nx.read_graphml("g.graphml")) == {r"a\x01", r"a\x0b\uffff"}
+    assert ElementTree.parse("g.svg").getroot().tag.endswith("svg")
+
+
+def test_the_readers_options(run, tmp_path):
+    (tmp_path / "s.csv").write_text("Q1,Q2\nAge,Day\nid1,id2\n30,24-01-13\n-9,24-01-14\n999,24-01-15\n50,\n")
+    shown = run(
+        "inspect s.csv --header-row 1,2 --skip-rows 3 --missing -9 --missing 999 --dates year-first"
+    ).out
+    assert all(part in shown for part in ("4 rows", "Q1: Age", "30 to 50", "2024-01-13 to 2024-01-15"))
+    assert "takes line numbers" in run("inspect s.csv --skip-rows two").err
+
+
+def test_a_model_of_format_1_reads_two_digit_years_as_it_did(run):
+    folder = Path(__file__).parents[1] / "saved_models" / "format-1"
+    shutil.copy(folder / "default-regressor.relate", "old.relate")
+    rows = pd.read_csv(folder / "rows.csv", keep_default_na=False).head(2)
+
+    def predicted(*dates):
+        rows.assign(day=dates).to_csv("new.csv", index=False)
+        result = run("predict old.relate new.csv --dates day-first")
+        assert result.code == 0
+        return result.out
+
+    assert (
+        predicted("01/02/31", "03/04/69") == predicted("2031-02-01", "1969-04-03") == predicted(47880, 25296)
+    )
+    assert predicted("01/02/31", "03/04/69") != predicted("1931-02-01", "1969-04-03")
 
 
 def test_a_report_from_start_to_end(run, tmp_path):

@@ -2,20 +2,19 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from relate.data.cells import is_gap, spelling_key
-from relate.data.dates import looks_like_date, parse_dates
+from relate.data.cells import SERIAL_DAYS, is_gap, spelling_key
+from relate.data.dates import find_order, looks_like_date, parse_dates, year_note
 from relate.data.reading.numbers import Readings
 from relate.errors import listing
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
-_SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064, as spreadsheets count
 
 
 def tidy(text: str) -> str:
@@ -28,96 +27,114 @@ def type_columns(
     notes: list[str],
     *,
     decimal: str | None,
-    usual_decimal: str | None,
-    day_first: bool | None,
+    shown: set[str],
+    order: str | None,
     as_written: Collection[str],
+    has_types: bool,
 ) -> dict[str, pd.Series]:
     """Each column as numbers, dates, booleans or text. All the work is done on its distinct values.
 
-    ``usual_decimal`` is the mark to assume where no number in the file shows which is meant.
+    ``shown`` holds the decimal mark that the file's form implies, if any. A file that ``has_types`` spells
+    each number in one way, so a second spelling was saved as text on purpose.
     """
     encoded = {name: column.combine_chunks().dictionary_encode() for name, column in columns.items()}
-    readings = {
-        name: Readings.of(cells.dictionary) for name, cells in encoded.items() if name not in as_written
-    }
-    needed = {
-        mark for reading in readings.values() if reading and len(reading.needs) == 1 for mark in reading.needs
-    }
-    if needed:
-        usual_decimal = needed.pop() if len(needed) == 1 else None
+    readings = {name: Readings.of(c.dictionary) for name, c in encoded.items() if name not in as_written}
+    shown = shown.union(*(reading.needs for reading in readings.values() if reading))
     typed = {}
     for name, cells in encoded.items():
-        codes = cells.indices.to_numpy()
-        counts = np.bincount(codes, minlength=len(cells.dictionary))
-        if name in as_written:
-            values = _text([tidy(text) for text in cells.dictionary.to_pylist()])
-        elif reading := readings[name]:
-            mark = decimal or reading.mark(name, cells.dictionary, usual_decimal)
-            if mark == "," and not decimal and usual_decimal is None and reading.needs:
-                notes.append(f"Column {name!r} is read with decimal commas, unlike other columns.")
-            values = _numbers(name, cells.dictionary, counts, reading.by_mark[mark], reading.unit, notes)
-        else:
-            values = _words(
-                name, [tidy(text) for text in cells.dictionary.to_pylist()], counts, day_first, notes
-            )
+        codes, texts, values = cells.indices.to_numpy(), cells.dictionary, None
+        counts = np.bincount(codes, minlength=len(texts))
+        if reading := readings.get(name):
+            numbers = reading.by_mark[reading.mark(name, texts, decimal, shown, notes)]
+            values = _numbers(name, texts, counts, numbers, reading, has_types, notes)
+        if values is None:
+            words = [tidy(text) for text in texts.to_pylist()]
+            values = _text(words) if name in as_written else _words(name, words, counts, order, notes)
         typed[name] = values.take(codes).reset_index(drop=True)
     return typed
 
 
 def _numbers(
-    name: str, texts: pa.Array, counts: np.ndarray, numbers: np.ndarray, unit: str, notes: list[str]
-) -> pd.Series:
-    others = {int(i): tidy(texts[i].as_py()) for i in np.flatnonzero(np.isnan(numbers))}
+    name: str,
+    texts: pa.Array,
+    counts: np.ndarray,
+    numbers: np.ndarray,
+    reading: Readings,
+    has_types: bool,
+    notes: list[str],
+) -> pd.Series | None:
+    absent = np.isnan(numbers)
+    others = {int(i): tidy(texts[i].as_py()) for i in np.flatnonzero(absent)}
     words = [i for i, text in others.items() if not is_gap(text)]
     if words and (
-        len(numbers) - len(others) <= 10 or counts[words].sum() > 0.1 * counts[~np.isnan(numbers)].sum()
+        reading.lists or (~absent).sum() <= 10 or counts[words].sum() > 0.1 * counts[~absent].sum()
     ):
-        return _categories(name, [tidy(text) for text in texts.to_pylist()], counts, notes)
-    if unit:
-        notes.append(f"Column {name!r} is read as numbers without their unit, {unit}.")
+        return None
+    if (has_types or len(numbers) <= 100) and (again := pd.Index(numbers).duplicated() & ~absent).any():
+        twins = listing(texts.filter(pa.array(numbers == numbers[again][0])).to_pylist(), 3)
+        if has_types:
+            notes.append(
+                f"Column {name!r} stays text, to keep {twins} apart; the option numeric merges them."
+            )
+            return _text([tidy(text) for text in texts.to_pylist()]).astype("category")
+        notes.append(f"In column {name!r}, {twins} are one number; the option categorical keeps them apart.")
+    if reading.unit:
+        notes.append(f"Column {name!r} is read as numbers without their unit, {reading.unit}.")
+    if (negative := texts.filter(pa.array(numbers < 0))) and (
+        signed := negative.filter(pc.match_substring_regex(negative, r"^\(|-$"))
+    ):
+        notes.append(f"In column {name!r}, {signed[0]} is negative; the option categorical keeps it as text.")
     if words:  # the words stay for the user to see; the numbers get a spelling that anything can read
         return _text([others.get(i, repr(number)) for i, number in enumerate(numbers.tolist())])
-    if marks := [text for text in others.values() if text]:
-        notes.append(f"In column {name!r}, {listing(marks)} counts as missing.")
-    named_date = re.search(r"(?:^|[\W_])date(?:$|[\W_])", name, re.I)
-    if named_date and _SERIAL_DAYS[0] < np.nanmin(numbers) and np.nanmax(numbers) < _SERIAL_DAYS[1]:
-        notes.append(f"Column {name!r} is read as a spreadsheet's day numbers.")
-        return pd.Series(pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s").as_unit("us"))
+    _note_gaps(name, list(others.values()), notes)
+    if (
+        re.search(r"(?:^|[\W_])date(?:$|[\W_])", name, re.I)
+        and SERIAL_DAYS[0] < np.nanmin(numbers) <= np.nanmax(numbers) < SERIAL_DAYS[1]
+    ):
+        notes.append(f"Column {name!r} may hold a spreadsheet's day numbers; they stay numbers, not dates.")
     whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()
     return pd.Series(numbers.astype(np.int64) if whole else numbers)
 
 
-def _words(
-    name: str, texts: list[str], counts: np.ndarray, day_first: bool | None, notes: list[str]
-) -> pd.Series:
+def _words(name: str, texts: list[str], counts: np.ndarray, order: str | None, notes: list[str]) -> pd.Series:
     present = [text for text in texts if not is_gap(text)]
     if present and all(text.lower() in ("true", "false") for text in present):
+        _note_gaps(name, texts, notes)
         values = pd.Series([None if is_gap(text) else text.lower() == "true" for text in texts])
         return values.astype(bool if len(present) == len(texts) else "boolean")
     if present and all(map(looks_like_date, present)):
-        dates = parse_dates(texts, name, day_first)
+        dates = parse_dates(texts, order or find_order(texts, name))
         if dates.notna().sum() == len(present):
+            _note_gaps(name, texts, notes)
+            if note := year_note(texts):
+                notes.append(f"Column {name!r} {note}.")
             return pd.Series(dates)
-    if not any(texts):
-        return pd.Series(np.full(len(texts), np.nan))
-    return _categories(name, texts, counts, notes)
-
-
-def _categories(name: str, texts: list[str], counts: np.ndarray, notes: list[str]) -> pd.Series:
-    """The texts, with each category in its commonest spelling."""
     if len(texts) > max(100, counts.sum() / 2):
         return _text(texts)  # identifiers or sentences, in which case can matter
-    keys = [spelling_key(text) for text in texts]
-    spellings: dict[str, Counter[str]] = {}
-    for key, text, count in zip(keys, texts, counts.tolist(), strict=True):
-        spellings.setdefault(key, Counter())[text] += count
-    chosen = {key: max(found, key=found.__getitem__) for key, found in spellings.items()}
-    if merged := [found for found in spellings.values() if len(found) > 1]:
-        notes.append(
-            f"In column {name!r}, spellings such as {listing(merged[0], 3)} count as one category; "
-            "the option categorical keeps them apart."
-        )
-    return _text([chosen[key] for key in keys])
+    spellings: dict[str, list[str]] = {}
+    for i in np.argsort(-counts, kind="stable"):
+        spellings.setdefault(spelling_key(texts[i]), []).append(texts[i])
+    merged = [found for found in spellings.values() if len(set(found)) > 1]
+    if not merged or any(_case_has_meaning(text) for found in merged for text in found):
+        return _text(texts)
+    notes.append(
+        f"In column {name!r}, spellings such as {listing(dict.fromkeys(merged[0]), 3)} count as one "
+        "category; the option categorical keeps them apart."
+    )
+    return _text([spellings[spelling_key(text)][0] for text in texts])
+
+
+def _case_has_meaning(text: str) -> bool:
+    """Single or doubled letters, as in the genotype Aabb, and case that no typist slips into, as in mW."""
+    slips = (text.lower(), text.upper(), text.title(), text.capitalize())
+    return (text not in slips and not is_gap(text)) or bool(
+        re.fullmatch(r"[^\W\d]|(?:(\w)/?\1)+", text.lower())
+    )
+
+
+def _note_gaps(name: str, texts: list[str], notes: list[str]) -> None:
+    if marks := [text for text in texts if text and is_gap(text)]:
+        notes.append(f"In column {name!r}, {listing(marks)} counts as missing.")
 
 
 def _text(texts: list[str]) -> pd.Series:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from relate.data.reading.layout import Record, check_width
-from relate.data.reading.source import find_encoding
+from relate.data.reading.header import Record
+from relate.data.reading.source import check_width
 from relate.errors import RelateError
 
 #: On a tie the earlier wins: a comma is the likeliest to be part of a value.
@@ -22,16 +22,12 @@ _FOREIGN = {
 }
 
 
-def read_records(
-    content: bytes, path: Path, encoding: str | None, delimiter: str | None, notes: list[str]
-) -> tuple[Iterator[Record], str]:
+def read_records(content: str, path: Path, delimiter: str | None) -> tuple[Iterator[Record], str]:
     """The records, and the delimiter that parts their cells."""
-    text = io.TextIOWrapper(io.BytesIO(content), find_encoding(content, path, encoding, notes), newline=None)
+    # A StringIO would take four bytes a character.
+    text = io.TextIOWrapper(io.BytesIO(content.encode()), "utf-8-sig", newline=None)
     sample = text.read(1 << 20)
     text.seek(0)
-    if sample.startswith("\ufeff"):
-        sample = sample[1:]
-        text.read(1)
     _refuse_foreign(sample[:4096], path)
     skipped = 0
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', sample, re.I):  # Excel's own hint
@@ -49,7 +45,7 @@ def read_records(
 def _refuse_foreign(start: str, path: Path) -> None:
     form = next((form for form, pattern in _FOREIGN.items() if re.match(pattern, start, re.I)), None)
     if not form and len(re.findall(r"[\x00-\x08\x0e-\x19]", start)) > max(2, len(start) / 50):
-        form = "binary data"
+        form = "binary data (or text that needs the option encoding, such as utf-16-le)"
     if form:
         raise RelateError(f"{path} holds {form}, not a table; relate reads CSV, TSV, Parquet and xlsx files.")
 

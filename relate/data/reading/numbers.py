@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relate.data.cells import is_gap
+from relate.data.cells import CODE, is_gap
 from relate.errors import RelateError
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF)"
@@ -36,11 +36,13 @@ class Readings:
     #: The marks that are the only way to read some text.
     needs: frozenset[str]
     unit: str = ""
+    #: Every cell could as well be a list of answers, as in 1,3.
+    lists: bool = False
 
     @classmethod
     def of(cls, texts: pa.Array) -> "Readings | None":
         """None for a column that does not hold mostly numbers."""
-        if pc.any(pc.match_substring_regex(texts, r"^(0\d{2,}|\d{16,})$")).as_py():
+        if pc.any(pc.match_substring_regex(texts, rf"^({CODE}|\d{{16,}})$")).as_py():
             return None  # codes, whose leading zeros or last digits a number would lose
         try:
             plain = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -69,11 +71,24 @@ class Readings:
         if sum(map(bool, values)) < sum(not is_gap(text) for text in texts) / 2:
             return None
         by_mark = {mark: np.array([value.get(mark, np.nan) for value in values]) for mark in _GRAMMARS}
+        if all(map(_is_list, texts)) and any("," in text for text in texts):
+            return (
+                None if any(text.count(",") > 1 for text in texts) else cls(by_mark, frozenset(), lists=True)
+            )
         return cls(by_mark, frozenset(next(iter(value)) for value in values if len(value) == 1), unit)
 
-    def mark(self, name: str, texts: pa.Array, usual: str | None) -> str:
-        """The decimal mark: the one that this column needs, or else the file's usual one."""
+    def mark(self, name: str, texts: pa.Array, told: str | None, shown: set[str], notes: list[str]) -> str:
+        """The decimal mark: the one that this column needs, or else the one on which the others agree."""
         point, comma = self.by_mark["."], self.by_mark[","]
+        if self.lists:
+            mark = told or ("." if "." in shown else ",")
+            notes.append(
+                f"Column {name!r} could hold lists of answers or decimal commas, and is read as "
+                f"{'text' if mark == '.' else 'numbers'}; the options decimal and categorical change that."
+            )
+            return mark
+        if told:
+            return told
         if len(self.needs) == 2:
             first, second = (
                 texts[int(np.argmax(~np.isnan(a) & np.isnan(b)))] for a, b in [(point, comma), (comma, point)]
@@ -82,15 +97,23 @@ class Readings:
                 f"Column {name!r} mixes decimal points ({first}) and decimal commas ({second}); "
                 "write its numbers one way, or set the option decimal."
             )
-        if self.needs or usual:
-            return next(iter(self.needs), usual or ".")
-        if (differs := (point != comma) & ~np.isnan(point)).any():
-            at = int(np.argmax(differs))
-            raise RelateError(
-                f"The number {texts[at]} in column {name!r} could be {point[at]:g} or {comma[at]:g}; "
-                "set the option decimal to '.' or ','."
+        if self.needs or not (differs := (point != comma) & ~np.isnan(point)).any():
+            return next(iter(self.needs), ".")
+        at = int(np.argmax(differs))
+        doubt = f"The number {texts[at]} in column {name!r} could be {point[at]:g} or {comma[at]:g}"
+        if len(shown) != 1:
+            raise RelateError(f"{doubt}; set the option decimal to '.' or ','.")
+        (mark,) = shown
+        if mark == "," or "," in texts[at].as_py():
+            notes.append(
+                f"{doubt}, and is read as {self.by_mark[mark][at]:g}; the option decimal changes that."
             )
-        return "."
+        return mark
+
+
+def _is_list(text: str) -> bool:
+    answers = [int(part) if re.fullmatch(r"1?[1-9]|10", part) else 0 for part in text.split(",")]
+    return is_gap(text) or (all(answers) and answers == sorted(set(answers)))
 
 
 def _parse(text: str) -> tuple[dict[str, float], str]:

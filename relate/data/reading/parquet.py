@@ -6,13 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from relate.data.reading.layout import check_width
-from relate.data.reading.source import check_size, damaged
+from relate.data.reading.source import check_size, check_width, damaged
 
 
 def read_parquet(content: bytes, path: Path, max_megabytes: float) -> pd.DataFrame:
     try:
-        file = pq.ParquetFile(pa.BufferReader(content))
+        # In nanoseconds, Spark's dates beyond the year 2262 would wrap around.
+        file = pq.ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us")
         facts = file.metadata
         check_width(facts.num_columns, path)
         stored = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))

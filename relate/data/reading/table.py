@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable
 from itertools import count
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from relate.data.dates import ORDERS
 from relate.data.frames import as_frame, similar_column
 from relate.data.limits import MOST_MEGABYTES
 from relate.data.reading import delimited
 from relate.data.reading.columns import tidy, type_columns
 from relate.data.reading.layout import find_table
-from relate.data.reading.source import read_bytes
-from relate.errors import RelateError, warn
+from relate.data.reading.source import decode, read_bytes
+from relate.data.reading.totals import find_totals
+from relate.errors import RelateError, listing, warn
 from relate.runtime.files import PathLike
-
-_DATE_ORDERS = {None: None, "day-first": True, "month-first": False}
 
 
 def read_table(
@@ -26,10 +29,12 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-    header_row: int | None = None,
+    header_row: int | Iterable[int] | None = None,
+    skip_rows: int | Iterable[int] | None = None,
     sheet: str | None = None,
     dates: str | None = None,
     categorical: str | Iterable[str] = (),
+    missing: str | float | Iterable[str | float] = (),
     max_megabytes: float = MOST_MEGABYTES,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Parquet or xlsx file, which may be compressed, into a DataFrame.
@@ -48,14 +53,18 @@ def read_table(
         The decimal mark. The other one is then a thousands separator.
     encoding : str, optional
         Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
-    header_row : int, optional
-        The line of the column names, counted from 1, or 0 if there are none.
+    header_row : int or list of int, optional
+        The line of the column names, counted from 1, or 0 if there are none. Several lines are joined.
+    skip_rows : int or list of int, optional
+        The numbers of lines to leave out. 0 keeps the rows that look like units, totals or notes.
     sheet : str, optional
         The name of a workbook's sheet.
-    dates : {"day-first", "month-first"}, optional
+    dates : {"day-first", "month-first", "year-first"}, optional
         How to read a date such as 01/02/2024.
     categorical : str or list of str
         Columns to keep as text, as written, apart from stray spaces.
+    missing : number, str or a list of them
+        Codes that stand for a missing cell in any column, such as -200.
     max_megabytes : float
         Refuse a file that is larger than this once decompressed.
 
@@ -65,14 +74,18 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise RelateError(f"The option decimal must be '.' or ',', not {decimal!r}.")
-    if dates not in _DATE_ORDERS:
-        raise RelateError(f"The option dates must be day-first or month-first, not {dates!r}.")
-    if header_row is not None and header_row < 0:
-        raise RelateError("The option header_row must be a line number, or 0 for a file without a header.")
+    if dates not in (None, *ORDERS):
+        raise RelateError(f"The option dates must be one of {listing(ORDERS)}, not {dates!r}.")
+    header_rows, skip = _lines(header_row, "header_row"), _lines(skip_rows, "skip_rows")
+    if (0 in header_rows and any(header_rows)) or any(header_rows & skip):
+        raise RelateError(
+            "The option header_row cannot join a line with 0, or name one that is in skip_rows."
+        )
     file = Path(path).expanduser()
     content = read_bytes(file, max_megabytes)
     notes: list[str] = []
-    usual_decimal: str | None = "."
+    lines: list[int] = []
+    has_types = content.startswith((b"PAR1\x15", b"PK\x03\x04"))
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise RelateError(f"{file} is an old or password-protected Excel file; save it as plain xlsx or CSV.")
     if content.startswith(b"PAR1\x15"):
@@ -82,34 +95,63 @@ def read_table(
         frame.columns = _names(frame.columns, notes)
         texts = {name: _as_text(column) for name, column in frame.items() if _holds_text(column)}
     else:
-        if is_workbook := content.startswith(b"PK\x03\x04"):
+        if has_types:
             from relate.data.reading import workbook
 
             records = workbook.read_records(content, file, sheet, decimal, max_megabytes, notes)
         else:
-            records, delimiter = delimited.read_records(content, file, encoding, delimiter, notes)
-            usual_decimal = "." if delimiter == "," else None
-        header, columns = find_table(records, file, header_row, notes, ragged=is_workbook)
-        used = [
-            j for j, name in enumerate(header) if name.strip() or pc.any(pc.not_equal(columns[j], "")).as_py()
-        ]
-        texts = dict(zip(_names([header[j] for j in used], notes), [columns[j] for j in used], strict=True))
+            records, delimiter = delimited.read_records(decode(content, file, encoding), file, delimiter)
+        cells, lines = find_table(records, file, header_rows, skip, notes, ragged=has_types)
+        header = cells.column_names
+        used = [j for j, name in enumerate(header) if name or pc.any(pc.not_equal(cells[j], "")).as_py()]
+        texts = dict(zip(_names([header[j] for j in used], notes), cells.select(used).columns, strict=True))
         frame = pd.DataFrame(columns=list(texts))
-    wanted = [categorical] if isinstance(categorical, str) else categorical
-    as_written = {name if name in texts else similar_column(frame, name) or name for name in wanted}
-    typed = type_columns(
-        texts,
-        notes,
-        decimal=decimal,
-        usual_decimal=usual_decimal,
-        day_first=_DATE_ORDERS[dates],
-        as_written=as_written,
-    )
-    for note in notes:
+    codes = [str(code).strip() for code in _several(missing)]
+    if codes:
+        texts = {n: pc.if_else(pc.is_in(c, pa.array(codes, c.type)), "", c) for n, c in texts.items()}
+    settings: dict[str, Any] = {
+        "decimal": decimal,
+        "shown": {"."} if has_types or delimiter == "," else set(),
+        "order": dates,
+        "as_written": {n if n in texts else similar_column(frame, n) or n for n in _several(categorical)},
+        "has_types": has_types,
+    }
+    on_cells: list[str] = []
+    typed = type_columns(texts, on_cells, **settings)
+    if lines and 0 not in skip and (totals := find_totals(texts, typed, lines, notes)):
+        kept, on_cells = np.delete(np.arange(len(lines)), totals), []
+        typed = type_columns(
+            {name: column.take(kept) for name, column in texts.items()}, on_cells, **settings
+        )
+    for note in notes + on_cells:
         warn(note)
-    return pd.DataFrame(
-        {name: typed[name] if name in typed else frame[name] for name in frame.columns}, copy=False
-    )
+    columns = {name: _without(typed[name] if name in typed else frame[name], codes) for name in frame.columns}
+    return pd.DataFrame(columns, copy=False)
+
+
+def _several(given: Any) -> list[Any]:
+    if isinstance(given, dict):
+        raise RelateError(
+            f"read_table takes a value or a list, which holds for the whole file, not {given!r}."
+        )
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _lines(given: Any, option: str) -> set[int]:
+    lines = [] if given is None else _several(given)
+    if not all(isinstance(line, Integral) and int(line) >= 0 for line in lines):
+        raise RelateError(f"The option {option} must be a line number, a list of them, or 0 for none.")
+    return set(map(int, lines))
+
+
+def _without(column: pd.Series, codes: list[str]) -> pd.Series:
+    """The column without the codes in their other spellings, such as -200,0 or a typed date."""
+    if codes and column.dtype.kind == "M":
+        return column.mask(column.dt.strftime("%Y-%m-%d").isin(codes))
+    if codes and (column.dtype.kind in "iuf" or _holds_text(column)):
+        numbers = pd.to_numeric(pd.Series(codes), errors="coerce").dropna().astype(float).tolist()
+        return column.mask(column.isin(numbers if column.dtype.kind in "iuf" else list(map(repr, numbers))))
+    return column
 
 
 def _names(header: Iterable[str], notes: list[str]) -> list[str]:

@@ -11,10 +11,19 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.cell import range_boundaries
+from openpyxl.utils.escape import unescape
 
-from relate.data.reading.layout import Record
+from relate.data.reading.header import Record
 from relate.data.reading.source import check_size, damaged
 from relate.errors import RelateError, listing
+
+# Read row by row, openpyxl shows neither of these, so they are looked up in the sheet's XML.
+_MERGED = re.compile(rb'mergeCell ref="(\w+:\w+)"')
+_UNCALCULATED = re.compile(  # a formula whose value is empty text has the type "str"
+    rb'c (?![^<>]*t="str")[^<>]*?r="(\w+)"[^<>]*>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</[\w:]+>)\s*'
+    rb"(?:<(?:\w+:)?v ?/>|(?:<(?:\w+:)?v>)?</)"
+)
 
 
 def read_records(
@@ -30,7 +39,7 @@ def read_records(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        for line, row in enumerate(_rows(_choose_sheet(book, path, sheet, notes)), 1):
+        for line, row in _unmerged(_choose_sheet(book, path, sheet, notes), path):
             yield line, [_text(cell, decimal or ".") for cell in row]
     except RelateError:
         raise
@@ -60,6 +69,30 @@ def _choose_sheet(book: Any, path: Path, told: str | None, notes: list[str]) -> 
     return sheets[tables[0]]
 
 
+def _unmerged(sheet: Any, path: Path) -> Iterator[tuple[int, list[Any]]]:
+    """The rows, with a merged cell's value in each of its places. A title alone in its row stays one cell."""
+    with sheet._get_source() as source:
+        xml = source.read()
+    if formula := _UNCALCULATED.search(xml):
+        raise RelateError(
+            f"Cell {formula[1].decode()} of {path} has a formula without a stored value; "
+            "open the file in a spreadsheet and save it, so that the values are worked out."
+        )
+    starting: dict[int, list[Any]] = {}
+    for left, top, right, bottom in (range_boundaries(area.decode()) for area in _MERGED.findall(xml)):
+        starting.setdefault(top, []).append((left - 1, right, bottom))
+    spans: list[Any] = []
+    for line, cells in enumerate(_rows(sheet), 1):
+        row, spans = list(cells), [span for span in spans if span[2] >= line]
+        for left, right, bottom in starting.get(line, []):
+            if left < len(row) and (right - left == 1 or spans or len(row) - row.count(None) > 1):
+                spans.append((left, right, bottom, row[left]))
+        for left, right, _, value in spans:
+            row += [None] * (right - len(row))
+            row[left:right] = [value] * (right - left)
+        yield line, row
+
+
 def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
     sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
     return sheet.iter_rows(values_only=True)
@@ -68,7 +101,7 @@ def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
 def _text(cell: Any, decimal: str) -> str:
     if isinstance(cell, float):
         # A fourth decimal keeps 1.234 from passing for a thousand.
-        return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell)).replace(".", decimal)
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell).removesuffix(".0")).replace(".", decimal)
     if isinstance(cell, datetime.timedelta):
         return _text(cell.total_seconds(), decimal)
-    return "" if cell is None else str(cell)
+    return "" if cell is None else unescape(str(cell))

@@ -16,17 +16,6 @@ from relate.data.writing import as_csv
 pytestmark = pytest.mark.filterwarnings("ignore::relate.errors.RelateWarning")
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("reading") / "table"
-
-    def read(content, **options):
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
-
-    return read
-
-
 def random_table(rng):
     n = 25
     return pd.DataFrame(
@@ -65,7 +54,7 @@ def resave(table, rng):
     text = io.StringIO()
     style = {"delimiter": pick(*",;\t"), "lineterminator": pick("\n", "\r\n", "\r"), "quoting": pick(0, 1)}
     csv.writer(text, **style).writerows(before + row + after for row in rows)
-    content = text.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"))
+    content = text.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"))
     return pick(content, gzip.compress(content))
 
 
@@ -132,7 +121,8 @@ def test_cells(read, cells, expected):
         ("a\n01/02/2024\n", "option dates", {"dates": "day-first"}, [pd.Timestamp("2024-02-01")]),
         ("5.1,3\n4.9,7\n6.2,1\n", "header_row", {"header_row": 0}, [5.1, 4.9, 6.2]),
         ("a,b\nleft,right\n1,2\n3,4\n", "Lines 1 and 2.*header_row", {"header_row": 2}, [1, 3]),
-        ("a,b\nПривет,1\n".encode("cp1251"), "option encoding", {"encoding": "cp1251"}, ["Привет"]),
+        ("a,b\n東京、,1\n".encode("cp932"), "option encoding", {"encoding": "cp932"}, ["東京、"]),
+        ("a,b\nx,1\n".encode("utf-16-be"), "option encoding", {"encoding": "utf-16-be"}, ["x"]),
     ],
 )
 def test_an_ambiguity_names_the_option_that_settles_it(read, content, message, options, expected):
