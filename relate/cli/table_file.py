@@ -18,7 +18,7 @@ def read(data: Path, reading: Reading, as_written: Iterable[str | None], saved: 
     """The table, with its rows counted from 1. ``saved`` is a fitted model that it is meant for."""
     former = {} if saved is None else saved.encoding_.former_dates
     names = [part for text in as_written if text for part in (text, *text.split(","))]
-    options = asdict(reading) | {"missing": reading.missing or []}
+    options: dict[str, Any] = asdict(reading) | {"missing": reading.missing or []}
     options |= {option: _lines(options[option], option) for option in ("header_row", "skip_rows")}
     table = read_table(data, categorical=[*names, *former], **options)
     for name, coder in former.items():

@@ -73,9 +73,7 @@ class Sample:
                 "header_row to the header's line, or to 0 if there is none."
             )
         if at:
-            notes.append(
-                f"The header is on line {lines[at]}; the text above it is skipped (see the option header_row)."
-            )
+            notes.append(f"The header is on line {lines[at]}; the text above is skipped; see header_row.")
         elif any(_form(cell) != "word" for cell in rows[at]):
             notes.append(
                 f"Line {lines[at]} has figures but is taken as the header; header_row=0 makes it data."
