@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata, spearmanr
-from sklearn.metrics import roc_auc_score
 
 from relate.errors import RelateError, listing
 from relate.results.display import as_html
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
+from relate.results.truth import either_way, graph_scores, ranking_scores, true_edges
 
 #: A pair matters for few rows when less than this share of them holds most of its total.
 FEW_ROWS = 0.25
@@ -31,6 +31,8 @@ class Comparison:
     methods : DataFrame
         For each method: its ``quantity``, how many pairs it ``measured`` and, given a truth, its
         ``auc`` over those and the share of the true pairs that are among them, ``truth_measured``.
+        A Graph's kept ``edges`` also get ``precision``, ``recall``, ``f1`` and ``shd``, the structural
+        Hamming distance: the pairs whose edge is missing, extra or, in a directed graph, turned wrongly.
     correlation, overlap, shared : DataFrame
         For each two methods: Spearman's rank correlation, the share of their ``top`` pairs that
         they have in common, and the number of pairs that both measured.
@@ -77,7 +79,9 @@ def compare(*scores: Scores | Mapping[str, Scores], truth: Any = None, top: int 
         A score that is only rounding error counts as zero.
     truth : optional
         The true pairs: a list of ``(name, name)``, a table with ``source`` and ``target`` columns,
-        a Graph, or a square array or DataFrame that is not zero at them.
+        a Graph, or a square array or DataFrame that is not zero at them. For a directed Graph's ``shd``,
+        a true edge points from its first name, or its row, to the other, and has no direction if it is
+        given both ways. If all are, directions are not scored.
     top : int
         How many of the strongest pairs the overlap looks at, but never more than half of them.
         Pairs that tie for the last places share them, and a score of zero takes none.
@@ -127,9 +131,14 @@ def _compare(scores: list[Scores], labels: list[str], truth: Any, top: int) -> C
         index=labels,
     )
     if truth is not None:
-        true = _true_pairs(truth, names)
-        methods["auc"] = [_auc(true, one) for one in values]
-        methods["truth_measured"] = [np.isfinite(one[true]).mean() for one in values]
+        true = true_edges(truth, names)
+        if len(set(either_way(true))) < 2 and not any(isinstance(one, Graph) for one in scores):
+            raise RelateError("An AUC needs a truth with at least one true pair and one false one.")
+        against = [
+            ranking_scores(true, ranked) | (graph_scores(true, one, names) if isinstance(one, Graph) else {})
+            for one, ranked in zip(scores, values, strict=True)
+        ]
+        methods = methods.join(pd.DataFrame(against, index=labels))
     figures = np.zeros((3, len(scores), len(scores)))
     for a, b in itertools.combinations_with_replacement(range(len(scores)), 2):
         figures[:, a, b] = figures[:, b, a] = _agreement(values[a], values[b], top)
@@ -188,47 +197,6 @@ def _places(values: np.ndarray, top: int) -> np.ndarray:
     """How much of a place among the top each pair holds, so that column order breaks no tie."""
     first, last = rankdata(-values, "min"), rankdata(-values, "max")
     return np.clip((top - first + 1) / (last - first + 1), 0, 1) * (values != 0)
-
-
-def _auc(true: np.ndarray, values: np.ndarray) -> float:
-    measured = np.isfinite(values)
-    return float(roc_auc_score(true[measured], values[measured])) if len(set(true[measured])) == 2 else np.nan
-
-
-def _true_pairs(truth: Any, names: list[str]) -> np.ndarray:
-    if isinstance(truth, Graph):
-        truth = truth.edges()
-    square = np.zeros((len(names), len(names)), dtype=bool)
-    listed: list[Any]
-    if isinstance(truth, pd.DataFrame) and set(map(str, truth.index)) == set(map(str, truth.columns)):
-        rows, columns = np.nonzero(truth.fillna(0).to_numpy())
-        listed = list(zip(truth.index[rows], truth.columns[columns], strict=True))
-    elif isinstance(truth, pd.DataFrame) and {"source", "target"} <= set(truth.columns):
-        listed = list(zip(truth["source"], truth["target"], strict=True))
-    else:
-        listed = (
-            truth.to_numpy().tolist()
-            if isinstance(truth, pd.DataFrame)
-            else list(truth)
-            if np.iterable(truth)
-            else [""]
-        )
-        sizes = {len(item) if np.ndim(item) == 1 else 0 for item in listed}
-        if sizes == {len(listed)} == {len(names)} and np.asarray(listed).dtype.kind in "biuf":
-            square, listed = np.nan_to_num(np.asarray(listed)) != 0, []
-        elif sizes - {2}:
-            raise RelateError(
-                f"The truth must be a list of pairs of column names, or a {len(names)} x {len(names)} matrix."
-            )
-    if unknown := {str(name) for pair in listed for name in pair} - set(names):
-        raise RelateError(f"The truth names {listing(sorted(unknown))}; the columns are {listing(names)}.")
-    position = {name: k for k, name in enumerate(names)}
-    for source, target in listed:
-        square[position[str(source)], position[str(target)]] = True
-    true = (square | square.T)[np.triu_indices(len(names), 1)]
-    if true.all() or not true.any():
-        raise RelateError("An AUC needs a truth with at least one true pair and one false one.")
-    return true
 
 
 def _reach(sizes: pd.DataFrame) -> pd.DataFrame:
