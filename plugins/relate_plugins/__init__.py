@@ -1,6 +1,7 @@
 """The default plugins of relate. They use only what `relate` exports."""
 
 from relate_plugins.adapters import ConceptBottleneck as ConceptBottleneck
+from relate_plugins.encoders import LatentGraphVAE as LatentGraphVAE
 from relate_plugins.explainers import NID as NID
 from relate_plugins.explainers import SHAP as SHAP
 from relate_plugins.explainers import Ablation as Ablation
@@ -11,6 +12,7 @@ from relate_plugins.structures import DGAP as DGAP
 from relate_plugins.structures import GES as GES
 from relate_plugins.structures import LDS as LDS
 from relate_plugins.structures import PC as PC
+from relate_plugins.structures import VGAE as VGAE
 from relate_plugins.structures import Fixed as Fixed
 from relate_plugins.structures import Full as Full
 from relate_plugins.structures import GranDAG as GranDAG

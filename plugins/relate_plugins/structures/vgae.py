@@ -1,0 +1,205 @@
+"""The variational graph auto-encoder (Kipf and Welling, 2016), with the columns as its nodes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from relate import Edges, Graph, Registry, RelateError, Rows, Schema, Structure, StructureModule, TrainsGraph
+from relate_plugins.structures.common.pairs import pair_mask
+from relate_plugins.structures.common.validation import check_count
+
+BATCH = 4096
+RATE = 0.01
+
+
+@dataclass(frozen=True)
+class VGAE(Structure):
+    """Given some edges, scores the missing ones with a variational graph auto-encoder.
+
+    The graph keeps the known edges, with a score of 1, and the likeliest of the others.
+
+    Parameters
+    ----------
+    edges : pairs of column names, Graph, table with ``source`` and ``target``, Structure or its name
+        What is known; direction is ignored. A structure finds its graph on the fitting rows first, and
+        must be one that does so in one go. For any other, pass its Graph.
+    suggest : int, optional
+        How many missing edges to keep; by default, one for every five known ones.
+    direct : bool
+        Let a pair's own correlation and partial correlation add to its score, as far as they set the known
+        edges apart. False is the paper's decoder, which sees the two embeddings alone.
+    hidden, latent : int
+        The width of the first graph convolution, and the size of a column's embedding.
+    steps : int
+        Adam's steps, each on the whole graph.
+    """
+
+    name: ClassVar[str] = "vgae"
+    needs_validation: ClassVar[bool] = False
+    edges: Any = "neighborhood"
+    suggest: int | None = None
+    direct: bool = True
+    hidden: int = 32
+    latent: int = 16
+    steps: int = 200
+
+    def __post_init__(self) -> None:
+        # As plain pairs, the edges can be compared and saved.
+        table = self.edges.edges() if isinstance(self.edges, Graph) else self.edges
+        if isinstance(table, pd.DataFrame) and {"source", "target"} <= set(table.columns):
+            object.__setattr__(self, "edges", tuple(zip(table["source"], table["target"], strict=True)))
+
+    def build(self, schema: Schema) -> StructureModule:
+        for setting in ("hidden", "latent", "steps"):
+            check_count(self, setting)
+        check_count(self, "suggest", 0, optional=True)
+        return Completion(self, schema)
+
+
+class Completion(StructureModule):
+    score = "likeness to the known edges"
+    scores: Tensor
+    graph: Tensor
+
+    def __init__(self, settings: VGAE, schema: Schema) -> None:
+        super().__init__()
+        self.settings = settings
+        for name in ("scores", "graph"):
+            self.register_buffer(name, torch.zeros(1, len(schema), len(schema)))
+
+    def fit(self, rows: Rows) -> None:
+        known = self._known_edges(rows).to(rows.device)
+        missing = (~known).triu(1)
+        scores, kept = known.float(), known.clone()
+        if not known.any():
+            self.notices = [*self.notices, "vgae has no known edge to learn from, so it suggests none."]
+        elif missing.any():
+            logits = edge_logits(associations(rows), known, self.settings)
+            count = self.settings.suggest
+            count = math.ceil(int(known.sum()) / 2 / 5) if count is None else count
+            best = missing.nonzero()[logits[missing].argsort(descending=True, stable=True)[:count]]
+            kept[best[:, 0], best[:, 1]] = kept[best[:, 1], best[:, 0]] = True
+            upper = logits.sigmoid().clamp(max=1 - 1e-6) * missing
+            scores += upper + upper.T
+        self.scores[0], self.graph[0] = scores, kept
+
+    def probabilities(self) -> Tensor:
+        return self.scores
+
+    def kept(self) -> Edges:
+        return Edges(self.graph)
+
+    def tested_pairs(self) -> Tensor:
+        return torch.zeros_like(self.graph[0], dtype=torch.bool)
+
+    def _known_edges(self, rows: Rows) -> Tensor:
+        source = self.settings.edges
+        if isinstance(source, str):
+            source = Registry().get("structure", source)()
+        if not isinstance(source, Structure):
+            if not pd.api.types.is_list_like(source):
+                raise RelateError(f"vgae's edges must be pairs, a Graph or a structure, not {source!r}.")
+            return pair_mask(source, rows.schema.names, False, "edges")
+        module = source.build(rows.schema).to(rows.device)
+        if module.gate_parameters() or isinstance(module, TrainsGraph):
+            raise RelateError(
+                f"vgae cannot start from {type(source).__name__}, which is trained step by step; learn its "
+                "graph first, and pass that: VGAE(relate.learn_graph(X, ...))."
+            )
+        module.fit(rows)
+        self.notices = module.notices
+        edges = module.kept().adjacency.any(0).fill_diagonal_(False)
+        return edges | edges.T
+
+
+def associations(rows: Rows) -> Tensor:
+    """``[2, nodes, nodes]``: the absolute correlation, and partial correlation, of each two columns.
+
+    Columns of several channels take the largest. A missing cell counts as its column's mean.
+    """
+    nodes = rows.schema.nodes
+    owner = torch.tensor([j for j, node in enumerate(nodes) for _ in range(node.width)], device=rows.device)
+    channel = torch.cat([torch.arange(node.width, device=rows.device) for node in nodes])
+
+    def cells(features: Tensor) -> Tensor:
+        return features[:, owner, channel].double().masked_fill(features[:, owner, -1] > 0, torch.nan)
+
+    sums = counts = gram = torch.zeros((), device=rows.device)
+    for batch in rows.batches(BATCH):
+        values = cells(batch.features)
+        sums, counts = sums + values.nansum(0), counts + values.isfinite().sum(0)
+    for batch in rows.batches(BATCH):
+        centred = (cells(batch.features) - sums / counts).nan_to_num()
+        gram = gram + centred.T @ centred
+    correlation = _unit_diagonal(gram)
+    # The ridge makes one-hot channels, and more channels than rows, invertible.
+    ridge = (0.01 + len(gram) / len(rows)) * torch.eye(len(gram), device=rows.device)
+    sizes = torch.stack([correlation, _unit_diagonal(torch.linalg.inv(correlation + ridge))]).abs().flatten(1)
+    pair = (owner[:, None] * len(nodes) + owner).flatten().expand_as(sizes)
+    largest = sizes.new_zeros(2, len(nodes) ** 2).scatter_reduce(1, pair, sizes, "amax")
+    return largest.view(2, len(nodes), len(nodes)).float()
+
+
+def _unit_diagonal(matrix: Tensor) -> Tensor:
+    spread = matrix.diagonal().sqrt().clamp(min=1e-9)
+    return matrix / spread / spread[:, None]
+
+
+class AutoEncoder(nn.Module):
+    """Two graph convolutions give each node a Gaussian embedding, and inner products give the edges.
+
+    A node's features are its correlations with all the nodes.
+    """
+
+    def __init__(self, sizes: Tensor, known: Tensor, settings: VGAE) -> None:
+        super().__init__()
+        loops = known + torch.eye(len(known), device=known.device)
+        scale = loops.sum(1).rsqrt()
+        self.mixing = scale[:, None] * loops * scale
+        self.mixed_features = self.mixing @ sizes[0]
+        self.known, self.missing = known.triu(1), (~known).triu(1)
+        self.first = nn.Linear(len(known), settings.hidden)
+        self.second = nn.Linear(settings.hidden, 2 * settings.latent)
+        for layer in (self.first, self.second):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+        pairs = sizes[:, self.known | self.missing]
+        standard = (sizes.permute(1, 2, 0) - pairs.mean(1)) / pairs.std(1).clamp(min=1e-6)
+        self.pair_features = functional.pad(standard, (0, 1), value=1) * settings.direct
+        self.pair_weights = nn.Parameter(torch.zeros(3))
+
+    def encode(self) -> tuple[Tensor, Tensor]:
+        """Each node's mean and log standard deviation, ``[nodes, latent]``."""
+        mean, log_spread = self.second(self.mixing @ self.first(self.mixed_features).relu()).chunk(2, 1)
+        return mean, log_spread.clamp(max=10)
+
+    def decode(self, embedding: Tensor) -> Tensor:
+        """Each pair's logit, ``[nodes, nodes]``."""
+        return embedding @ embedding.T + self.pair_features @ self.pair_weights
+
+    def loss(self, noise: Tensor) -> Tensor:
+        """The negative bound. Edges are rare, so they weigh as much in all as the other pairs do."""
+        mean, log_spread = self.encode()
+        logits = self.decode(mean + noise * log_spread.exp())
+        surprise = (functional.softplus(-logits) * self.known).sum() / self.known.sum()
+        surprise += (functional.softplus(logits) * self.missing).sum() / self.missing.sum()
+        divergence = 0.5 * (mean.square() + (2 * log_spread).exp() - 2 * log_spread - 1).sum(1).mean()
+        return surprise + divergence / len(mean)
+
+
+def edge_logits(sizes: Tensor, known: Tensor, settings: VGAE) -> Tensor:
+    """``[nodes, nodes]``, from the means of the trained embeddings."""
+    model = AutoEncoder(sizes, known, settings).to(known.device)
+    optimizer = torch.optim.Adam([*model.first.parameters(), *model.second.parameters()], RATE)
+    # Faster, so that the embeddings do not learn by heart what the pairs' own figures explain.
+    optimizer.add_param_group({"params": [model.pair_weights], "lr": 10 * RATE})
+    for _ in range(settings.steps):
+        optimizer.zero_grad()
+        model.loss(torch.randn(len(known), settings.latent, device=known.device)).backward()
+        optimizer.step()
+    return model.decode(model.encode()[0]).detach()
