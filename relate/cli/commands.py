@@ -215,18 +215,24 @@ def inspect(*, data: Data, columns: Columns, reading: Reading) -> None:
 @app.command()
 def plugins(
     names: Annotated[
-        list[str] | None, Argument(help="With --check, the plugins to check; by default, all.")
+        list[str] | None,
+        Argument(help="The plugins to check (by default, all) or to score (by default, those you added)."),
     ] = None,
     check: Annotated[
         bool, Option("--check", help="Run the conformance checks; exit 1 if one fails.")
     ] = False,
+    bench: Annotated[
+        bool, Option("--bench", help="Score them beside the defaults, on tables whose truth is known.")
+    ] = False,
 ) -> None:
     """List the installed plugins, and any that failed to load."""
-    from relate.cli.plugins import check_plugins, list_plugins
+    from relate.cli.plugins import bench_plugins, check_plugins, list_plugins
 
-    if not check and names:
-        raise RelateError("Names of plugins go with --check; to list them all, give none.")
-    if not check:
+    if not (check or bench):
+        if names:
+            raise RelateError("Names of plugins go with --check or --bench; to list them all, give none.")
         print(list_plugins())
-    elif not check_plugins(names or []):
+    if check and not check_plugins(names or []):
         raise typer.Exit(1)
+    if bench:
+        print(bench_plugins(names or []))

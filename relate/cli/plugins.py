@@ -1,7 +1,8 @@
-"""Plugins on the command line: listing them, and naming one with its settings."""
+"""Plugins on the command line: listing, checking and scoring them, and naming one with its settings."""
 
 import ast
 import contextlib
+import inspect
 import json
 import re
 from typing import Any
@@ -49,6 +50,34 @@ def check_plugins(names: list[str]) -> bool:
             print(printable(f"  {check} {status}: {reason}"))
         sound &= "failed" not in set(table["status"])
     return sound and (bool(names) or not registry.failures)
+
+
+def bench_plugins(texts: list[str]) -> str:
+    """A table for each kind. Without names: the plugins of other packages, or else the defaults."""
+    from relate.testing.benchmarking import benchmark
+    from relate.testing.checks import as_plugin
+    from relate.testing.trials import TRIALS
+
+    registry = default_registry()
+    plugins = [parse_plugin(as_plugin(text.partition(":")[0]).kind, text) for text in texts]
+    if not texts:
+        defaults = [as_plugin(name) for name in inspect.signature(benchmark).parameters["beside"].default]
+        own = [registry.providers(plugin.kind)[name_of(plugin)] for plugin in defaults]
+        offers = ((kind, *offer) for kind in TRIALS for offer in sorted(registry.providers(kind).items()))
+        plugins = [registry.get(kind, name) for kind, name, by in offers if by not in own] or defaults
+    parts = []
+    for kind, table in benchmark(plugins).groupby("kind", sort=False):
+        shown = table.drop(columns=["kind", "seed"]).dropna(axis=1, how="all")
+        decimals = {"edges": 0, "shd": 0, "seconds": 1}
+        columns = [
+            shown[name].map(f"{{:.{decimals.get(name, 3)}f}}".format, "ignore")
+            if shown[name].dtype.kind in "if"
+            else shown[name]
+            for name in shown
+        ]
+        rows = map(list, zip(*(column.astype(object).fillna("") for column in columns), strict=True))
+        parts.append(f"{kind.title()}s\n{aligned([list(shown), *rows])}")
+    return "\n\n".join(parts)
 
 
 def parse_plugin(kind: str, text: str) -> Any:

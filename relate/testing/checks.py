@@ -56,7 +56,7 @@ def parametrize_with_checks(plugins: Iterable[Any]) -> Any:
 
     cases = [
         pytest.param(check, id=f"{name_of(plugin)}-{name}")
-        for plugin in map(_as_object, plugins)
+        for plugin in map(as_plugin, plugins)
         for name, check in _checks(plugin).items()
     ]
     return pytest.mark.parametrize("check", cases)
@@ -64,7 +64,7 @@ def parametrize_with_checks(plugins: Iterable[Any]) -> Any:
 
 def outcomes(plugin: Any) -> pd.DataFrame:
     results = {}
-    for name, check in _checks(_as_object(plugin)).items():
+    for name, check in _checks(as_plugin(plugin)).items():
         try:
             check()
             results[name] = ("passed", "")
@@ -92,7 +92,8 @@ def _run(check: Callable[[Subject], None], subject: Subject) -> None:
             raise
 
 
-def _as_object(plugin: Any) -> Any:
+def as_plugin(plugin: Any) -> Any:
+    """A plugin object of any kind, from a name, a class or an object."""
     if not isinstance(plugin, str):
         if getattr(plugin, "kind", None) not in KINDS:
             raise RelateError(f"{plugin!r} is not a Structure, a Task, an Explainer or an Adapter.")
