@@ -8,19 +8,19 @@ from typing import Any
 
 from relate.errors import RelateError, listing
 from relate.runtime.seeds import choose_seed
-from relate.testing.simulations import graphs, related_rows, targets
+from relate.testing.simulations import related_columns, related_rows, targets
 from relate.testing.simulations.simulation import Simulation
 from relate.testing.simulations.tsang_suite import SUITE, suite_function
 
 CASES: dict[str, Callable[..., Simulation]] = {
-    "gaussian": graphs.gaussian,
-    "blocks": graphs.blocks,
-    "chains": graphs.chains,
-    "spread": graphs.spread,
-    "linear-dag": partial(graphs.random_dag, True),
-    "nonlinear-dag": partial(graphs.random_dag, False),
-    "intervened-chain": partial(graphs.intervened, [("a", "b"), ("b", "c")]),
-    "intervened-fork": partial(graphs.intervened, [("b", "a"), ("b", "c")]),
+    "gaussian": related_columns.gaussian,
+    "blocks": related_columns.blocks,
+    "chains": related_columns.chains,
+    "spread": related_columns.spread,
+    "linear-dag": partial(related_columns.random_dag, True),
+    "nonlinear-dag": partial(related_columns.random_dag, False),
+    "intervened-chain": partial(related_columns.intervened, [("a", "b"), ("b", "c")]),
+    "intervened-fork": partial(related_columns.intervened, [("b", "a"), ("b", "c")]),
     "products": targets.products,
     "verdicts": targets.verdicts,
     "sorted": targets.sorted_verdicts,
