@@ -1,12 +1,14 @@
 """The Explainer interface: from a model and some rows to a score for each pair."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from relate.interfaces.plugin import Plugin
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from relate.results.edge_scores import EdgeScores
@@ -58,10 +60,21 @@ class Explainer(Plugin, ABC):
         """The settings with which the model is evaluated on about so many rows in a report.
 
         ``shortlist`` has a screen's strongest pairs, if one has run. The report heeds three settings:
-        it passes only ``max_rows`` rows, says so if ``pairs`` narrows the work to the shortlist, and
-        lets a screen with a ``max_background`` under 8 clear a pair but not find it interacting.
+        it passes ``max_rows`` rows, up to 1,000; says so if ``pairs`` narrows the work to the shortlist;
+        and with a ``max_background`` gives all its reference rows as the background to draw from. If that
+        is under 8, a screen may clear a pair but not find it interacting.
         """
         return {}
+
+    def partial_dependence(
+        self, model: Any, rows: "pd.DataFrame", columns: Sequence[str], background: "pd.DataFrame"
+    ) -> "np.ndarray | None":
+        """A quick way to a report's curves, or None to have the report evaluate the model.
+
+        It is ``[rows, outputs]``: the mean of ``model.outputs`` over the background, when the
+        ``columns`` of every background row are set to those of the row.
+        """
+        return None
 
     def why_not(self, model: Any) -> str | None:
         """One sentence on why the method does not apply to this model, or None if it does."""

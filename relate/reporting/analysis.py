@@ -16,9 +16,13 @@ from relate.reporting.measuring import Measurement, Measurements, choose_methods
 from relate.results.comparison import Comparison, compare, pair_values
 from relate.results.graph import Graph
 
-EXPLAINED_ROWS = 200
+EXPLAINED_ROWS = 1000
 BACKGROUND_ROWS = 32
 _SPREAD_ROWS = 5000
+RANDOM_MODEL = (
+    "The model is random: it answers differently when it is asked twice about a row. The pairs' figures "
+    "allow for that noise, but single rows' values carry it."
+)
 
 #: The ``edges`` and ``rows`` tables of the first local method whose values are more than rounding.
 Locality = tuple[pd.DataFrame, pd.DataFrame] | None
@@ -70,6 +74,9 @@ def analyse(
     measurements = measure(explainers, model, inputs, explained, background, graph, scale.rounding)
     found = measurements.methods
     comparison = compare(*(method.scores for method in found.values())) if found else None
+
+    if any(method.scores.details.get("random") for method in found.values()):
+        notices = [*notices, RANDOM_MODEL]
 
     table = verdicts.judge(many, graph, found, scale)
     columns = {name: f"{name} (method)" if name in table else name for name in found}

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from relate.errors import RelateError, listing
@@ -19,6 +20,10 @@ from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
 
 SHORTLIST = 40
+#: The rows for a method that does not say how many it can afford.
+USUAL_ROWS = 200
+#: The background of the curves, where a method has a quick way to them.
+CURVE_BACKGROUND = 1000
 #: A mean over fewer background rows overstates an interaction: it can clear a pair but not convict it.
 LEAST_BACKGROUND = 8
 
@@ -52,6 +57,23 @@ class Measurements:
     #: Why each other method gave nothing.
     left_out: Mapping[str, str]
     notes: Sequence[str]
+
+    def partial_dependence(
+        self, model: Predictor, rows: pd.DataFrame, columns: Sequence[str], inputs: Inputs, few: pd.DataFrame
+    ) -> tuple[np.ndarray, int]:
+        """The mean outputs, ``[rows, outputs]``, when background rows take each row's cells in ``columns``.
+
+        Also how many background rows that was: many if a method has a quick way, and else the ``few``.
+        """
+        many = inputs.reference.sample(min(len(inputs.reference), CURVE_BACKGROUND), random_state=0)
+        for method in self.methods.values():
+            if (means := method.explainer.partial_dependence(model, rows, columns, many)) is not None:
+                return means, len(many)
+        row, other = np.indices((len(rows), len(few))).reshape(2, -1)
+        mixed = few.iloc[other].reset_index(drop=True)
+        for name in columns:
+            mixed[name] = rows[name].iloc[row].reset_index(drop=True)
+        return model.outputs(mixed).reshape(len(rows), len(few), -1).mean(1), len(few)
 
 
 def choose_methods(methods: Sequence[Any] | None) -> list[Choice]:
@@ -94,7 +116,7 @@ def measure(
     def run(name: str, explainer: Explainer, as_given: bool) -> None:
         declared, budget = _declared(explainer), {}
         screen = next((key for key, m in methods.items() if m.drives_verdicts and m.declared.screens), None)
-        if getattr(explainer, "background", False) is None:
+        if takes_background := getattr(explainer, "background", False) is None:
             with contextlib.suppress(RelateError):  # an engine that takes no background
                 explainer = explainer.replace(background=background)
         if not as_given:
@@ -102,7 +124,9 @@ def measure(
             evaluations = model.budget(shared=True) / (2 if declared.screens else 1)
             budget = explainer.within_budget(model, evaluations, shortlist)
             explainer = explainer.replace(random_state=inputs.seed, progress=inputs.progress, **budget)
-        data = inputs.reference if declared.many_rows else sample.iloc[: budget.get("max_rows")]
+            if takes_background and budget.get("max_background"):  # so that its errors cover the draw
+                explainer = explainer.replace(background=inputs.reference)
+        data = inputs.reference if declared.many_rows else sample.iloc[: budget.get("max_rows") or USUAL_ROWS]
         subject = with_graph if declared.quantity == "dependence" else model
         scores = _checked(explain(subject, data, explainer), model, data)
         if declared.many_rows and scores.local_pairs() is not None:

@@ -169,16 +169,14 @@ def _interaction(
 
 
 def _stderr(scores: EdgeScores, names: list[str]) -> np.ndarray:
-    """The error of each pair's score: the method's own, and that of having looked at only some rows."""
+    """The error of each pair's score: the method's own, and at least that of looking at only some rows."""
     variance, position = np.zeros((len(names), len(names))), pd.Index(names).get_indexer
-    local, errors = scores.local_pairs(), scores.local_stderr()
-    if local is not None:
+    if (local := scores.local_pairs()) is not None:
         ends = tuple(position(local.columns.get_level_values(end)) for end in ("source", "target"))
         variance[ends] = np.abs(local.to_numpy()).var(0) / max(len(local) - 1, 1)
-        if errors is not None:
-            variance[ends] += errors.mean().fillna(0).to_numpy() ** 2
-    elif "stderr" in (pairs := scores.pairs()):
-        variance[position(pairs["source"]), position(pairs["target"])] = pairs["stderr"].fillna(0) ** 2
+    if "stderr" in (pairs := scores.pairs()):
+        ends = position(pairs["source"]), position(pairs["target"])
+        variance[ends] = np.fmax(variance[ends], pairs["stderr"] ** 2)
     return np.sqrt(variance + variance.T)[np.triu_indices(len(names), 1)]
 
 

@@ -10,7 +10,15 @@ from relate import Capabilities, EdgeScores, Predictor
 from relate_plugins.explainers import games
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.games import Game, Part
-from relate_plugins.explainers.sampling import BackgroundExplainer, chunks, progress_bar, report_settings
+from relate_plugins.explainers.players import players_of
+from relate_plugins.explainers.sampling import (
+    BackgroundExplainer,
+    chunks,
+    progress_bar,
+    randomness_notes,
+    report_settings,
+)
+from relate_plugins.explainers.sizes import Moments
 
 USUAL_BACKGROUND = 4
 
@@ -20,8 +28,8 @@ class Ablation(BackgroundExplainer):
     """Second differences against background rows.
 
     A pair's value in a row is f(row) - f(i replaced) - f(j replaced) + f(both replaced), averaged
-    over background rows. It is zero wherever the model is additive in the two columns. The
-    standard error of a score is that of a mean over rows.
+    over background rows. It is zero wherever the model is additive in the two columns. A
+    score is the mean size of the rows' values, less what the draw of background rows adds to it.
 
     Parameters
     ----------
@@ -29,6 +37,8 @@ class Ablation(BackgroundExplainer):
         The rows that replacements come from. By default, the other rows of the explained table.
     pairs : list of pairs, optional
         Measure only these, by name or position.
+    column_groups : mapping, optional
+        From a name to some columns, which are then replaced together and scored as one.
     max_rows, max_background : int, optional
         The most rows to explain, and background rows for each. By default up to 200 rows, as time
         allows, and 4 background rows, or up to 100 of a given background. Each row draws its own.
@@ -49,15 +59,18 @@ class Ablation(BackgroundExplainer):
     def within_budget(
         self, model: Predictor, evaluations: float, shortlist: pd.DataFrame | None
     ) -> dict[str, Any]:
-        return report_settings(
-            evaluations, games.least_cost(model, lambda size: size * (size + 1) / 2), (16, 1)
-        )
+        players = players_of(model.names, self.column_groups)
+        cost = games.least_cost(model, players, lambda size: size * (size + 1) / 2)
+        return report_settings(evaluations, cost, (16, 1))
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         row_rng, rng = np.random.default_rng(self.random_state).spawn(2)
-        pool, wanted = self._pool(model, data), self._wanted_pairs(model.names)
-        parts = [games.whole(model, wanted)]
-        if (terms := games.terms(model, wanted)) is not None:
+        pool, players = self._pool(model, data), players_of(model.names, self.column_groups)
+        wanted, randomness = self._wanted_pairs(players.names), randomness_notes(model, data)
+        if randomness and self.background is not None and len(pool) < 4:  # noise shows only between draws
+            pool = pd.concat([pool] * 4)
+        parts = [games.whole(players, wanted)]
+        if (terms := games.terms(model, players, wanted)) is not None:
             parts = min([part for part in terms if len(part.pairs)], parts, key=_cost)
         own = self.background is None  # a row is never its own background
         choices = len(pool) - own
@@ -73,26 +86,32 @@ class Ablation(BackgroundExplainer):
         if wanted is not None:
             notes.append(f"Only {len(wanted):,} chosen pairs were measured.")
 
-        pairs, values, variance = self._run(model, parts, wanted, rows, pool, others)
-        unseen = 1 - draws / choices
+        pairs, slots = games.pair_slots(parts, wanted, len(players.names))
+        values, spread = self._run(model, parts, slots, len(pairs), rows, pool, others)
+        unseen, moments = 1 if randomness else 1 - draws / choices, Moments()
+        variance = spread * unseen / (draws - 1) if unseen and draws > 1 else None
+        moments.add(values, variance)
+        sizes, over_rows = moments.sizes()
         return EdgeScores.from_pairs(
-            model.names,
+            players.names,
             pairs,
             values,
-            local_stderr=np.sqrt(variance * unseen / (draws - 1)) if unseen and draws > 1 else None,
-            stderr=np.abs(values).std(0, ddof=1) / count**0.5 if count > 1 else np.full(len(pairs), np.nan),
+            local_stderr=None if variance is None else np.sqrt(variance),
+            scores=sizes,
+            stderr=np.sqrt(over_rows),
             others=0 if wanted is None else np.nan,
             method=self.name,
             quantity="interaction",
             output=model.output,
             rows=rows,
             exact=not unseen,
-            notes=notes,
+            notes=notes + randomness,
             details={
                 "by_term": all(part.is_term for part in parts),
                 "evaluations": round(_cost(parts) * others.size),
+                "random": bool(randomness),
                 "outputs": model.explained(rows),
-                "faithfulness": faithfulness(model, rows, pairs, values, rng),
+                "faithfulness": None if self.column_groups else faithfulness(model, rows, pairs, values, rng),
             },
         )
 
@@ -100,31 +119,31 @@ class Ablation(BackgroundExplainer):
         self,
         model: Predictor,
         parts: list[Part],
-        wanted: np.ndarray | None,
+        slots: list[np.ndarray],
+        pairs: int,
         rows: pd.DataFrame,
         pool: pd.DataFrame,
         others: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pairs, and the mean and variance of each row's differences over its background rows."""
-        pairs, slots = games.pair_slots(parts, wanted, len(model.names))
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of each row's differences over its background rows."""
         used, other = np.unique(others, return_inverse=True)
         mixers = games.mixers(model, parts, rows, pool.iloc[used])
         draws = others.shape[1]
-        values, variance = np.zeros((2, len(rows), len(pairs)))
+        values, variance = np.zeros((2, len(rows), pairs))
         with progress_bar(self, sum(map(_evaluations, parts)) * others.size) as bar:
-            for at in chunks(len(rows), 2**21 // max(1, draws * len(pairs))):
+            for at in chunks(len(rows), 2**21 // max(1, draws * pairs)):
                 row = np.arange(at.start, at.stop).repeat(draws)
-                total = np.zeros((len(row), len(pairs)))
+                total = np.zeros((len(row), pairs))
                 for part, mixer, slot in zip(parts, mixers, slots, strict=True):
-                    game = Game(mixer, len(part.scope), self._batch_size(model), bar.update)
+                    game = Game(mixer, part, self._batch_size(model), bar.update)
                     full = np.ones((len(row), game.players), dtype=bool)
                     _, second = game.differences(
                         row, other.reshape(others.shape)[at].ravel(), full, np.unique(part.pairs), part.pairs
                     )
                     total[:, slot] += second
-                by_row = total.reshape(at.stop - at.start, draws, len(pairs))
+                by_row = total.reshape(at.stop - at.start, draws, pairs)
                 values[at], variance[at] = by_row.mean(1), by_row.var(1)
-        return pairs, values, variance
+        return values, variance
 
 
 def _evaluations(part: Part) -> int:

@@ -1,4 +1,4 @@
-"""A model as a sum of games, whose players are the columns that keep their own values."""
+"""A model as a sum of games, in which a coalition is the columns that keep their own values."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from relate import Decomposes, Predictor
+from relate_plugins.explainers.players import Players
 from relate_plugins.explainers.sampling import chunks
 
 Mixer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -20,55 +21,60 @@ class Part:
 
     #: The columns that it sees, in the order that the term takes them.
     scope: list[int]
-    #: ``[pairs, 2]`` positions in the scope, the lower first.
+    #: Their players, in the same order, and each column's position among those.
+    players: np.ndarray
+    of_scope: np.ndarray
+    #: ``[pairs, 2]`` positions in ``players``, the lower first.
     pairs: np.ndarray
     is_term: bool
     #: What one evaluation costs, as a share of one of the whole model.
     share: float
 
     @property
-    def columns(self) -> np.ndarray:
-        """The pairs as positions in the table, the lower first."""
-        return np.sort(np.array(self.scope, dtype=int)[self.pairs], axis=1)
+    def size(self) -> int:
+        return len(self.players)
 
 
 def all_pairs(players: int) -> np.ndarray:
     return np.column_stack(np.triu_indices(players, 1))
 
 
-def whole(model: Predictor, wanted: np.ndarray | None) -> Part:
-    size = len(model.names)
-    return Part(list(range(size)), all_pairs(size) if wanted is None else wanted, is_term=False, share=1)
+def whole(players: Players, wanted: np.ndarray | None) -> Part:
+    scope, size = list(range(len(players.of_column))), len(players.names)
+    pairs = all_pairs(size) if wanted is None else wanted
+    return Part(scope, np.arange(size), players.of_column, pairs, is_term=False, share=1)
 
 
-def terms(model: Predictor, wanted: np.ndarray | None) -> list[Part] | None:
+def terms(model: Predictor, players: Players, wanted: np.ndarray | None) -> list[Part] | None:
     """The terms that add up to the explained output, or None if it is not known to be a sum."""
     task = None if model.network is None else model.network.task
     if model.network is None or model.scale == "probability" or not isinstance(task, Decomposes):
         return None
-    size = len(model.names)
-    asked = np.full((size, size), wanted is None)
+    asked = np.full((len(players.names),) * 2, wanted is None)
     if wanted is not None:
         asked[wanted[:, 0], wanted[:, 1]] = asked[wanted[:, 1], wanted[:, 0]] = True
-    return [
-        Part(list(scope), np.argwhere(np.triu(asked[np.ix_(scope, scope)], 1)), True, len(scope) / size)
-        for scope in task.scopes(model.network.edges)
-        if len(scope)
-    ]
+    parts = []
+    for scope in map(list, task.scopes(model.network.edges)):
+        if scope:
+            of_scope, inside = pd.factorize(players.of_column[scope])
+            pairs = np.argwhere(np.triu(asked[np.ix_(inside, inside)], 1))
+            parts.append(Part(scope, inside, of_scope, pairs, True, len(scope) / len(model.names)))
+    return parts
 
 
-def least_cost(model: Predictor, evaluations: Callable[[int], float]) -> float:
+def least_cost(model: Predictor, players: Players, evaluations: Callable[[int], float]) -> float:
     """The cost of the whole model or of its terms, if a game of so many players takes ``evaluations``."""
-    size, parts = len(model.names), terms(model, None)
-    by_term = sum(evaluations(len(part.scope)) * len(part.scope) / size for part in parts or ())
-    return evaluations(size) if parts is None else min(evaluations(size), by_term)
+    at_once, parts = evaluations(len(players.names)), terms(model, players, None)
+    return (
+        at_once if parts is None else min(at_once, sum(evaluations(part.size) * part.share for part in parts))
+    )
 
 
 def pair_slots(
     parts: Sequence[Part], wanted: np.ndarray | None, size: int
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The table's pairs that get a value, and where each part's pairs are among them."""
-    codes = [part.columns @ [size, 1] for part in parts]
+    codes = [np.sort(part.players[part.pairs], axis=1) @ [size, 1] for part in parts]
     listed = np.unique(np.concatenate([np.zeros(0, int), *codes] if wanted is None else [wanted @ [size, 1]]))
     return np.column_stack(np.divmod(listed, size)), [np.searchsorted(listed, code) for code in codes]
 
@@ -78,23 +84,23 @@ class Game:
     """One part of a model on mixed rows, never evaluated on more than ``batch_size`` rows at once."""
 
     mixer: Mixer
-    players: int
+    part: Part
     batch_size: int
     #: Told how many rows each call evaluated.
     report: Callable[[int], Any]
 
-    def values(self, rows: np.ndarray, background: int, coalitions: np.ndarray) -> np.ndarray:
-        """Each coalition's value, the mean over the background rows: ``[rows, coalitions]``."""
-        totals = np.zeros((len(rows), len(coalitions)))
+    @property
+    def players(self) -> int:
+        return self.part.size
+
+    def values(self, row: np.ndarray, other: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+        """Each coalition's value for each couple of a row and a background row: ``[couples, coalitions]``."""
+        values = np.empty((len(row), len(coalitions)))
         # Many couples with few coalitions are quicker to mix than the other way round.
-        for masks in chunks(len(coalitions), self.batch_size // min(32, len(rows) * background)):
-            count = masks.stop - masks.start
-            for couples in chunks(len(rows) * background, self.batch_size // count):
-                row, other = np.divmod(np.arange(couples.start, couples.stop), background)
-                outputs = self._call(rows[row], other, coalitions[None, masks])
-                firsts = np.flatnonzero(np.diff(row, prepend=-1))
-                totals[row[firsts], masks] += np.add.reduceat(outputs, firsts)
-        return totals / background
+        for masks in chunks(len(coalitions), self.batch_size // min(32, len(row))):
+            for couples in chunks(len(row), self.batch_size // (masks.stop - masks.start)):
+                values[couples, masks] = self._call(row[couples], other[couples], coalitions[None, masks])
+        return values
 
     def differences(
         self, row: np.ndarray, other: np.ndarray, starts: np.ndarray, singles: np.ndarray, pairs: np.ndarray
@@ -134,7 +140,8 @@ class Game:
         return np.take_along_axis(np.diff(outputs), ranks, axis=1)
 
     def _call(self, row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
-        outputs = self.mixer(row, other, present)
+        grouped = self.players < len(self.part.scope)
+        outputs = self.mixer(row, other, present[..., self.part.of_scope] if grouped else present)
         self.report(outputs.size)
         return outputs
 

@@ -1,6 +1,7 @@
 """Choosing rows within a cap on model evaluations, and saying so."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,21 +9,24 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from relate import Explainer, Predictor, RelateError
+from relate import Explainer, Predictor, RelateError, RelateWarning
+from relate_plugins.explainers.players import is_whole, position
 
 DEFAULT_ROWS = 200
 MOST_GIVEN_BACKGROUND = 100
 MOST_REPORT_BACKGROUND = 32
+#: A table with fewer rows is a poor background for itself.
+FEW_ROWS = 30
 
 
 def check_counts(explainer: Explainer, *names: str, optional: bool = True) -> None:
     """Check that settings are positive whole numbers, and the settings that all explainers have."""
     for name in names:
         value = getattr(explainer, name)
-        if not (value is None and optional) and not (_is_whole(value) and value >= 1):
+        if not (value is None and optional) and not (is_whole(value) and value >= 1):
             raise RelateError(f"{name} must be a positive whole number, not {value!r}.")
     seed = explainer.random_state
-    if seed is not None and not (_is_whole(seed) and seed >= 0):
+    if seed is not None and not (is_whole(seed) and seed >= 0):
         raise RelateError(f"random_state must be None or a whole number from 0 up, not {seed!r}.")
 
 
@@ -37,6 +41,18 @@ def explained_rows(
     """The positions of the rows to explain, and a note if they are not all."""
     note = f"{most:,} of the {len(data):,} rows, drawn at random, were explained; {raise_by} raises that."
     return sample_rows(len(data), most, rng), [note] if most < len(data) else []
+
+
+def randomness_notes(model: Predictor, data: pd.DataFrame) -> list[str]:
+    """A note if the model answers differently when it is asked twice about the same rows."""
+    first, second = (model.outputs(data.iloc[:8]) for _ in range(2))
+    # Sums that are shared among threads, or on a GPU, differ in their last digits.
+    if np.abs(first - second).max() <= 1e-6 * np.abs(first).max() + 1e-4 * np.ptp(first, axis=0).max():
+        return []
+    return [
+        f"The model is random: asked twice about the same rows, its answers differ by about "
+        f"{np.abs(first - second).mean():.2g}. The scores allow for that noise; single rows' values carry it."
+    ]
 
 
 def chunks(count: int, size: int) -> Iterator[slice]:
@@ -62,6 +78,7 @@ class BackgroundExplainer(Explainer):
 
     background: Any = field(default=None, kw_only=True, repr=False)
     pairs: Sequence[Sequence[Any]] | pd.DataFrame | None = field(default=None, kw_only=True)
+    column_groups: Mapping[str, Sequence[Any]] | None = field(default=None, kw_only=True)
     max_rows: int | None = field(default=None, kw_only=True)
     max_background: int | None = field(default=None, kw_only=True)
     max_evaluations: int | None = field(default=None, kw_only=True)
@@ -78,6 +95,13 @@ class BackgroundExplainer(Explainer):
             raise RelateError(
                 "One row cannot be its own background; pass rows to compare it with as background=."
             )
+        if len(data) < FEW_ROWS:
+            warnings.warn(
+                f"These {len(data)} rows are their own background, so each is compared only with the others, "
+                "and a column in which they agree gets nothing; pass typical rows as background=.",
+                RelateWarning,
+                stacklevel=4,
+            )
         return data
 
     def _wanted_pairs(self, names: Sequence[str]) -> np.ndarray | None:
@@ -87,18 +111,9 @@ class BackgroundExplainer(Explainer):
         listed: Any = (
             self.pairs.iloc[:, :2].to_numpy() if isinstance(self.pairs, pd.DataFrame) else self.pairs
         )
-        places = {name: j for j, name in enumerate(names)}
-
-        def place(column: Any) -> int:
-            if str(column) in places:
-                return places[str(column)]
-            if _is_whole(column) and 0 <= column < len(names):
-                return int(column)
-            raise RelateError(f"pairs names {column!r}, which is not a column that the model takes.")
-
         found = []
         for pair in listed if np.iterable(listed) else [listed]:
-            ends = [place(column) for column in pair] if np.ndim(pair) == 1 else []
+            ends = [position(column, names, "pairs") for column in pair] if np.ndim(pair) == 1 else []
             if len(ends) != 2 or ends[0] == ends[1]:
                 raise RelateError(f"pairs must be a list of pairs of different columns, but holds {pair!r}.")
             found.append(sorted(ends))
@@ -166,7 +181,3 @@ def _split(couples: int, least: tuple[int, int], most: tuple[int, int], enough_r
     """Rows and background rows that make so many couples. The background grows once there are enough rows."""
     background = min(most[1], max(least[1], couples // enough_rows))
     return min(most[0], max(least[0], couples // background)), background
-
-
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)

@@ -4,6 +4,7 @@ A section is a function from the results that it needs to plain data, or to None
 apply. ``templates/sections/<id>.html`` gets that data as ``section``.
 """
 
+import functools
 from typing import Any
 
 from relate.reporting.analysis import Analysis
@@ -26,6 +27,7 @@ def draw_sections(analysis: Analysis) -> tuple[list[dict[str, Any]], list[str]]:
     model, inputs, pairs, measured = analysis.model, analysis.inputs, analysis.pairs, analysis.measurements
     sample, background, compared = analysis.sample, analysis.background, analysis.graphs.compared
     added, failed = from_plugins.draw(model, inputs.frame.set_axis(inputs.labels), pairs)
+    curves = functools.partial(measured.partial_dependence, model, inputs=inputs, few=background)
     sections = [
         ("model", "Model", model_scores.scores(model, inputs, analysis.standing, analysis.graph_use)),
         ("concepts", "Concepts", concepts.overview(model, inputs)),
@@ -33,7 +35,7 @@ def draw_sections(analysis: Analysis) -> tuple[list[dict[str, Any]], list[str]]:
         ("stability", "Stability", stable_edges.table(analysis.graphs.refitted)),
         ("scatter", "Scatter", {}),
         ("pairs", "Pair table", pair_table.table(len(pairs), measured, analysis.method_columns, compared)),
-        ("effects", "Effects", effect_plots.two_way(model, inputs.reference, background, pairs)),
+        ("effects", "Effects", effect_plots.two_way(model, inputs.reference, curves, pairs)),
         ("methods", "Methods", methods.side_by_side(measured, analysis.comparison)),
         ("classes", "Classes", graphs.by_class(analysis.graphs)),
         ("rows", "Rows", row_picker.picker(model, inputs, sample, measured.methods, analysis.locality)),

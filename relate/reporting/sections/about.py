@@ -31,7 +31,7 @@ def provenance(
     settings |= {
         "Output": model.output,
         "Rows explained": f"up to {explained:,} of {len(inputs.frame):,}",
-        "Background": f"{background:,} rows, drawn from the {inputs.reference_name}",
+        "Background": f"{background:,} rows, or a method’s max_background, from the {inputs.reference_name}",
         "Report’s seed": inputs.seed,
     }
     settings |= {

@@ -1,5 +1,6 @@
 """Two-way effect plots: the model's mean output over a grid of two columns' values."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,16 @@ from relate.reporting.measuring import failure
 
 MOST_PLOTS = 6
 
+#: From rows and the columns that vary to the mean outputs, and the number of background rows.
+Curves = Callable[[pd.DataFrame, Sequence[str]], tuple[np.ndarray, int]]
 
-def two_way(
-    model: Predictor, table: pd.DataFrame, background: pd.DataFrame, pairs: pd.DataFrame
-) -> dict[str, Any]:
+
+def two_way(model: Predictor, table: pd.DataFrame, curves: Curves, pairs: pd.DataFrame) -> dict[str, Any]:
     interacting = pairs[pairs["interacting"].fillna(False)]
     plots, notes = [], []
     for pair in interacting.nlargest(MOST_PLOTS, "interaction").itertuples():
         try:
-            plot = _plot(model, table, background, pairs, pair.source, pair.target)
+            plot = _plot(model, table, curves, pairs, pair.source, pair.target)
         except Exception as error:  # the user's model, on rows that it may never have met
             plot = failure(error)
         if isinstance(plot, str):
@@ -33,13 +35,13 @@ def two_way(
     return {
         "plots": plots,
         "interacting": len(interacting),
-        "background": len(background),
+        "background": min((plot["background"] for plot in plots), default=0),
         "notes": notes,
     }
 
 
 def _plot(
-    model: Predictor, table: pd.DataFrame, background: pd.DataFrame, pairs: pd.DataFrame, *names: str
+    model: Predictor, table: pd.DataFrame, curves: Curves, pairs: pd.DataFrame, *names: str
 ) -> dict[str, Any] | str:
     kinds = {name: kind_of(model, table[name]) for name in names}
     if "vector" in kinds.values():
@@ -48,14 +50,14 @@ def _plot(
     along, other = sorted(fine, key=lambda grid: (-len(grid), grid.positions is None))
     lines = grid_of(table[other.name], other.kind, points=4, categories=6, tail=0.1)
 
-    outputs = model.outputs(crossed(background, lines, along))
-    means = outputs.reshape(len(lines), len(along), len(background), -1).mean(2)
+    means, background = curves(crossed(table[:1], lines, along), names)
+    means = means.reshape(len(lines), len(along), -1)
     notes = [
         f"{grid.left_out:,} rarer categories of {grid.name} are not shown."
         for grid in (along, lines)
         if grid.left_out
     ]
-    position = int(model.chosen(background[:1])[0])
+    position = int(model.chosen(table[:1])[0])
     if model.output != output_name(model, position):  # rows are explained on different outputs
         pure = means - means.mean(0, keepdims=True)
         position = int((pure - pure.mean(1, keepdims=True)).var((0, 1)).argmax())
@@ -71,6 +73,7 @@ def _plot(
         "lines": _axis(lines),
         "values": means[..., position],
         "seen": seen,
+        "background": background,
         "output": output_name(model, position),
         "note": " ".join(notes),
     }

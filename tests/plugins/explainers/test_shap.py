@@ -112,8 +112,8 @@ def test_chosen_pairs_of_a_wide_table_are_cheap_and_batches_are_bounded():
         return x[:, 3] * x[:, 400] * x[:, 7] + x[:, 9] ** 2
 
     scores = relate.explain(function, X, background=background, pairs=[("x400", "x3"), (3, 9)], batch_size=50)
-    # Each couple of a row and a background row also walks twice through the columns, for the contributions.
-    assert max(calls) <= 50 and sum(calls) < 5000 + 8 * 2 * 501
+    # For the contributions, each row also walks four times through the columns with each background row.
+    assert max(calls) <= 50 and sum(calls) < 5000 + 8 * 4 * 501
     np.testing.assert_allclose(scores.contributions().sum(axis=1) + scores.base_values, function(X))
     used = [3, 7, 400]
     truth = brute_force(lambda x: x.prod(axis=1), X[:1, used], background[:, used])
@@ -135,7 +135,8 @@ def test_the_cap_holds_and_sampling_is_noted(method, cap):
     calls = []
     function, X = (lambda x: calls.append(len(x)) or x[:, 0] * x[:, 1]), normal(500, 6)
     scores = relate.explain(function, X, method, max_evaluations=cap)
-    unmixed = 32 + 16 + 2 * len(scores.rows)
+    # The probes, the check for randomness, the base value, and the rows themselves.
+    unmixed = 64 + 16 + len(scores.details.get("background_rows", ())) + 2 * len(scores.rows)
     assert scores.details["evaluations"] <= min(cap, sum(calls)) and sum(calls) <= cap + unmixed
     assert f"{len(scores.rows)} of the 500 rows" in scores.notes[0] and "background" in scores.notes[1]
 

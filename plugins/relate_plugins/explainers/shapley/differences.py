@@ -3,7 +3,7 @@
 import numpy as np
 
 from relate_plugins.explainers.games import Game
-from relate_plugins.explainers.shapley.engine import Estimate
+from relate_plugins.explainers.shapley.engine import Estimate, variance_of_mean
 
 
 class PairedDifferences:
@@ -13,47 +13,35 @@ class PairedDifferences:
 
     name = "paired differences"
 
-    def __init__(
-        self, players: int, pairs: np.ndarray, draws: int, rng: np.random.Generator, *, complete: bool
-    ) -> None:
+    def __init__(self, players: int, pairs: np.ndarray, draws: int, *, complete: bool) -> None:
         """``draws`` is for each background row. ``complete`` asks for Shapley values too."""
-        self._pairs, self._draws, self._complete = pairs, draws, complete
+        self._draws, self._complete = draws, complete
         self._singles = np.arange(players) if complete else np.unique(pairs)
-        self._seed = rng.integers(2**63)
         self.cost = draws * self.cost_of_draw(len(self._singles), len(pairs)) + 2 * complete
 
     @staticmethod
     def cost_of_draw(players: int, pairs: int) -> int:
         return 2 * (1 + players + pairs)
 
-    def run(self, game: Game, rows: np.ndarray, background: int) -> Estimate:
-        interactions, variance = np.empty((2, len(rows), len(self._pairs)))
-        shapley = np.zeros((len(rows), game.players))
-        count = background * self._draws
-        other = np.tile(np.arange(background).repeat(self._draws), 2)
-        for at, row in enumerate(rows):
-            rng = np.random.default_rng([self._seed, row])
+    def run(self, game: Game, others: np.ndarray, rng: np.random.Generator) -> Estimate:
+        pairs, count = game.part.pairs, others.shape[1] * self._draws
+        size, of_pairs, of_players = len(pairs) + game.players, slice(len(pairs)), slice(len(pairs), None)
+        values, variance = np.zeros((*others.shape, size)), np.zeros((len(others), size))
+        for row, own in enumerate(others):
             starts = rng.random((count, game.players)) < rng.random((count, 1))
+            other = np.tile(own.repeat(self._draws), 2)
             differences = game.differences(
-                np.full(2 * count, row), other, np.vstack([starts, ~starts]), self._singles, self._pairs
+                np.full(2 * count, row), other, np.vstack([starts, ~starts]), self._singles, pairs
             )
-            first, second = (values.reshape(2, background, self._draws, -1).mean(0) for values in differences)
-            interactions[at], variance[at] = second.mean((0, 1)), _variance_of_mean(second)
+            first, second = (found.reshape(2, len(own), self._draws, -1).mean(0) for found in differences)
+            values[row, :, of_pairs], variance[row, of_pairs] = second.mean(1), variance_of_mean(second)
             if self._complete:
                 ends = game.values(
-                    rows[at : at + 1], background, np.array([[False], [True]]).repeat(game.players, 1)
+                    np.full(len(own), row), own, np.array([[False], [True]]).repeat(game.players, 1)
                 )
+                variance[row, of_players], shapley = variance_of_mean(first), first.mean(1)
                 # What sampling leaves over goes to the players whose estimates are least sure.
-                doubt = np.nan_to_num(_variance_of_mean(first), nan=1.0) + 1e-300
-                shapley[at] = first.mean((0, 1))
-                shapley[at] += (ends[0, 1] - ends[0, 0] - shapley[at].sum()) * (doubt / doubt.sum())
-        return Estimate(interactions, variance, shapley)
-
-
-def _variance_of_mean(samples: np.ndarray) -> np.ndarray:
-    """Of ``[background, draws, values]``. With one draw each, the background's own spread counts too."""
-    background, draws, size = samples.shape
-    if background * draws == 1:
-        return np.full(size, np.nan)
-    spread = samples.var(1, ddof=1).mean(0) if draws > 1 else samples[:, 0].var(0, ddof=1)
-    return spread / (background * draws)
+                doubt = np.nan_to_num(variance[row, of_players], nan=1.0) + 1e-300
+                left_over = ends[:, 1] - ends[:, 0] - shapley.sum(1)
+                values[row, :, of_players] = shapley + np.outer(left_over, doubt / doubt.sum())
+        return Estimate(values, variance)

@@ -1,7 +1,8 @@
-"""The shap explainer: choosing the engines, and adding up what they find."""
+"""The shap explainer: choosing the engine, and saying what it found."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,34 +11,40 @@ import pandas as pd
 from relate import Capabilities, EdgeScores, Predictor, RelateError
 from relate_plugins.explainers import games
 from relate_plugins.explainers.faithfulness import faithfulness
-from relate_plugins.explainers.games import Game, Part
+from relate_plugins.explainers.indices import INDICES
+from relate_plugins.explainers.players import Players, is_whole, players_of
 from relate_plugins.explainers.sampling import (
     DEFAULT_ROWS,
     BackgroundExplainer,
     check_counts,
-    chunks,
     explained_rows,
     progress_bar,
+    randomness_notes,
     report_settings,
     sample_rows,
 )
+from relate_plugins.explainers.shapley import planning
 from relate_plugins.explainers.shapley.differences import PairedDifferences
-from relate_plugins.explainers.shapley.engine import Engine
 from relate_plugins.explainers.shapley.enumeration import Enumeration
+from relate_plugins.explainers.shapley.general import GeneralRun, to_common_base
+from relate_plugins.explainers.shapley.path_dependent import path_dependent_scores
 from relate_plugins.explainers.shapley.permutations import PairedPermutations
-from relate_plugins.explainers.shapley.regression import MOST_PLAYERS, PairedRegression
-from relate_plugins.explainers.shapley.trees import tree_values
+from relate_plugins.explainers.shapley.result import Result
+from relate_plugins.explainers.sizes import Moments
+from relate_plugins.explainers.trees import exact
+from relate_plugins.explainers.trees.checking import check_trees, read_trees
+from relate_plugins.explainers.trees.ensemble import Ensemble, Unserved
 
 USUAL_BACKGROUND = 16
-USUAL_BUDGET = 2048
-MOST_ENUMERATED = 16  # players, unless the budget asks for more
+#: Rows draw their own background rows from at most so many, whose mean output is the base value.
+MOST_BASE_ROWS = 2048
 MOST_UNSCREENED = 2**10  # coalitions for each row, past which a report measures only a shortlist
-Plan = list[tuple[Part, Engine]]
+MOST_REPORT_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class SHAP(BackgroundExplainer):
-    """Shapley interaction values: how much of a prediction comes from each pair acting together.
+    """Shapley values and interactions: how much of a prediction comes from each column, and from each pair.
 
     A pair's Shapley interaction index is halved across the diagonal, and the diagonal holds the
     rest of each column's Shapley value. A row's matrix therefore adds up to its output less the
@@ -47,42 +54,70 @@ class SHAP(BackgroundExplainer):
     ----------
     budget : int, optional
         Coalitions for each row. Values are exact if it covers them all, and otherwise sampled, with
-        standard errors. By default they are exact where that is affordable.
+        standard errors. By default they are exact where that is affordable. Trees need none.
     engine : {"auto", "general", "tree"}
-        "auto" values ``gat`` and ``pairwise`` term by term, and "general" treats every model as a
-        black box; both give the same values. "tree" is shap's path-dependent TreeExplainer.
+        "auto" values tree ensembles leaf by leaf, and ``gat`` and ``pairwise`` term by term. "general"
+        treats every model as a black box; both define the same values. "tree" is shap's path-dependent
+        TreeExplainer.
     background : DataFrame or array, optional
         The rows that fill absent cells. By default they are drawn from the explained table.
     pairs : list of pairs, optional
-        Measure only these, by name or position. The diagonal is then not measured.
+        Measure only these, by name or position. The diagonal is then not measured; contributions are.
+    interactions : bool
+        False measures no pair, and gives only the contributions, which is quicker.
+    column_groups : mapping, optional
+        From a name to some columns, which are then kept or replaced together and scored as one.
+    index : {"shapley", "shapley-taylor", "banzhaf"}
+        The pairs' index of interaction. The last two need an exact engine. Contributions are always
+        Shapley values.
     max_rows, max_background : int, optional
-        The most rows to explain, and to use as background. By default up to 200 rows, as time
-        allows, and 16 background rows, or up to 100 of a given background.
+        The most rows to explain, and background rows for each. For trees, by default up to 10,000 and
+        1,000. Otherwise up to 200 rows, as time allows, and 16 background rows, or up to 100 of a given
+        background.
     max_evaluations : int, optional
-        A cap on the mixed rows that the model evaluates. It overrides the two settings above.
+        A cap on the mixed rows that the general engines ask about. It overrides the two settings above.
     batch_size : int, optional
         The most mixed rows in one call of the model.
+    n_jobs : int, optional
+        Workers that share the rows, on joblib's backend; -1 is one for each core. By default trees use
+        a thread on each core, and other models run in this process.
     """
 
     name: ClassVar[str] = "shap"
     budget: int | None = None
     engine: Literal["auto", "general", "tree"] = "auto"
+    interactions: bool = field(default=True, kw_only=True)
+    index: Literal["shapley", "shapley-taylor", "banzhaf"] = field(default="shapley", kw_only=True)
+    n_jobs: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_counts(self, "budget")
         if self.engine not in ("auto", "general", "tree"):
             raise RelateError(f"engine must be 'auto', 'general' or 'tree', not {self.engine!r}.")
+        if self.index not in tuple(INDICES):
+            raise RelateError(f"index must be one of {', '.join(map(repr, INDICES))}, not {self.index!r}.")
+        if self.n_jobs is not None and not (is_whole(self.n_jobs) and self.n_jobs):
+            raise RelateError(
+                f"n_jobs must be a number of workers, or -1 for one on each core, not {self.n_jobs!r}."
+            )
+        if not isinstance(self.interactions, bool | np.bool_):
+            raise RelateError(f"interactions must be True or False, not {self.interactions!r}.")
+        if not self.interactions and self.pairs is not None:
+            raise RelateError("interactions=False measures no pair; leave it out, or leave out pairs.")
         if self.engine == "tree":
-            for name in ("background", "max_background", "budget", "pairs"):
-                if getattr(self, name) is not None:
-                    raise RelateError(f"engine='tree' follows the trees' own paths and takes no {name}.")
+            given = ("background", "max_background", "budget", "pairs", "column_groups", "n_jobs")
+            refused = [name for name in given if getattr(self, name) is not None]
+            for name in (
+                refused + ["index"] * (self.index != "shapley") + ["interactions"] * (not self.interactions)
+            ):
+                raise RelateError(f"engine='tree' follows the trees' own paths and takes no {name}.")
 
     @property
     def capabilities(self) -> Capabilities:
         # Along the trees' paths, columns that are merely correlated can seem to interact.
-        sound = self.engine != "tree"
-        about = "A pair’s share of the output beyond its two columns’ own (Shapley interaction index)."
+        sound, index = self.engine != "tree", f"{self.index.title()} interaction index"
+        about = f"A pair’s share of the output beyond its two columns’ own ({index})."
         return Capabilities(quantity="interaction", effect_sizes=sound, shapley=sound, description=about)
 
     def within_budget(
@@ -90,203 +125,237 @@ class SHAP(BackgroundExplainer):
     ) -> dict[str, Any]:
         if self.engine == "tree":
             return {}
-        cost, least = games.least_cost(model, lambda size: 2.0 ** min(size, 64)), (48, 8)
+        players = players_of(model.names, self.column_groups)
+        size = len(players.names)
+        with contextlib.suppress(Unserved):
+            if self.background is not None and (ensemble := self._trees(model)) is not None:
+                some = model.frame(self.background, "background").iloc[:64]
+                trees = check_trees(model, ensemble, some, some)
+                pairs = exact.TreeGame.of(trees, players.of_column, None, INDICES[self.index]).pairs
+                rows, background = exact.usual_counts(ensemble, len(pairs), with_pairs=True)
+                return {"max_rows": min(rows, MOST_REPORT_ROWS), "max_background": background}
+        cost, least = games.least_cost(model, players, lambda size: 2.0 ** min(size, 64)), (48, 8)
         if cost <= MOST_UNSCREENED:
             return report_settings(evaluations, cost, least)
         if shortlist is None:
             return report_settings(0, cost, least)
-        return {"pairs": shortlist, **report_settings(evaluations, MOST_UNSCREENED, least)}
+        # Two draws against each of many background rows err less than many against each of a few.
+        budget = 2 * PairedDifferences.cost_of_draw(min(size, 2 * len(shortlist)), len(shortlist))
+        cost = budget + PairedPermutations(size, 2).cost
+        return {
+            "pairs": shortlist,
+            "budget": self.budget or budget,
+            **report_settings(evaluations, cost, least),
+        }
+
+    def partial_dependence(
+        self, model: Predictor, rows: pd.DataFrame, columns: Sequence[str], background: pd.DataFrame
+    ) -> np.ndarray | None:
+        with contextlib.suppress(Unserved):
+            if (ensemble := self._trees(model)) is not None:
+                trees = check_trees(model, ensemble, rows, background)
+                return exact.partial_dependence(trees, np.isin(model.names, columns))
+        return None
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
-        row_rng, background_rng, rng = np.random.default_rng(self.random_state).spawn(3)
         if self.engine == "tree":
-            return self._explain_trees(model, data, row_rng)
-        pool, wanted = self._pool(model, data), self._wanted_pairs(model.names)
-        counts = self._wanted_counts(data, pool, USUAL_BACKGROUND)
-        plan = self._plan(model, wanted, counts, rng)
-        plan += [
-            (replace(part, pairs=part.pairs[:0]), PairedPermutations(len(part.scope), 1, rng))
-            for part, engine in plan
-            if wanted is not None and isinstance(engine, PairedDifferences)
-        ]
-        row_count, background_count = self._affordable_counts(
-            model, counts, _cost(plan), 4, firm=self.budget is not None
-        )
-        positions, notes = self._rows(data, row_count, counts[0], row_rng)
-        rows = data.iloc[positions]
-        background = pool.iloc[sample_rows(len(pool), background_count, background_rng)]
-        if len(background) < len(pool):
-            notes.append(f"The background is {len(background):,} of {len(pool):,} rows, drawn at random.")
-        elif self.background is None:
-            notes.append(f"The background is the table's own {len(pool):,} rows; background= sets others.")
-
-        pairs, interactions, variance, shapley = self._run(model, plan, wanted, rows, background)
-        contributions = shapley.copy()
-        for ends in pairs.T:
-            np.subtract.at(shapley.T, ends, interactions.T / 2)
-        sampled = sorted({engine.name for _, engine in plan if not isinstance(engine, Enumeration)})
-        budget = sum(engine.cost for _, engine in plan)
-        if sampled:
+            positions, notes = explained_rows(data, self.max_rows or DEFAULT_ROWS, self._generators()[0])
+            return path_dependent_scores(model, data.iloc[positions], self.name, notes)
+        pool, players = self._pool(model, data), players_of(model.names, self.column_groups)
+        wanted = self._wanted_pairs(players.names) if self.interactions else np.zeros((0, 2), int)
+        result, notes = None, []
+        try:
+            if (ensemble := self._trees(model)) is not None:
+                result = self._by_leaves(model, ensemble, data, pool, players, wanted)
+        except Unserved as reason:
             notes.append(
-                f"The values are estimates from {budget:,} coalitions for each row. Their standard errors "
-                "cover the sampling of coalitions, not that of rows or background."
+                f"The exact engine for trees cannot serve this model: {reason}. The general engine did."
             )
-        if wanted is not None:
+        result = result or self._by_coalitions(model, data, pool, players, wanted)
+        if wanted is not None and len(wanted):
             notes.append(f"Only {len(wanted):,} chosen pairs were measured.")
-        base, outputs = model.outputs(background).mean(0)[model.chosen(rows)], model.explained(rows)
-        details: dict[str, Any] = {
-            "engine": ", ".join(sampled) or Enumeration.name,
-            "by_term": all(part.is_term for part, _ in plan),
-            "budget": budget,
-            "evaluations": round(_cost(plan) * len(rows) * len(background)),
-            "background_rows": background.index,
-            "base_values": base,
-            "outputs": outputs,
-            "faithfulness": faithfulness(model, rows, pairs, interactions, rng),
-        }
-        if wanted is None:
-            details["residual"] = shapley.sum(1) + interactions.sum(1) - (outputs - base)
-        return EdgeScores.from_pairs(
-            model.names,
-            pairs,
-            interactions,
-            main_effects=shapley if wanted is None else np.full_like(shapley, np.nan),
-            contributions=contributions,
-            base_values=base,
-            local_stderr=np.sqrt(variance) if sampled else None,
-            others=0 if wanted is None else np.nan,
-            method=self.name,
-            quantity="interaction",
-            output=model.output,
-            rows=rows,
-            exact=not sampled,
-            notes=notes,
-            details=details,
+        method = self.name if self.index == "shapley" else f"{self.name} ({self.index})"
+        return result.scores(players.names, wanted is None, method=method, output=model.output).with_notes(
+            *notes
         )
 
-    def _plan(
-        self, model: Predictor, wanted: np.ndarray | None, counts: tuple[int, int], rng: np.random.Generator
-    ) -> Plan:
-        """The parts of the model to value, each with its engine."""
-        rows, background = counts
+    def _generators(self) -> list[np.random.Generator]:
+        """For the rows, for the background, and for all else."""
+        return np.random.default_rng(self.random_state).spawn(3)
 
-        def plan_for(parts: list[Part]) -> Plan:
-            if self.budget is not None:
-                return [(part, _engine(part, self.budget, wanted is None, rng)) for part in parts]
-            # Enumerate as far as the allowance goes. The smallest games are never worth sampling.
-            for most in range(MOST_ENUMERATED, 10, -1):
-                budgets = [_usual_budget(part, most, wanted is None, background) for part in parts]
-                cost = sum(budget * part.share for part, budget in zip(parts, budgets, strict=True))
-                if cost * min(rows, 32) * background <= self._allowance(model):
-                    break
-            return [
-                (part, _engine(part, budget, wanted is None, rng))
-                for part, budget in zip(parts, budgets, strict=True)
-            ]
+    def _trees(self, model: Predictor) -> Ensemble | None:
+        return read_trees(model) if self.engine == "auto" else None
 
-        terms = games.terms(model, wanted) if self.engine == "auto" else None
-        if terms is None:
-            return plan_for([games.whole(model, wanted)])
-        by_term = plan_for(terms)
-        # On a dense graph every term sees nearly all columns, and one game is cheaper than many.
-        if max((len(part.scope) for part in terms), default=0) > len(model.names) / 2:
-            try:
-                at_once = plan_for([games.whole(model, wanted)])
-            except RelateError:  # the budget is enough for a term but not for the whole
-                return by_term
-            return min(by_term, at_once, key=lambda plan: (not _is_exact(plan), _cost(plan)))
-        return by_term
+    def _background_notes(self, used: int, pool: int) -> list[str]:
+        if used < pool:
+            return [f"The background is {used:,} of {pool:,} rows, drawn at random."]
+        own = f"The background is the table's own {pool:,} rows; background= sets others."
+        return [own] if self.background is None else []
 
-    def _run(
+    def _by_leaves(
         self,
         model: Predictor,
-        plan: Plan,
+        ensemble: Ensemble,
+        data: pd.DataFrame,
+        pool: pd.DataFrame,
+        players: Players,
         wanted: np.ndarray | None,
-        rows: pd.DataFrame,
-        background: pd.DataFrame,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The pairs, their interactions and variances, and the Shapley values, summed over the parts."""
-        parts, size = [part for part, _ in plan], len(model.names)
-        pairs, slots = games.pair_slots(parts, wanted, size)
-        interactions, variance = np.zeros((2, len(rows), len(pairs)))
-        shapley = np.zeros((len(rows), size))
-        mixers = games.mixers(model, parts, rows, background)
-        with progress_bar(self, sum(engine.cost for _, engine in plan) * len(rows) * len(background)) as bar:
-            report: Callable[[int], Any] = bar.update
-            for (part, engine), mixer, slot in zip(plan, mixers, slots, strict=True):
-                game = Game(mixer, len(part.scope), self._batch_size(model), report)
-                for at in chunks(len(rows), 2**20 // engine.cost):
-                    found = engine.run(game, np.arange(at.start, at.stop), len(background))
-                    interactions[at, slot] += found.interactions
-                    variance[at, slot] += found.variance
-                    shapley[at, part.scope] += found.shapley
-        return pairs, interactions, variance, shapley
-
-    def _explain_trees(self, model: Predictor, data: pd.DataFrame, rng: np.random.Generator) -> EdgeScores:
-        positions, notes = explained_rows(data, self.max_rows or DEFAULT_ROWS, rng)
+    ) -> Result:
+        row_rng, background_rng, rng = self._generators()
+        cells = len(players.names) ** 2 if wanted is None else len(wanted)
+        most_rows, most_background = exact.usual_counts(ensemble, cells, with_pairs=self.interactions)
+        positions, notes = explained_rows(data, self.max_rows or most_rows, row_rng)
         rows = data.iloc[positions]
-        local, base = tree_values(model, rows)
-        outputs = model.explained(rows)
-        notes.append(
-            "These values are path-dependent: absent columns follow the trees' training counts, not a "
-            "background, so columns that are merely correlated can seem to interact."
+        background = pool.iloc[sample_rows(len(pool), self.max_background or most_background, background_rng)]
+        trees = check_trees(model, ensemble, rows, background)
+        game, chosen = (
+            exact.TreeGame.of(trees, players.of_column, wanted, INDICES[self.index]),
+            model.chosen(rows),
         )
-        return EdgeScores(
-            model.names,
-            local,
-            method=f"{self.name} (path-dependent)",
-            quantity="interaction",
-            output=model.output,
+        with progress_bar(self, len(rows)) as bar:
+            local, shapley, moments = exact.tree_values(game, trees, chosen, self.n_jobs, bar.update)
+        sizes, variance = moments.sizes()
+        if len(background) < len(pool):
+            variance += exact.background_variance(game, trees, chosen, rng) * (
+                1 - len(background) / len(pool)
+            )
+        notes += self._background_notes(len(background), len(pool))
+        if local is None:
+            notes.append(
+                f"{len(game.pairs):,} pairs in {len(rows):,} rows are too many to keep row by row, so pairs "
+                "have only their scores; pairs= keeps the rows' values for some."
+            )
+        return Result(
             rows=rows,
+            pairs=game.pairs,
+            interactions=local,
+            shapley=shapley,
+            sizes=sizes,
+            stderr=np.sqrt(variance),
+            local_stderr=None,
+            sampled=len(rows) < len(data) or len(background) < len(pool),
+            base=trees.base[chosen],
+            outputs=trees.outputs[np.arange(len(rows)), chosen],
             notes=notes,
             details={
-                "engine": "tree",
-                "base_values": base,
-                "outputs": outputs,
-                "residual": local.sum((1, 2)) - (outputs - base),
+                "engine": "exact trees",
+                "by_term": False,
+                "budget": 0,
+                "evaluations": 0,
+                "background_rows": background.index,
                 "faithfulness": None,
             },
         )
 
+    def _by_coalitions(
+        self,
+        model: Predictor,
+        data: pd.DataFrame,
+        pool: pd.DataFrame,
+        players: Players,
+        wanted: np.ndarray | None,
+    ) -> Result:
+        row_rng, background_rng, rng = self._generators()
+        size, randomness = len(players.names), randomness_notes(model, data)
+        if randomness and len(pool) < 4:  # noise shows only between background rows
+            pool = pd.concat([pool] * 4)
+        counts = self._wanted_counts(data, pool, USUAL_BACKGROUND)
+        plan, with_shapley = self._plan(model, players, wanted, counts, rng)
+        cost = planning.cost(plan)
+        count, draws = self._affordable_counts(model, counts, cost, 4, firm=self.budget is not None)
+        positions, notes = self._rows(data, count, counts[0], row_rng)
+        rows = data.iloc[positions]
+        most = max(draws, min(MOST_BASE_ROWS, int(cost * count * draws) // 8))
+        background = pool.iloc[sample_rows(len(pool), most, background_rng)]
+        others = np.array([sample_rows(len(background), draws, background_rng) for _ in positions])
 
-def _cost(plan: Plan) -> float:
-    return sum(engine.cost * part.share for part, engine in plan)
+        pairs, slots = games.pair_slots([part for part, _ in plan], wanted, size)
+        slots = [
+            np.append(slot, len(pairs) + part.players) for slot, (part, _) in zip(slots, plan, strict=True)
+        ]
+        run = GeneralRun(model, plan, slots, len(pairs) + size, size, self._batch_size(model))
+        budget = sum(engine.cost for _, engine in plan)
+        with progress_bar(self, budget * others.size) as bar:
+            found = run.values(rows, background, others, rng, self.n_jobs, bar.update)
+        outputs, chosen = model.outputs(background), model.chosen(rows)
+        base = outputs.mean(0)[chosen]
+        if draws < len(background):
+            own = outputs[others, chosen[:, None]].mean(1)
+            moved = to_common_base(found, size, own - base)
+            found, base = (found, own) if moved is None else (moved, base)
 
+        # The spread among a row's background rows also holds the noise of what is drawn anew for each.
+        unseen = 1 if randomness else 1 - draws / len(pool)
+        variance = found.own_variance * (1 - unseen) + found.shared_variance
+        common = np.sqrt(found.shared_variance).mean(0) ** 2  # what no number of rows averages out
+        if unseen:
+            variance += found.spread * unseen / draws
+            common += np.nan_to_num(found.spread.mean(0)) * (1 / len(background) - 1 / len(pool))
+        moments = Moments()
+        moments.add(found.values, variance)
+        sizes, over_rows = moments.sizes()
 
-def _is_exact(plan: Plan) -> bool:
-    return all(isinstance(engine, Enumeration) for _, engine in plan)
-
-
-def _draw_cost(part: Part, complete: bool) -> int:
-    players = len(part.scope) if complete else len(np.unique(part.pairs))
-    return PairedDifferences.cost_of_draw(players, len(part.pairs))
-
-
-def _usual_budget(part: Part, most_enumerated: int, complete: bool, background: int) -> int:
-    players = len(part.scope)
-    if players <= most_enumerated:
-        return 2**players
-    if complete and players <= MOST_PLAYERS:
-        return max(USUAL_BUDGET, 2 * PairedRegression.least_budget(players))
-    cost = _draw_cost(part, complete)
-    enough, least = max(4, 128 // background), max(2, 8 // background)
-    return cost * max(least, min(enough, USUAL_BUDGET // cost)) + 2 * complete
-
-
-def _engine(part: Part, budget: int, complete: bool, rng: np.random.Generator) -> Engine:
-    players = len(part.scope)
-    if budget >= 2**players:
-        if players > 24:
-            raise RelateError(
-                f"All coalitions of {players} columns will not fit in memory; lower the budget."
+        sampling = planning.sampling_engines(plan)
+        notes += self._background_notes(len(background), len(pool)) + randomness
+        if draws < len(background):
+            notes.append(f"Each row was set against {draws} of the background's rows, drawn anew for each.")
+        if unseen and draws == 1:
+            notes.append(
+                "With one background row for each row, noise cannot be measured and inflates the scores."
             )
-        return Enumeration(players, part.pairs)
-    if complete and players <= MOST_PLAYERS and budget >= PairedRegression.least_budget(players):
-        return PairedRegression(players, budget, rng)
-    cost = _draw_cost(part, complete)
-    if (draws := (budget - 2 * complete) // cost) < 1:
-        raise RelateError(
-            f"budget={budget:,} is too small for {len(part.pairs):,} pairs; "
-            f"give at least {min(2**players, cost + 2 * complete):,}, or measure fewer with pairs=."
+        if sampling:
+            notes.append(f"The values are estimates from {budget:,} coalitions for each row.")
+        if not with_shapley:
+            notes.append("max_evaluations leaves no room for the columns' contributions.")
+        interactions, is_exact = (
+            found.values[:, : len(pairs)],
+            not (sampling or randomness or draws < len(background)),
         )
-    return PairedDifferences(players, part.pairs, draws, rng, complete=complete)
+        trusted = None if self.column_groups else faithfulness(model, rows, pairs, interactions, rng)
+        return Result(
+            rows=rows,
+            pairs=pairs,
+            interactions=interactions,
+            shapley=found.values[:, len(pairs) :] if with_shapley else None,
+            sizes=sizes,
+            stderr=np.sqrt(over_rows + common),
+            local_stderr=None if is_exact else np.sqrt(variance[:, : len(pairs)]),
+            sampled=not is_exact or len(rows) < len(data) or len(background) < len(pool),
+            base=base,
+            outputs=model.explained(rows),
+            notes=notes,
+            details={
+                "engine": ", ".join(sampling) or Enumeration.name,
+                "by_term": all(part.is_term for part, _ in plan),
+                "budget": budget,
+                "evaluations": round(cost * others.size),
+                "background_rows": background.index,
+                "faithfulness": trusted,
+                "random": bool(randomness),
+            },
+        )
+
+    def _plan(
+        self,
+        model: Predictor,
+        players: Players,
+        wanted: np.ndarray | None,
+        counts: tuple[int, int],
+        rng: np.random.Generator,
+    ) -> tuple[planning.Plan, bool]:
+        """The parts of the model to value, each with its engine, and whether they give Shapley values."""
+        rows, background = counts
+        allowance = self._allowance(model) / (min(rows, 32) * background)
+        planner = planning.Planner(
+            self.budget, self.index, wanted is None, self.interactions, background, allowance, rng
+        )
+        terms = games.terms(model, players, wanted) if self.engine == "auto" else None
+        plan = planner.plan(games.whole(players, wanted), terms)
+        full = plan + planner.walks(plan)
+        if (
+            self.interactions
+            and planning.cost(full) > (self.max_evaluations or np.inf)
+            and wanted is not None
+        ):
+            return [(part, engine) for part, engine in plan if len(part.pairs)], False
+        return full, True

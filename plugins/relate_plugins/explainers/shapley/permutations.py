@@ -3,7 +3,7 @@
 import numpy as np
 
 from relate_plugins.explainers.games import Game
-from relate_plugins.explainers.shapley.engine import Estimate
+from relate_plugins.explainers.shapley.engine import Estimate, variance_of_mean
 
 
 class PairedPermutations:
@@ -12,17 +12,18 @@ class PairedPermutations:
 
     name = "paired permutations"
 
-    def __init__(self, players: int, draws: int, rng: np.random.Generator) -> None:
-        self._draws, self._seed = draws, rng.integers(2**63)
-        self.cost = 2 * draws * (players + 1)
+    def __init__(self, players: int, draws: int) -> None:
+        """``draws`` is for each background row."""
+        self._draws, self.cost = draws, 2 * draws * (players + 1)
 
-    def run(self, game: Game, rows: np.ndarray, background: int) -> Estimate:
-        shapley = np.empty((len(rows), game.players))
-        other = np.tile(np.arange(background).repeat(self._draws), 2)
-        for at, row in enumerate(rows):
-            ranks = (
-                np.random.default_rng([self._seed, row]).random((len(other) // 2, game.players)).argsort(1)
-            )
-            both = np.vstack([ranks, game.players - 1 - ranks])
-            shapley[at] = game.walks(np.full(len(other), row), other, both).mean(0)
-        return Estimate(np.zeros((len(rows), 0)), np.zeros((len(rows), 0)), shapley)
+    def run(self, game: Game, others: np.ndarray, rng: np.random.Generator) -> Estimate:
+        size = len(game.part.pairs) + game.players
+        values, variance = np.zeros((*others.shape, size)), np.zeros((len(others), size))
+        for row, own in enumerate(others):
+            other = np.tile(own.repeat(self._draws), 2)
+            ranks = rng.random((len(other) // 2, game.players)).argsort(1)
+            gains = game.walks(np.full(len(other), row), other, np.vstack([ranks, game.players - 1 - ranks]))
+            samples = gains.reshape(2, len(own), self._draws, -1).mean(0)
+            values[row, :, -game.players :] = samples.mean(1)
+            variance[row, -game.players :] = variance_of_mean(samples)
+        return Estimate(values, variance)

@@ -9,12 +9,13 @@ every row. Coalitions are stratified by size, and each size has an intercept.
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
 from relate_plugins.explainers.games import Game, all_pairs
 from relate_plugins.explainers.sampling import chunks
-from relate_plugins.explainers.shapley.engine import Estimate
+from relate_plugins.explainers.shapley.engine import Estimate, couples
 
 MOST_PLAYERS = 48  # the normal equations grow with the sixth power
 
@@ -23,46 +24,57 @@ class PairedRegression:
     name = "paired regression"
 
     def __init__(self, players: int, budget: int, rng: np.random.Generator) -> None:
-        self._players, self._rng = players, rng
+        self._players, self._seed = players, rng.integers(2**63)
         self._counts = _allocate(players, budget // 2 - 1)
         self.cost = 2 * (1 + sum(self._counts.values()))
-        self._strata: list[np.ndarray] = []
 
     @staticmethod
     def least_budget(players: int) -> int:
         """Twice as many sampled pairs of coalitions as unknowns, so that the residuals show the error."""
         return 2 * players * (players + 2)
 
-    def run(self, game: Game, rows: np.ndarray, background: int) -> Estimate:
-        if not self._strata:
-            self._prepare()
-        half = np.vstack([np.zeros(self._players, dtype=bool), *self._strata])
-        values, opposite = np.hsplit(game.values(rows, background, np.vstack([half, ~half])), 2)
+    def run(self, game: Game, others: np.ndarray, rng: np.random.Generator) -> Estimate:
+        coalitions, *fits = self._design
+        row, other = couples(others)
+        values, means = [], np.zeros((len(others), len(coalitions)))
+        for at in chunks(len(row), 2**22 // self.cost):
+            found = game.values(row[at], other[at], coalitions)
+            np.add.at(means, row[at], found / others.shape[1])
+            values.append(
+                np.vstack([fit.solve(*aim) for fit, aim in zip(fits, self._aims(found), strict=True)]).T
+            )
+        variance = np.vstack([fit.variance(*aim) for fit, aim in zip(fits, self._aims(means), strict=True)]).T
+        return Estimate(np.vstack(values).reshape(*others.shape, -1), variance)
+
+    def _aims(self, found: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The targets and the totals of the pairs' regression, and of the players'."""
+        values, opposite = np.hsplit(found, 2)
         even, odd = (values + opposite).T / 2, (values - opposite).T / 2  # [coalitions, rows]
         alone = slice(1, 1 + self._players)
         # A player's interactions add up to what it gains by joining last rather than first.
-        interactions, variance = self._even.solve(even[alone.stop :], 2 * (even[0] - even[alone]))
-        shapley, _ = self._odd.solve(odd[1:], -2 * odd[:1])
-        return Estimate(interactions.T, variance.T, shapley.T)
+        return [(even[alone.stop :], 2 * (even[0] - even[alone])), (odd[1:], -2 * odd[:1])]
 
-    def _prepare(self) -> None:
-        p = self._players
-        self._strata = [_draw(p, size, count, self._rng) for size, count in self._counts.items()]
+    @cached_property
+    def _design(self) -> tuple[np.ndarray, "_ConstrainedFit", "_ConstrainedFit"]:
+        p, rng = self._players, np.random.default_rng(self._seed)
+        strata = [_draw(p, size, count, rng) for size, count in self._counts.items()]
         low, high = all_pairs(p).T
-        self._even = _ConstrainedFit(
-            self._strata[1:],
+        even = _ConstrainedFit(
+            strata[1:],
             lambda members: -0.5 * (members[:, low] ^ members[:, high]),
             lambda size: 1 / (size * (size - 1) * (p - size) * (p - size - 1)),
             np.eye(p)[:, low] + np.eye(p)[:, high],
             odd=False,
         )
-        self._odd = _ConstrainedFit(
-            self._strata,
+        odd = _ConstrainedFit(
+            strata,
             lambda members: members - 0.5,
             lambda size: 1 / (size * (p - size)),
             np.ones((1, p)),
             odd=True,
         )
+        half = np.vstack([np.zeros(p, dtype=bool), *strata])
+        return np.vstack([half, ~half]), even, odd
 
 
 class _ConstrainedFit:
@@ -97,12 +109,16 @@ class _ConstrainedFit:
         )
         self._inverse, self._lift = np.hsplit(np.linalg.inv(system)[:size], [size])
 
-    def solve(self, targets: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients and their variances, ``[unknowns, rows]``, for ``[coalitions, rows]`` targets."""
+    def solve(self, targets: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """The coefficients, ``[unknowns, rows]``, for ``[coalitions, rows]`` targets."""
+        moments = sum((x * weight).T @ targets[at] for at, x, weight in self._blocks())
+        return self._inverse @ moments + self._lift @ totals
+
+    def variance(self, targets: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """The sampling variance of what ``solve`` gives."""
         share = (self._intercept / self._counts)[:, None]
         targets = targets - (np.add.reduceat(targets, self._firsts) * share)[self._stratum]
-        moments = sum((x * weight).T @ targets[at] for at, x, weight in self._blocks())
-        coefficients = self._inverse @ moments + self._lift @ totals
+        coefficients = self.solve(targets, totals)
         variance = np.zeros_like(coefficients)
         for at, x, weight in self._blocks():
             stratum = self._stratum[at]
@@ -111,7 +127,7 @@ class _ConstrainedFit:
             # The jackknife's variance, less the share of each size that was seen in full.
             errors = (targets[at] - x @ coefficients) / np.maximum(1 - leverage, 1e-3)
             variance += (influence**2).T @ (errors**2 * self._unseen[stratum, None])
-        return coefficients, variance
+        return variance
 
     def _blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         for at in chunks(len(self._members), 512):

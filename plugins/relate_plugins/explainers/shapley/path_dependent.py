@@ -3,10 +3,36 @@
 import numpy as np
 import pandas as pd
 
-from relate import Predictor, RelateError
+from relate import EdgeScores, Predictor, RelateError
 
 
-def tree_values(model: Predictor, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def path_dependent_scores(model: Predictor, rows: pd.DataFrame, method: str, notes: list[str]) -> EdgeScores:
+    local, base = _values(model, rows)
+    outputs = model.explained(rows)
+    note = (
+        "These values are path-dependent: absent columns follow the trees' training counts, not a "
+        "background, so columns that are merely correlated can seem to interact."
+    )
+    return EdgeScores(
+        model.names,
+        local,
+        method=f"{method} (path-dependent)",
+        quantity="interaction",
+        output=model.output,
+        rows=rows,
+        notes=[*notes, note],
+        base_values=base,
+        details={
+            "engine": "tree",
+            "base_values": base,
+            "outputs": outputs,
+            "residual": local.sum((1, 2)) - (outputs - base),
+            "faithfulness": None,
+        },
+    )
+
+
+def _values(model: Predictor, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """``[rows, p, p]`` interaction values of the explained output, and each row's base value."""
     if not model.columnwise:
         raise RelateError(
@@ -36,7 +62,10 @@ def tree_values(model: Predictor, rows: pd.DataFrame) -> tuple[np.ndarray, np.nd
         rescale = (rescale - 1 / count) * (2 if count == 2 else 1)
     # The trees add up on one scale only, and shap does not say which: check that it is ours.
     totals = (values.sum((1, 2)) + base) @ rescale
-    if totals.shape != outputs.shape or not np.allclose(totals, outputs, atol=1e-3 * np.abs(outputs).max()):
+    # A miss counts against how far the outputs move, not against their size, which may be mostly an offset.
+    moves = np.ptp(np.vstack([totals, base @ rescale]), axis=0).max()
+    tolerance = 1e-3 * moves + min(1e-5 * np.abs(outputs).max(), 1e-2 * moves or np.inf)
+    if totals.shape != outputs.shape or np.abs(totals - outputs).max() > tolerance:
         other = "probability" if model.scale == "log-odds" else "log-odds"
         offer = f"try scale={other!r}, or leave" if model.classifies else "leave"
         raise RelateError(

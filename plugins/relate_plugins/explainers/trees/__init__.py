@@ -1,0 +1,1 @@
+"""Exact values of tree ensembles against a background, with one reader for each library."""

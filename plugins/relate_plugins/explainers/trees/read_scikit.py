@@ -1,0 +1,70 @@
+"""scikit-learn's trees, forests and both kinds of gradient boosting."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.base import is_classifier
+from sklearn.tree import BaseDecisionTree
+
+from relate_plugins.explainers.trees.ensemble import Ensemble, Tree, numbers
+
+FORESTS = (
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+)
+
+
+def read(model: Any) -> Ensemble | None:
+    if isinstance(model, BaseDecisionTree):
+        trees = [_tree(model, 1)]
+    elif isinstance(model, FORESTS):
+        trees = [_tree(tree, 1 / len(model.estimators_)) for tree in model.estimators_]
+    elif isinstance(model, ensemble.GradientBoostingClassifier | ensemble.GradientBoostingRegressor):
+        trees = [_tree(tree, model.learning_rate, k) for (_, k), tree in np.ndenumerate(model.estimators_)]
+    elif isinstance(model, ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor):
+        # These models have no public view of their trees, nor of the codes that they give categories.
+        return Ensemble(
+            [_histogram_tree(tree, k) for stage in model._predictors for k, tree in enumerate(stage)],
+            lambda inputs, features: numbers(model._preprocess_X(inputs, reset=False), features, np.float64),
+        )
+    else:
+        return None
+    # The exponential loss fits half of the logit.
+    gains = (2.0, 1.0) if getattr(model, "loss", None) == "exponential" else (1.0,)
+    return Ensemble(trees, lambda inputs, features: numbers(inputs, features, np.float32), gains)
+
+
+def _tree(estimator: Any, weight: float, first_sum: int = 0) -> Tree:
+    tree = estimator.tree_
+    values = tree.value  # [nodes, targets, classes]
+    if is_classifier(estimator) and estimator.n_outputs_ > 1:  # several labels: each one's second class
+        values = values[..., -1]
+    return Tree(
+        tree.children_left,
+        tree.children_right,
+        tree.feature,
+        tree.threshold,
+        tree.missing_go_to_left,
+        values.reshape(tree.node_count, -1) * weight,
+        first_sum,
+    )
+
+
+def _histogram_tree(tree: Any, first_sum: int) -> Tree:
+    nodes = tree.nodes
+    return Tree(
+        np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)),
+        nodes["right"],
+        nodes["feature_idx"],
+        nodes["num_threshold"],
+        nodes["missing_go_to_left"],
+        nodes["value"][:, None],
+        first_sum,
+        {
+            node: tree.raw_left_cat_bitsets[nodes["bitset_idx"][node]]
+            for node in np.flatnonzero(nodes["is_categorical"]).tolist()
+        },
+    )
