@@ -50,7 +50,7 @@ def type_columns(
         if values is None:
             words = [tidy(text) for text in texts.to_pylist()]
             values = _text(words) if name in as_written else _words(name, words, counts, order, notes)
-        typed[name] = values.take(codes).reset_index(drop=True)
+        typed[name] = pd.Series(values.array.take(codes), copy=False)
     return typed
 
 
@@ -80,9 +80,7 @@ def _numbers(
         notes.append(f"In column {name!r}, {twins} are one number; the option categorical keeps them apart.")
     if reading.unit:
         notes.append(f"Column {name!r} is read as numbers without their unit, {reading.unit}.")
-    if (negative := texts.filter(pa.array(numbers < 0))) and (
-        signed := negative.filter(pc.match_substring_regex(negative, r"^\(|-$"))
-    ):
+    if (numbers < 0).any() and (signed := texts.filter(pc.match_substring_regex(texts, r"^\(.*\d|\d-$"))):
         notes.append(f"In column {name!r}, {signed[0]} is negative; the option categorical keeps it as text.")
     if words:  # the words stay for the user to see; the numbers get a spelling that anything can read
         return _text([others.get(i, repr(number)) for i, number in enumerate(numbers.tolist())])

@@ -20,23 +20,24 @@ _UNIT = re.compile(
 
 
 def filled(cells: list[str]) -> list[str]:
-    return [text for cell in cells if (text := cell.strip())]
+    return list(filter(None, map(str.strip, cells)))
 
 
 class Sample:
     """A file's first records, against whose columns a line is judged."""
 
     def __init__(self, records: list[Record]) -> None:
-        self.records = [(line, [cell.strip() for cell in cells]) for line, cells in records]
+        self.records = [(line, list(map(str.strip, cells))) for line, cells in records]
         late = [cells for _, cells in self.records[max(1, len(records) // 2) :][-30:]]
         #: The forms of each column of numbers or dates, and the columns of text that repeats.
         self._figures: dict[int, set[str]] = {}
         self._categories: set[int] = set()
         for j, column in enumerate(zip_longest(*late, fillvalue="")):
-            forms = [_form(cell) for cell in column if not is_gap(cell)]
+            known = {cell: _form(cell) for cell in set(column) if not is_gap(cell)}
+            forms = [known[cell] for cell in column if cell in known]
             if forms and forms.count("word") <= 0.2 * len(forms):
                 self._figures[j] = {*forms, "number"} - {"word"}
-            elif 0 < len(set(column)) <= len(forms) / 3:
+            elif 0 < len(known) <= len(forms) / 3:
                 self._categories.add(j)
 
     def find_header(self, path: Path, notes: list[str]) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -28,7 +29,8 @@ def find_table(
     rest = _not_empty(records, path, header_rows, skip, empty)
     if not (head := list(islice(rest, _SAMPLE))):
         raise RelateError(f"{path} is empty, apart from any lines that header_row or skip_rows pass over.")
-    check_width(widest := max(_extent(cells) for _, cells in head), path)
+    check_width(max(len(cells) for _, cells in head), path)
+    widest = max(_extent(cells) for _, cells in head)
     sample, guessing = Sample(head), 0 not in skip
     if len(header_rows) < 2 and header_rows != {0}:
         header_rows = {head[0][0] if header_rows else sample.find_header(path, notes)}
@@ -43,31 +45,29 @@ def find_table(
 
     width, named = len(header), 0 if ragged else _extent(header)
     repeat = header if guessing and sample.is_unlike_data(header) else None
-    lines, skipped, short, batches = [], [], [], []
-    body = chain(head, rest)
-    while block := list(islice(body, 200 + _CELLS_AT_ONCE // (width + 1))):
-        rows = []
-        for line, row in block:
-            if row == repeat or (len(row) < named and row[0].startswith("#")):
-                skipped.append(line)
-                continue
-            if len(row) != width:
-                if _extent(row) > width or 1 < len(row) < named:
-                    raise _wrong_width(line, len(row), width, path)
-                short += [line] if len(row) < named else []  # a lone cell may prove to be a footnote
-                row = (row + [""] * width)[:width]
-            lines.append(line)
-            rows.append(row)
-        columns = [pc.utf8_trim_whitespace(pa.array(c, pa.large_string())) for c in zip(*rows, strict=True)]
-        batches += [pa.record_batch(columns, names=header)] if rows else []
-    if not batches:
+    lines, skipped, short, blocks, waiting = [], [], [], [], []
+    for line, row in chain(head, rest):
+        if row == repeat or (len(row) < named and row[0].startswith("#")):
+            skipped.append(line)
+            continue
+        if len(row) != width:
+            if _extent(row) > width or 1 < len(row) < named:
+                raise _wrong_width(line, len(row), width, path)
+            short += [line] if len(row) < named else []  # a lone cell may prove to be a footnote
+            row = (row + [""] * width)[:width]
+        lines.append(line)
+        waiting += row
+        if len(waiting) > _CELLS_AT_ONCE + 200 * width:
+            blocks.append(_block(waiting, header))
+            waiting.clear()
+    if not lines:
         raise RelateError(f"{path} has a header but no rows of data.")
     if skipped:
         notes.append(
             f"Skipped comments or repeated headers: {len(skipped):,}, the first on line {skipped[0]}."
         )
 
-    cells = pa.Table.from_batches(batches)
+    cells = pa.Table.from_batches([*blocks, _block(waiting, header)])
     if guessing and len(lines) > 1 and sample.like_units(_row(cells, 0)) and stands_alone(cells, 0):
         notes.append(f"Line {lines.pop(0)} holds units and is skipped; skip_rows=0 keeps it.")
         cells = cells[1:]
@@ -78,6 +78,14 @@ def find_table(
     if inside := [line for line in empty if lines[0] < line < lines[-1]]:
         notes.append(f"Skipped empty rows: {len(inside):,}, the first on line {min(inside)}.")
     return cells[: len(lines)], lines
+
+
+def _block(cells: list[str], header: list[str]) -> pa.RecordBatch:
+    """Columns, from cells that come row by row."""
+    rows = len(cells) // len(header)
+    order = np.arange(len(cells)).reshape(rows, len(header)).T.ravel()
+    texts = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())).take(order)
+    return pa.record_batch([texts.slice(j * rows, rows) for j in range(len(header))], names=header)
 
 
 def _row(cells: pa.Table, row: int) -> list[str]:
@@ -131,4 +139,4 @@ def _wrong_width(line: int, count: int, width: int, path: Path) -> RelateError:
 
 
 def _extent(cells: list[str]) -> int:
-    return max((j + 1 for j, cell in enumerate(cells) if cell.strip()), default=0)
+    return next((j for j in range(len(cells), 0, -1) if cells[j - 1].strip()), 0)

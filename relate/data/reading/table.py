@@ -108,7 +108,8 @@ def read_table(
         frame = pd.DataFrame(columns=list(texts))
     codes = [str(code).strip() for code in _several(missing)]
     if codes:
-        texts = {n: pc.if_else(pc.is_in(c, pa.array(codes, c.type)), "", c) for n, c in texts.items()}
+        spelt = pa.array([*codes, *(f"{code} 00:00:00" for code in codes)], pa.large_string())
+        texts = {n: pc.if_else(pc.is_in(c, spelt), "", c) for n, c in texts.items()}
     settings: dict[str, Any] = {
         "decimal": decimal,
         "shown": {"."} if has_types or delimiter == "," else set(),

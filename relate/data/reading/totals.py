@@ -20,7 +20,10 @@ def find_totals(
     labels: dict[str, list[int]] = {}
     plain = np.ones(len(lines), dtype=bool)
     for column in words.columns:
-        rows = np.flatnonzero(plain & pc.match_substring_regex(column, _LABEL).to_numpy())
+        found = (distinct := column.unique()).filter(pc.match_substring_regex(distinct, _LABEL))
+        if not found:
+            continue
+        rows = np.flatnonzero(plain & pc.is_in(column, found).to_numpy())
         plain[rows] = False
         for row, label in zip(rows.tolist(), column.take(rows).to_pylist(), strict=True):
             labels.setdefault(label.lower(), []).append(row)
