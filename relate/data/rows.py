@@ -119,6 +119,14 @@ class Rows:
         for start in range(0, len(self), size):
             yield self.batch(slice(start, start + size))
 
+    def _column(self, node: int) -> Tensor:
+        """One node's numbers or category indices, or else its channels, with NaN where it is missing."""
+        cells, own = self._cells[:, node][self._index].detach().float(), self.schema.nodes[node]
+        if cells.ndim == 1:
+            return cells
+        values = cells[:, : own.width].masked_fill(cells[:, -1:] > 0, torch.nan)
+        return values[:, 0] if own.kind == "numeric" else values
+
     def _expand(self, cells: Tensor) -> Tensor:
         if cells.ndim == 3:
             return cells

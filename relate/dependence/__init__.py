@@ -1,0 +1,1 @@
+"""Dependence between columns, in closed form: which pairs have it, how much, and what is redundant."""

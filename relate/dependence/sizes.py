@@ -1,0 +1,156 @@
+"""How much two columns tell about each other, given their other neighbours."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from relate.dependence.bases import Basis
+from relate.dependence.columns import Columns, ridged
+from relate.dependence.counts import Counts
+from relate.dependence.neighbourhoods import Neighbourhoods
+from relate.dependence.proposals import whitener
+
+#: With less of its variance than this left, a column is taken as fixed by the others.
+FIXED = 1e-3
+#: The least share of its variance that a number is left, since a copy would hold unbounded information.
+LEAST_VARIANCE = 1e-6
+#: How softly a linear prediction of a category's chance is kept above 0. The likeliest is used.
+FLOORS = (0.001, 0.02, 0.08)
+SPREAD_FUNCTIONS, SPREAD_STEPS = 3, 6
+FEWEST_ROWS = 5
+
+
+class Size(NamedTuple):
+    dependence: float
+    dependence_stderr: float
+    association: float
+
+
+def size_of(found: Neighbourhoods, first: int, second: int) -> Size:
+    """Given the neighbours of both. If those fix either column, as a third copy does, given fewer."""
+    columns = found.columns
+    rows = columns.usable(first, second)
+    if rows is not None and len(rows) < FEWEST_ROWS:
+        return Size(np.nan, np.nan, np.nan)
+    if not (len(columns.bases[first]) and len(columns.bases[second])):
+        return Size(0.0, 0.0, 0.0)
+    one, other = ([j for j in found.chosen[end] if j not in (first, second)] for end in (first, second))
+    for given in dict.fromkeys(map(tuple, (sorted({*one, *other}), *sorted((one, other), key=len), []))):
+        counts = Counts.of(columns, first, second, given)
+        size = _counted(counts) if counts else _regressed(columns, first, second, given, rows)
+        if size is not None:
+            return size
+    return Size(0.0, 0.0, 0.0)
+
+
+def _size(dependence: float, error: float, most: float) -> Size:
+    """Linfoot's correlation, as a share of the most that the columns' entropies allow."""
+    association = np.sqrt(np.clip(np.expm1(-max(dependence, 0)) / np.expm1(-max(most, 1e-12)), 0, 1))
+    return Size(float(dependence), float(error), float(association))
+
+
+def _counted(counts: Counts) -> Size | None:
+    """Twice the conditional mutual information, less what chance alone would give."""
+    table, gains, most = counts.table, 2 * counts.information(), 2 * min(counts.entropies())
+    rows = table.sum()
+    mean, chance = (table * gains).sum() / rows, counts.chance() * counts.inflation / rows
+    if most - chance < FIXED:
+        return None
+    error = np.sqrt((table * (gains - mean) ** 2).sum() * counts.inflation) / rows
+    return _size(mean - chance, error, most - chance)
+
+
+def _regressed(
+    columns: Columns, first: int, second: int, given: Sequence[int], rows: np.ndarray | None
+) -> Size | None:
+    ends = [block._replace(marked=False) for block in columns.regressors([first, second])]
+    design = columns.design([*ends, *columns.regressors(given), *columns.past([first, second], given)], rows)
+    gram, split = design.gram(), design.spans[1].stop
+    slopes = np.linalg.solve(ridged(gram[split:, split:]), gram[split:, :split])
+    residuals = design.times(np.vstack([np.eye(split), -slopes])).astype(float)
+    parts, bases = np.split(residuals, [ends[0].size]), [columns.bases[end] for end in (first, second)]
+    if min(np.square(part[: 1 if b.ordered else None]).mean() for part, b in zip(parts, bases, strict=True)) < FIXED:
+        return None
+    inflation = float(columns.inflation(first, second))
+    gains, entropies = [], []
+    for basis, own, other, source in zip(bases, parts, parts[::-1], bases[::-1], strict=True):
+        regression = _Regression(other, source.ordered, inflation)
+        if basis.discrete:
+            gain, entropy = _category_gains(basis, own, regression, rows)
+        else:
+            gain, entropy = sum(_number_gains(y, regression) for y in own[: len(basis.values)]), basis.entropy
+        gains.append(gain)
+        entropies.append(entropy)
+    # Neither can tell more about the other than either holds.
+    most = min(entropies)
+    total = sum(gain * most / max(gain.mean(), most, 1e-12) for gain in gains)
+    return _size(np.mean(total), np.std(total) * np.sqrt(inflation / design.count), 2 * most)
+
+
+class _Regression:
+    """Least squares on one column's residual functions, in which no row has a say in its own prediction."""
+
+    def __init__(self, inputs: np.ndarray, ordered: bool, inflation: float) -> None:
+        self.count, self.inflation, self.ordered = inputs.shape[1], inflation, ordered
+        covariance = inputs @ inputs.T / self.count
+        inputs = whitener(covariance, 1e-9) @ inputs
+        # What is left of a function that the others fix is rounding error.
+        self.inputs = inputs[covariance.diagonal() * np.square(inputs).mean(1) > FIXED / 10]
+        self.price = np.log(self.count) * inflation / self.count
+
+    def residuals(self, outputs: np.ndarray) -> np.ndarray:
+        """Leave-one-out, on as many of a number's functions as the BIC allows."""
+        slopes, used = outputs @ self.inputs.T / self.count, len(self.inputs)
+        if self.ordered and used:
+            left = 1 - np.square(slopes).cumsum(1) / np.square(outputs).mean(1, keepdims=True).clip(min=1e-12)
+            costs = np.log(left.clip(min=LEAST_VARIANCE)) + self.price * np.arange(used)
+            used = int(costs.sum(0).argmin()) + 1
+        return (outputs - slopes[:, :used] @ self.inputs[:used]) / (1 - self.leverage(used))
+
+    def leverage(self, used: int) -> np.ndarray:
+        """Of a row together with its repeats."""
+        return (np.square(self.inputs[:used]).sum(0) * self.inflation / self.count).clip(max=0.5)
+
+
+def _number_gains(values: np.ndarray, regression: _Regression) -> np.ndarray:
+    """What each row's normal log-likelihood gains, when its mean and its spread may follow the other."""
+    before, after = np.square(values), np.square(regression.residuals(values[None])[0])
+    old = max(before.mean(), 1e-12)
+    new = max(after.mean(), LEAST_VARIANCE * old)
+    gains = (np.log(old / new) + before / old - after / new) / 2 + (min(after.mean() / new, 1) - 1) / 2
+    return gains if after.mean() < new else gains + _spread_gains(after / new, regression)
+
+
+def _spread_gains(squares: np.ndarray, regression: _Regression) -> np.ndarray | float:
+    """A log-linear model of the variance, by Fisher scoring. It counts only if it beats chance clearly."""
+    inputs = regression.inputs[: SPREAD_FUNCTIONS if regression.ordered else None]
+    slopes, price = inputs @ squares / len(squares), regression.price
+    if slopes @ slopes < squares.var() * (price + len(inputs) * regression.inflation / len(squares)):
+        return 0.0
+    logs, ratios = np.zeros(len(squares)), squares
+    for _ in range(SPREAD_STEPS):
+        slopes = inputs @ ratios / len(squares)
+        logs = (logs + slopes @ inputs / max(1, float(np.linalg.norm(slopes)))).clip(-8, 8)
+        logs += np.log((squares * np.exp(-logs)).mean())
+        ratios = squares * np.exp(-logs)
+    logs -= (regression.leverage(len(inputs)) * (ratios - 1)).clip(max=1)  # each row's own pull
+    gains = (squares - squares * np.exp(-logs) - logs) / 2
+    return gains if gains.mean() > 0 else 0.0
+
+
+def _category_gains(
+    basis: Basis, residuals: np.ndarray, regression: _Regression, rows: np.ndarray | None
+) -> tuple[np.ndarray, float]:
+    """What each row's log-likelihood gains in a linear model of the chances, and its mean loss before."""
+    codes, table = basis.codes[slice(None) if rows is None else rows], basis.table[:, :-1].astype(float)
+    indicators = np.linalg.inv(np.vstack([np.ones(table.shape[1]), table]))[:, 1:]  # of the functions
+    truth = np.arange(table.shape[1])[:, None] == codes
+
+    def losses(errors: np.ndarray) -> np.ndarray:
+        linear = truth - indicators @ errors
+        chances = (linear + np.sqrt(linear**2 + 4 * floor**2) for floor in FLOORS)
+        return min((np.log(p.sum(0) / p[codes, np.arange(len(codes))]) for p in chances), key=np.mean)
+
+    before, after = losses(residuals), losses(regression.residuals(residuals))
+    return before - after, float(before.mean())
