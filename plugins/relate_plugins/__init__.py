@@ -20,6 +20,7 @@ from relate_plugins.structures import GraphicalLasso as GraphicalLasso
 from relate_plugins.structures import Neighborhood as Neighborhood
 from relate_plugins.structures import Notears as Notears
 from relate_plugins.structures import NotearsMLP as NotearsMLP
+from relate_plugins.structures import Screen as Screen
 from relate_plugins.tasks import GAT as GAT
 from relate_plugins.tasks import GCN as GCN
 from relate_plugins.tasks import MLP as MLP

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from relate.data.rows import Rows
+from relate.dependence.survey import Survey
 from relate.model.network import Network
 from relate.results.graph import Graph
-from relate.training.effects import measure_effects
 from relate.training.finish import finish_task
 from relate.training.history import History
 from relate.training.phases import describe_graph
@@ -31,14 +31,12 @@ def task_schedule(network: Network, schedule: Schedule) -> Schedule:
 
 
 def measure_graph(
-    network: Network, beliefs: Rows, features: Rows, classes: Sequence[Any], history: History | None = None
+    network: Network, beliefs: Survey, features: Rows, classes: Sequence[Any], history: History | None = None
 ) -> Graph:
     """The graph, with dependence measured on what the structure sees and task use on what the task sees."""
     most = max(FEWEST_MEASURED_ROWS, int(TASK_USE_PREDICTIONS / (1 + network.adjacency.sum() / 2)))
     some = features.subset(torch.randperm(len(features), device=features.device)[:most])
-    graph = describe_graph(network, some, classes, history)
-    dependence = measure_effects(network, beliefs, task_use=False)
-    return dataclasses.replace(graph, _effects={**graph._effects, **dependence})
+    return describe_graph(network, some, classes, history, survey=beliefs)
 
 
 def distil(

@@ -18,6 +18,7 @@ from relate.concepts.spreading import Spreading
 from relate.concepts.tabular import ConceptEncoding, Target, as_estimator
 from relate.data.rows import Rows
 from relate.data.target import ClassTarget, NumberTarget, guess_problem, target_classes
+from relate.dependence.survey import Survey
 from relate.errors import RelateError, listing, warn
 from relate.interfaces.registry import resolve
 from relate.model.fitted import FittedModel
@@ -71,7 +72,10 @@ class Fit:
             with self.encoder.evaluating():
                 self.reader(self.encoder(next(iter(parts[1].batches(False)))[0]))
             network = Network(self.encoding.schema, *self.plugins).to(device)
-            settle_graph(network, labelled[0], labelled[1], self.schedule, history, spare_task=True)
+            survey = Survey(labelled[0])
+            settle_graph(
+                network, labelled[0], labelled[1], self.schedule, history, spare_task=True, survey=survey
+            )
             self.notices += network.structure.notices
             if self.trains:
                 # Seeded afresh, so that the encoder does not depend on how many draws the head has made.
@@ -85,9 +89,7 @@ class Fit:
             else:
                 fitting, checking = self._passed(*self._encode(parts[0])[::2]), predicted
             finish_task(network, fitting, checking, task_schedule(network, self.schedule), history)
-            graph = measure_graph(
-                network.eval(), labelled[1], predicted, self.encoding.classes or (), history
-            )
+            graph = measure_graph(network.eval(), survey, predicted, self.encoding.classes or (), history)
 
             self.reader.cpu()
             settings = {"max_steps": model.max_steps, "batch_size": model.batch_size}

@@ -18,6 +18,7 @@ from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, schem
 from relate.data.rows import Batch, Rows
 from relate.data.splitting import split_rows
 from relate.data.target import ClassTarget, NumberTarget
+from relate.dependence.survey import Survey
 from relate.errors import RelateError, warn
 from relate.interfaces.adapter import Adapter
 from relate.interfaces.registry import resolve
@@ -99,6 +100,7 @@ class GraphHead(nn.Module):
         self.register_buffer("memory", memory, persistent=False)
         self._seen, self._calibrated = 0, False
         self._sampled: Edges | None = None
+        self.register_load_state_dict_pre_hook(_pad_effects)
         self.register_load_state_dict_post_hook(_follow_state)
 
     @property
@@ -166,8 +168,15 @@ class GraphHead(nn.Module):
             rows = Rows(self._schema, beliefs, standard)
             network = Network(self._schema, teacher.structure_plugin, teacher.task_plugin).to(device)
             network.task = copy.deepcopy(teacher.task)
+            survey = Survey(rows)
             settle_graph(
-                network, rows.subset(searched), rows.subset(measured), schedule, history, spare_task=True
+                network,
+                rows.subset(searched),
+                rows.subset(measured),
+                schedule,
+                history,
+                spare_task=True,
+                survey=survey,
             )
 
             lessons = torch.cat([beliefs[searched], self.memory[: self._seen].float()])
@@ -176,7 +185,7 @@ class GraphHead(nn.Module):
             features = Rows(self._schema, self._adapter.features(beliefs, self._schema), labels)
             before, after = (_errors(candidate.eval(), features) for candidate in (teacher, network))
             network.log_variance.data.fill_(0 if classifies else math.log(max(float(after.mean()), 1e-12)))
-            graph = measure_graph(network, rows.subset(measured), features.subset(measured), self._classes())
+            graph = measure_graph(network, survey, features.subset(measured), self._classes())
         self._adopt(network, graph, seed)
         announce(network.structure)
         _warn_if_worse(before, after, "error rate" if classifies else "squared error")
@@ -268,6 +277,12 @@ class GraphHead(nn.Module):
         self.measured.copy_(effects.isfinite())
         self.seed.fill_(seed)
         _follow_state(self)
+
+
+def _pad_effects(_head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """A state that was saved with fewer figures for each edge lacks the last ones."""
+    for key in {f"{prefix}effects", f"{prefix}measured"} & state.keys():
+        state[key] = nn.functional.pad(state[key], (0,) * 7 + (len(EFFECTS) - len(state[key]),))
 
 
 def _follow_state(head: GraphHead, _keys: Any = None) -> None:

@@ -49,7 +49,7 @@ class Encoding:
         elif target:
             target_node = Node(target.name, "numeric")
         nodes = tuple(Node(name, _KINDS[kind][2], coders[name].width) for name, kind in kinds.items())
-        self.schema = Schema(nodes, target_node)
+        self.schema = Schema(nodes, target_node, reconstructed=False)
 
     @classmethod
     def fit(

@@ -1,6 +1,6 @@
 """What plugins know about a table: its nodes and its target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -30,11 +30,14 @@ class Schema:
         Categorical, with one channel for each class, or numeric. None where nothing is predicted.
     graphs : int
         How many graphs the structure gives to the task.
+    reconstructed : bool
+        Whether the structure may be asked to rebuild the columns outside its search, as for concepts.
     """
 
     nodes: tuple[Node, ...]
     target: Node | None = None
     graphs: int = 1
+    reconstructed: bool = field(default=True, compare=False)
 
     def __len__(self) -> int:
         return len(self.nodes)

@@ -48,7 +48,7 @@ class Basis:
 
 
 def basis_of(kind: str, cells: np.ndarray) -> Basis:
-    """``cells`` is ``[rows]`` numbers or category indices, or ``[rows, channels]``, with NaN where missing."""
+    """``cells`` is ``[rows]`` numbers or category indices, or ``[rows, channels]``; NaN where missing."""
     seen = ~np.isnan(cells if cells.ndim == 1 else cells[:, 0])
     cells = cells[seen]
     if cells.ndim == 2 and kind == "categorical" and np.isin(cells, (0, 1)).all():

@@ -1,6 +1,7 @@
 """A table's bases, streamed over its rows, and how far those rows are independent."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -121,7 +122,7 @@ class Design:
         self._columns, self.blocks, self._rows = columns, blocks, rows
         self.count = columns.count if rows is None else len(rows)
         ends = np.cumsum([0, *(block.size + block.marked for block in blocks)]).tolist()
-        self.spans = [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+        self.spans = [slice(start, end) for start, end in itertools.pairwise(ends)]
         self.width = ends[-1] + 1
         self._step = max(CHUNK // self.width, 1024)
         self._whole = [self._chunk(0)] if self.count <= self._step else None

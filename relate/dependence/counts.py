@@ -3,6 +3,7 @@
 Unlike a regression, this sees any joint effect of those others, and is exact for rare categories.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -48,7 +49,7 @@ class Counts:
 
     def evidence(self) -> float:
         """-log of the G test's p-value, with the mean that G has by chance as its degrees of freedom."""
-        freedom, rows = self.chance(), self.table.sum()
+        freedom, rows = self.chance, self.table.sum()
         excess = 2 * (self.table * self.information()).sum() / self.inflation - freedom
         statistic = freedom + excess * min(1, MOST_EFFECTIVE_ROWS * self.inflation / rows)
         freedom, statistic = max(freedom, 1), statistic + max(1 - freedom, 0) / 2
@@ -59,7 +60,9 @@ class Counts:
     def information(self) -> np.ndarray:
         """The pointwise mutual information of each cell, and 0 for an empty one."""
         table = self.table
-        expected = table.sum(2, keepdims=True) * table.sum(1, keepdims=True) / table.sum((1, 2), keepdims=True)
+        expected = (
+            table.sum(2, keepdims=True) * table.sum(1, keepdims=True) / table.sum((1, 2), keepdims=True)
+        )
         return np.log(np.divide(table, expected, out=np.ones(table.shape), where=table > 0))
 
     def entropies(self) -> list[float]:
@@ -67,6 +70,7 @@ class Counts:
         margins = self.table.sum(2), self.table.sum(1)
         return [float(-xlogy(m, m / m.sum(1, keepdims=True)).sum() / m.sum()) for m in margins]
 
+    @functools.cached_property
     def chance(self) -> float:
         """The mean of G over all shuffles within the strata, in which each cell is hypergeometric."""
         first, second = self.table.sum(2), self.table.sum(1)

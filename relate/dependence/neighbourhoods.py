@@ -50,13 +50,6 @@ class Neighbourhoods:
             linked[node, neighbours] = True
         return linked | linked.T
 
-    def test(self, node: int, other: int) -> float:
-        """The evidence for a column that was not proposed."""
-        given = self.chosen[node]
-        if counts := Counts.of(self.columns, node, other, given):
-            return counts.evidence()
-        return float(product_evidence(self.columns, node, [*given, other])[-1])
-
     def _evidence(self, node: int, neighbours: Sequence[int]) -> np.ndarray:
         tables = [Counts.of(self.columns, node, j, [k for k in neighbours if k != j]) for j in neighbours]
         evidence = np.zeros(len(tables)) if all(tables) else product_evidence(self.columns, node, neighbours)
@@ -73,7 +66,7 @@ class Neighbourhoods:
         return neighbours
 
     def _refuted(self, node: int, other: int) -> bool:
-        """A regression can take a joint effect of some categories for a link; counts at the other end cannot."""
+        """A regression can take categories' joint effect for a link; counts at the other end cannot."""
         given = [j for j in self.chosen[node] if j != other]
         if node in self.chosen[other] or Counts.of(self.columns, node, other, given):
             return False

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import log_ndtr
 
+from relate.dependence.bases import Basis
 from relate.dependence.columns import Columns, ridged
 from relate.dependence.proposals import normal_score, whitener
 
@@ -42,19 +43,35 @@ def product_evidence(columns: Columns, node: int, neighbours: Sequence[int]) -> 
     mine = np.eye(own.size, len(gram)) - slopes.T + slopes[places].mT @ theirs
     theirs = np.take_along_axis(theirs, tested[..., None], 1) * (tested >= 0)[..., None]
     mine, theirs = (whitener(weights @ gram @ weights.mT) @ weights for weights in (mine, theirs))
-    share = np.square(mine @ gram @ theirs.mT).clip(max=0.999)
+    share = np.square(mine @ gram @ theirs.mT)
     weights, fourth = np.hstack([mine, theirs])[..., :-1].astype(np.float32), np.zeros(share.shape)
     for chunk in design:
         squares = weights.reshape(-1, design.width) @ chunk
         squares = np.square(squares, out=squares).reshape(*weights.shape[:2], -1)
         fourth += squares[:, : own.size] @ squares[:, own.size :].mT
-    # The products vary more where both columns are rare, or spread out, in the same rows.
-    excess = np.maximum(fourth / design.count / (1 + 2 * share), 1)
-    spent = design.width - own.size - (places >= 0).sum(1) + 1.5
-    rows = (design.count / columns.inflation(node, np.array(neighbours)) - spent).clip(0, MOST_EFFECTIVE_ROWS)
-    statistics = -np.log1p(-share) * rows[:, None, None] / excess
+    spent = design.width - own.size - (places >= 0).sum(1)
+    rows = design.count / columns.inflation(node, np.array(neighbours)) - spent
     ordered = np.array([[columns.bases[j].ordered] for j in (node, *neighbours)])
-    return _combined(statistics, ordered[:1], ordered[1:], tested >= 0)
+    return _combined(_statistics(share, fourth / design.count, rows), ordered[:1], ordered[1:], tested >= 0)
+
+
+def residual_evidence(bases: Sequence[Basis], residuals: Sequence[np.ndarray], rows: float) -> float:
+    """The same for one pair, from each one's ``[functions, rows]`` residuals, worth so many ``rows``."""
+    count = residuals[0].shape[1]
+    parts = (part[: basis.size(tested_count(count))] for basis, part in zip(bases, residuals, strict=True))
+    a, b = (whitener(part @ part.T / count) @ part for part in parts)
+    share, fourth = np.square(a @ b.T / count), np.square(a) @ np.square(b).T / count
+    mine, theirs = (np.array([[basis.ordered]]) for basis in bases)
+    statistics = _statistics(share[None], fourth[None], np.array([rows]))
+    return float(_combined(statistics, mine, theirs, np.ones((1, len(b)), bool))[0])
+
+
+def _statistics(share: np.ndarray, fourth: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Chi-squared, from the squared mean and the mean square of each product of two standard residuals."""
+    # The products vary more where both columns are rare, or spread out, in the same rows.
+    excess = np.maximum(fourth / (1 + 2 * share), 1)
+    effective = (rows - 1.5).clip(0, MOST_EFFECTIVE_ROWS)[:, None, None]
+    return -np.log1p(-share.clip(max=0.999)) * effective / excess
 
 
 def _padded(lists: Sequence[Sequence[int]]) -> np.ndarray:

@@ -45,7 +45,9 @@ def redundancy(found: Neighbourhoods, rows: Rows) -> list[dict[str, Any]]:
     records = []
     for j, name in enumerate(names):
         near = [k for k in np.argsort(-shares[j], kind="stable")[:2].tolist() if grouped[j, k]]
-        others = dict.fromkeys([*near[:1], *found.chosen[j], *np.flatnonzero(linked[j])[:MOST_NAMED].tolist()])
+        others = dict.fromkeys(
+            [*near[:1], *found.chosen[j], *np.flatnonzero(linked[j])[:MOST_NAMED].tolist()]
+        )
         known = [k for k in others if k < len(names)]
         share, sources = (1.0, exact[j]) if j in exact else _predictability(columns, j, known, folds)
         records.append(
@@ -89,7 +91,7 @@ def _shares(correlations: Correlations) -> np.ndarray:
 def _predictability(
     columns: Columns, node: int, others: Sequence[int], folds: np.ndarray
 ) -> tuple[float, list[int]]:
-    """The cross-validated R² of an additive model (for categories, of their indicators), and its main inputs."""
+    """An additive model's cross-validated R² (for categories, of their indicators), and its main inputs."""
     basis, usable = columns.bases[node], columns.usable(node)
     if not others:
         return 0.0, []
@@ -106,7 +108,10 @@ def _predictability(
     curves = []
     for most in (1, 4, len(held[0])):  # a straight line may do better than a curve
         spans = [
-            [*range(s.start, s.start + min(b.size, columns.bases[b.column].size(most))), *[s.stop - 1] * b.marked]
+            [
+                *range(s.start, s.start + min(b.size, columns.bases[b.column].size(most))),
+                *[s.stop - 1] * b.marked,
+            ]
             for b, s in zip(blocks, designs[0].spans[1:], strict=True)
         ]
         errors = _held_out_errors(held, outputs, [-1, *(k for span in spans for k in span)])

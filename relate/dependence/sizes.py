@@ -8,11 +8,14 @@ import numpy as np
 from relate.dependence.bases import Basis
 from relate.dependence.columns import Columns, ridged
 from relate.dependence.counts import Counts
-from relate.dependence.neighbourhoods import Neighbourhoods
+from relate.dependence.neighbourhoods import LEVEL, Neighbourhoods
+from relate.dependence.products import residual_evidence
 from relate.dependence.proposals import whitener
 
 #: With less of its variance than this left, a column is taken as fixed by the others.
-FIXED = 1e-3
+FIXED = 1e-4
+#: With less than this, as beside a near copy, too little may be left to show what it depends on.
+NEARLY_FIXED = 0.1
 #: The least share of its variance that a number is left, since a copy would hold unbounded information.
 LEAST_VARIANCE = 1e-6
 #: How softly a linear prediction of a category's chance is kept above 0. The likeliest is used.
@@ -25,53 +28,86 @@ class Size(NamedTuple):
     dependence: float
     dependence_stderr: float
     association: float
+    #: -log p.
+    evidence: float = 0.0
+    #: The smaller of the shares that the given columns leave of the two.
+    left: float = 1.0
+
+    @property
+    def shows(self) -> bool:
+        return self.evidence > -np.log(LEVEL)
 
 
-def size_of(found: Neighbourhoods, first: int, second: int) -> Size:
-    """Given the neighbours of both. If those fix either column, as a third copy does, given fewer."""
+NOTHING = Size(0.0, 0.0, 0.0, left=0.0)
+
+
+def size_of(found: Neighbourhoods, first: int, second: int, shared: Sequence[int] = ()) -> Size:
+    """Given the neighbours of both columns, and ``shared``.
+
+    A copy of one column would hide all its links. So where those all but fix a column, and little shows,
+    a pair is judged given the neighbours of the end that chose it; and two copies are judged alone.
+    """
     columns = found.columns
     rows = columns.usable(first, second)
     if rows is not None and len(rows) < FEWEST_ROWS:
         return Size(np.nan, np.nan, np.nan)
     if not (len(columns.bases[first]) and len(columns.bases[second])):
-        return Size(0.0, 0.0, 0.0)
-    one, other = ([j for j in found.chosen[end] if j not in (first, second)] for end in (first, second))
-    for given in dict.fromkeys(map(tuple, (sorted({*one, *other}), *sorted((one, other), key=len), []))):
-        counts = Counts.of(columns, first, second, given)
-        size = _counted(counts) if counts else _regressed(columns, first, second, given, rows)
-        if size is not None:
-            return size
-    return Size(0.0, 0.0, 0.0)
+        return NOTHING
+
+    def given(others: Sequence[int]) -> Size:
+        others = sorted(set(others) - {first, second})
+        counts = Counts.of(columns, first, second, others)
+        return (
+            _counted(columns, counts, first, second)
+            if counts
+            else _regressed(columns, first, second, others, rows)
+        )
+
+    size = given([*found.chosen[first], *found.chosen[second], *shared])
+    if size.left > NEARLY_FIXED or size.evidence > found.threshold:
+        return size
+    ends = [
+        found.chosen[end] for end, other in ((first, second), (second, first)) if other in found.chosen[end]
+    ]
+    if ends and not size.shows:
+        return max(map(given, ends), key=lambda one: one.evidence)
+    return alone if not size.left and (alone := given([])).association > 0.999 else size
 
 
-def _size(dependence: float, error: float, most: float) -> Size:
+def _association(dependence: float, most: float) -> float:
     """Linfoot's correlation, as a share of the most that the columns' entropies allow."""
-    association = np.sqrt(np.clip(np.expm1(-max(dependence, 0)) / np.expm1(-max(most, 1e-12)), 0, 1))
-    return Size(float(dependence), float(error), float(association))
+    return float(min(np.expm1(-dependence) / np.expm1(-most), 1) ** 0.5) if min(dependence, most) > 0 else 0.0
 
 
-def _counted(counts: Counts) -> Size | None:
+def _counted(columns: Columns, counts: Counts, first: int, second: int) -> Size:
     """Twice the conditional mutual information, less what chance alone would give."""
-    table, gains, most = counts.table, 2 * counts.information(), 2 * min(counts.entropies())
-    rows = table.sum()
-    mean, chance = (table * gains).sum() / rows, counts.chance() * counts.inflation / rows
-    if most - chance < FIXED:
-        return None
+    table, gains, entropies = counts.table, 2 * counts.information(), counts.entropies()
+    rows, left = (
+        table.sum(),
+        min(entropies[0] / columns.bases[first].entropy, entropies[1] / columns.bases[second].entropy),
+    )
+    if left < FIXED:
+        return NOTHING
+    mean, chance = (table * gains).sum() / rows, counts.chance * counts.inflation / rows
     error = np.sqrt((table * (gains - mean) ** 2).sum() * counts.inflation) / rows
-    return _size(mean - chance, error, most - chance)
+    association = _association(mean - chance, 2 * min(entropies) - chance)
+    return Size(mean - chance, error, association, counts.evidence(), left)
 
 
 def _regressed(
     columns: Columns, first: int, second: int, given: Sequence[int], rows: np.ndarray | None
-) -> Size | None:
+) -> Size:
     ends = [block._replace(marked=False) for block in columns.regressors([first, second])]
     design = columns.design([*ends, *columns.regressors(given), *columns.past([first, second], given)], rows)
     gram, split = design.gram(), design.spans[1].stop
     slopes = np.linalg.solve(ridged(gram[split:, split:]), gram[split:, :split])
     residuals = design.times(np.vstack([np.eye(split), -slopes])).astype(float)
     parts, bases = np.split(residuals, [ends[0].size]), [columns.bases[end] for end in (first, second)]
-    if min(np.square(part[: 1 if b.ordered else None]).mean() for part, b in zip(parts, bases, strict=True)) < FIXED:
-        return None
+    left = min(
+        np.square(part[: 1 if b.ordered else None]).mean() for part, b in zip(parts, bases, strict=True)
+    )
+    if left < FIXED:
+        return NOTHING
     inflation = float(columns.inflation(first, second))
     gains, entropies = [], []
     for basis, own, other, source in zip(bases, parts, parts[::-1], bases[::-1], strict=True):
@@ -85,7 +121,9 @@ def _regressed(
     # Neither can tell more about the other than either holds.
     most = min(entropies)
     total = sum(gain * most / max(gain.mean(), most, 1e-12) for gain in gains)
-    return _size(np.mean(total), np.std(total) * np.sqrt(inflation / design.count), 2 * most)
+    mean, error = float(np.mean(total)), float(np.std(total) * np.sqrt(inflation / design.count))
+    evidence = residual_evidence(bases, parts, design.count / inflation - (design.width - split))
+    return Size(mean, error, _association(mean, 2 * most), evidence, left)
 
 
 class _Regression:
@@ -96,7 +134,7 @@ class _Regression:
         covariance = inputs @ inputs.T / self.count
         inputs = whitener(covariance, 1e-9) @ inputs
         # What is left of a function that the others fix is rounding error.
-        self.inputs = inputs[covariance.diagonal() * np.square(inputs).mean(1) > FIXED / 10]
+        self.inputs = inputs[covariance.diagonal() * np.square(inputs).mean(1) > FIXED / 2]
         self.price = np.log(self.count) * inflation / self.count
 
     def residuals(self, outputs: np.ndarray) -> np.ndarray:

@@ -108,7 +108,9 @@ def _best_of_each_pair(values: np.ndarray, owner: np.ndarray, plain: np.ndarray)
 
 def _persistence(functions: np.ndarray) -> np.ndarray:
     """Each one's correlation with itself a row earlier."""
-    return ((functions[:, 1:] * functions[:, :-1]).sum(1) / (np.square(functions).sum(1) + 1e-9)).clip(0, 0.999)
+    return ((functions[:, 1:] * functions[:, :-1]).sum(1) / (np.square(functions).sum(1) + 1e-9)).clip(
+        0, 0.999
+    )
 
 
 def _likeness(columns: Columns, functions: np.ndarray, owner: np.ndarray) -> np.ndarray:
@@ -118,7 +120,9 @@ def _likeness(columns: Columns, functions: np.ndarray, owner: np.ndarray) -> np.
     return np.outer(likeness, likeness)
 
 
-def _inflation(columns: Columns, residuals: np.ndarray, picked: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+def _inflation(
+    columns: Columns, residuals: np.ndarray, picked: np.ndarray, likeness: np.ndarray
+) -> np.ndarray:
     """Moulton's factor for repeats, times Bartlett's for a series."""
     spread = np.zeros((len(residuals), columns.count), np.float32)
     spread[:, picked] = residuals

@@ -149,8 +149,8 @@ def _dependence(pairs: pd.DataFrame) -> Iterator[Finding]:
         first, most = found.iloc[0], "the most closely " if len(found) > 1 else ""
         headline = f"{first.source} and {first.target} are {most}related in the data."
         detail = (
-            "Each helps to predict the other, even with the other columns known: without their edge a row is "
-            f"{number(first.dependence, 2)} nats (a unit of information) harder to reconstruct."
+            "Each helps to predict the other, even with the other columns known: their dependence is "
+            f"{number(first.dependence, 2)} nats (a unit of information) a row."
         )
         detail += _others(found, measured, "dependent", found["dependence"].map(lambda d: number(d, 2)))
     yield Finding("dependence", "graph", headline, detail)
@@ -186,7 +186,7 @@ def _unclear_edges(pairs: pd.DataFrame) -> Iterator[Finding]:
         headline = (
             f"The dependence of {unclear:,} of the {int(pairs['kept'].sum()):,} measured edges is unclear."
         )
-        detail = "There are too few validation rows to pin it down. The table marks the pairs concerned."
+        detail = "There are too few rows to pin it down. The table marks the pairs concerned."
         yield Finding("caution", "pairs", headline, detail)
 
 

@@ -16,13 +16,15 @@ from relate.results.graph import Graph
 
 VERDICTS = ("both", "interacting", "dependent", "neither", "untested")
 
-#: In nats per row. Two normal columns with correlation r give about r² / (1 - r²), so this is r = 0.1.
+#: In nats per row. Two normal columns with correlation r give -log(1 - r²), so this is r = 0.1.
 LEAST_DEPENDENCE = 0.01
+#: The largest q-value of a dependent pair.
+MOST_Q = 0.05
 #: As a share of the output's standard deviation. On planted data, the interactions that networks and
 #: boosted trees pick up by accident stay under this.
 LEAST_INTERACTION = 0.05
-#: Past either of these (nats, rank correlation) a model can pass a joint effect off as two separate ones.
-STRONG_DEPENDENCE = 2.0
+#: Past either of these a model can pass a joint effect off as two separate ones.
+STRONG_ASSOCIATION = 0.8
 STRONG_CORRELATION = 0.9
 
 
@@ -69,19 +71,23 @@ def judge(
 
     dependence, error = table["dependence"], table["dependence_stderr"].fillna(0)
     kept = table["kept"].fillna(False).astype(bool)
-    # An edge that only the data can have opened has passed a held-out test by being kept. One that
-    # the predictor uses may be open for its sake alone, so its figure must speak for itself.
-    used = table["task_use"] >= LEAST_DEPENDENCE
-    dependent = kept & (dependence >= LEAST_DEPENDENCE) & ((dependence > error) | ~used)
-    if by_kept_edges(graph):
-        dependent = kept
-    unclear = kept & np.where(dependent, dependence < 2 * error, dependence + 2 * error >= LEAST_DEPENDENCE)
+    sizeable, tested = kept & (dependence >= LEAST_DEPENDENCE), table["q_value"].notna()
+    # A graph from format 1 has no q-values. There an edge that only the data can have opened has passed
+    # a held-out test by being kept, and one that the predictor uses must speak for itself.
+    trusted = (dependence > error) | ~(table["task_use"] >= LEAST_DEPENDENCE)
+    dependent = (
+        kept if by_kept_edges(graph) else sizeable & (table["q_value"] <= MOST_Q).where(tested, trusted)
+    )
+    within_error = np.where(dependent, dependence < 2 * error, dependence + 2 * error >= LEAST_DEPENDENCE)
+    unclear = kept & np.where(tested, sizeable & ~dependent, within_error)
     size, doubt = table["interaction"], 2 * table["interaction_stderr"]
     interacting = size - doubt >= LEAST_INTERACTION
     rough = [name for name, method in methods.items() if method.clears_only]
     unconfirmed = table["measured_by"].isin(rough) & (size >= LEAST_INTERACTION)
     borderline = (~interacting & (size >= LEAST_INTERACTION)) | unconfirmed
-    strong = (dependent & (dependence >= STRONG_DEPENDENCE)) | (_correlations(frame) >= STRONG_CORRELATION)
+    # Format 1 measured with no refit, which gives r² / (1 - r²).
+    association = table["association"].fillna((1 - 1 / (1 + dependence.clip(lower=0))) ** 0.5)
+    strong = (dependent & (association >= STRONG_ASSOCIATION)) | (_correlations(frame) >= STRONG_CORRELATION)
 
     unknown = table["kept"].isna() | (kept & ~dependent & dependence.isna())
     table["dependent"] = dependent.astype("boolean").mask(unknown)
@@ -128,7 +134,8 @@ def by_kept_edges(graph: Graph | None) -> bool:
 
 def _dependence(names: list[str], graph: Graph | None) -> dict[str, object]:
     size, at = len(names), np.triu_indices(len(names), 1)
-    squares = {key: np.full((size, size), np.nan) for key in ("dependence", "dependence_stderr", "task_use")}
+    figures = ("dependence", "dependence_stderr", "association", "q_value", "task_use")
+    squares = {key: np.full((size, size), np.nan) for key in figures}
     kept = np.full((size, size), np.nan)
     if graph is not None:
         tested = graph.tested()
@@ -137,9 +144,11 @@ def _dependence(names: list[str], graph: Graph | None) -> dict[str, object]:
         kept[tested.reindex(index=names, columns=names, fill_value=False).to_numpy()] = 0
         edges = graph.edges()
         ends = np.sort([pd.Index(names).get_indexer(edges[end]) for end in ("source", "target")], axis=0)
-        # The two directions of a pair add up, as they already have in an undirected graph.
         edges = edges.assign(low=ends[0], high=ends[1], dependence_stderr=edges["dependence_stderr"] ** 2)
-        sums = edges[edges["low"] >= 0].groupby(["low", "high"])[list(squares)].sum(min_count=1)
+        pairs = edges[edges["low"] >= 0].groupby(["low", "high"])[list(squares)]
+        # Each direction has its own task use and, only in format 1, its own dependence.
+        sums, either = pairs.sum(min_count=1), pairs.first()
+        sums.update(either[either["q_value"].notna()].drop(columns="task_use"))
         sums["dependence_stderr"] **= 0.5
         places = tuple(sums.index.get_level_values(end).to_numpy(int) for end in ("low", "high"))
         kept[places] = 1

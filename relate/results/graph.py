@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import networkx as nx
     from matplotlib.axes import Axes
 
-EFFECTS = ("dependence", "task_use", "dependence_stderr", "task_use_stderr")
+EFFECTS = ("dependence", "task_use", "dependence_stderr", "task_use_stderr", "association", "q_value")
 STABILITY = ("frequency", "strength", "strength_low", "strength_high")
 
 
@@ -53,7 +53,7 @@ class Graph:
     directed: bool = False
     labels: Sequence[Any] = ()
     target: str | None = None
-    #: Held-out effect sizes by the names in EFFECTS, in nats per row; NaN where not measured.
+    #: Each edge's figures, by the names in EFFECTS; NaN where not measured.
     _effects: Mapping[str, np.ndarray] = field(default_factory=dict)
     #: Probabilities during training, [snapshots, graphs, nodes, nodes], and the step of each.
     _trace: np.ndarray | None = None
@@ -64,6 +64,8 @@ class Graph:
     _stability: np.ndarray | None = None
     #: [columns, columns]: the pairs that were tested for dependence; None for all.
     _tested: np.ndarray | None = None
+    #: The rows of ``redundancy``.
+    _redundancy: Sequence[Mapping[str, Any]] | None = None
 
     def __post_init__(self) -> None:
         nodes = len(self.names) + (self.target is not None)
@@ -116,12 +118,16 @@ class Graph:
     def edges(self, label: Any = None) -> pd.DataFrame:
         """The kept edges, strongest first.
 
-        ``dependence`` is the reconstruction loss, and ``task_use`` the prediction loss, that a
-        validation row gains on average when the edge is deleted, in nats. Each has its standard
-        error beside it, and is NaN where it was not measured. Without a label, the effects of the
-        classes' graphs are added up. ``probability`` holds the graph's ``score``. In a directed
-        graph, an edge without a direction is listed both ways. After stability selection, the
-        figures of ``stability`` follow.
+        ``dependence`` is what two columns tell about each other given the rest, both ways added, in nats
+        a row: -log(1 - r²) for normal columns with a partial correlation r. ``association`` puts it on
+        a scale from 0 to 1, where it is that r's size, and 1 for a copy. ``q_value`` is the share of
+        false edges to expect among those that are at least as clear. ``task_use`` is the prediction
+        loss that a validation row gains on average when the edge is deleted, in nats. A figure is NaN
+        where it was not measured. ``probability`` holds the graph's ``score``.
+
+        Without a label, the classes' nats are added up, beside the association and q-value of the
+        clearest class. In a directed graph, an edge without a direction is listed both ways, each
+        with the pair's dependence. After stability selection, the figures of ``stability`` follow.
         """
         kept = self.adjacency(label).to_numpy()
         # A directed method marks an edge that it cannot orient by keeping both directions.
@@ -133,6 +139,24 @@ class Graph:
             raise RelateError("The target is not a node of this graph; fit one with target_node=True.")
         sources = np.flatnonzero(self._kept[self._graphs(label), :-1, -1].any(0))
         return self._table(label, sources, np.full_like(sources, len(self.names)))
+
+    def redundancy(self) -> pd.DataFrame:
+        """How far the other columns could stand in for each column, the most predictable first.
+
+        ``predictability`` is the R² of an additive model on held-out rows, from 0 to 1, and
+        ``predicted_by`` holds the few columns that give most of it. Columns that say the same share a
+        ``group`` number, and ``relation`` says how: "copy" (also in other units or under other
+        labels), "dummies" of one category, "exact sum" (with any weights) or "near copy" (a
+        correlation of 0.95 or more). Groups do not depend on which edges are kept.
+        """
+        if self._redundancy is None:
+            raise RelateError(
+                "This graph has no record of redundancy, which is measured at the end of a fit; "
+                "use relate.learn_graph(X).redundancy()."
+            )
+        table = pd.DataFrame(list(self._redundancy)).astype({"group": "Int64"})
+        table["predicted_by"] = table["predicted_by"].map(tuple)
+        return table.sort_values("predictability", ascending=False, kind="stable", ignore_index=True)
 
     def frequencies(self, label: Any = None) -> pd.DataFrame:
         """The share of the refits that kept each edge, for one class or, by default, for any."""
@@ -260,8 +284,11 @@ class Graph:
         )
         for name in EFFECTS:
             values = pd.DataFrame(self._effects[name][at])
-            spread = name.endswith("stderr")
-            table[name] = (values**2).sum(min_count=1) ** 0.5 if spread else values.sum(min_count=1)
+            if name.endswith("stderr"):
+                table[name] = (values**2).sum(min_count=1) ** 0.5
+            else:
+                clearest = {"association": values.max, "q_value": values.min}.get(name)
+                table[name] = clearest() if clearest else values.sum(min_count=1)
         if self._stability is not None:
             for name, figure in zip(STABILITY, self._refitted(label), strict=True):
                 table[name] = figure[sources, targets]

@@ -25,6 +25,7 @@ GRAPH_VALUES = {
         key: key for key in ("names", "method", "score", "directed", "labels", "target", "refits", "strength")
     },
     "trace_steps": "_trace_steps",
+    "redundancy": "_redundancy",
 }
 GRAPH_ARRAYS = {key: f"_{key}" for key in ("scores", "kept", "trace", "stability", "tested")}
 
@@ -100,7 +101,8 @@ def restore_model(
     arrays = {key: value.numpy() for key, value in under("graph.", tensors).items()}
     # The first release did not write this, but a structure's settings decide it.
     arrays.setdefault("tested", network.tested_pairs() & (header["graph"]["method"] != "given"))
-    fields = {field: frozen(header["graph"][key]) for key, field in GRAPH_VALUES.items()}
+    values = {"redundancy": None} | header["graph"]  # which format 1 lacks
+    fields = {field: frozen(values[key]) for key, field in GRAPH_VALUES.items()}
     fields |= {field: arrays.get(key) for key, field in GRAPH_ARRAYS.items()}
     graph = Graph(**fields, _effects={n: v.numpy() for n, v in under("graph.effects.", tensors).items()})
     return FittedModel(network, encoding, graph, pd.DataFrame(**header["history"]), header["notices"], seed)

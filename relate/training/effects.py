@@ -1,4 +1,4 @@
-"""What each kept edge is worth on the validation rows."""
+"""What each kept edge is worth."""
 
 from collections import defaultdict
 
@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from relate.data.rows import Batch, Rows
+from relate.dependence.survey import MOST_EDGES, Survey
 from relate.interfaces.structure import Edges, MeasuresDependence
 from relate.interfaces.task import Decomposes
 from relate.model.network import Network
@@ -17,13 +18,38 @@ BATCH = 512
 EDGES_AT_ONCE = 16_384
 #: ``task_use`` runs the predictor again for each edge. Past this many nodes times rows it is not measured.
 MOST_TASK_WORK = 500_000_000
+#: What each of ``max_steps`` allows the measuring: edges, and whole predictions for a row.
+EDGES_PER_STEP, PREDICTIONS_PER_STEP = 5, 2000
+#: The errors of rows that are not independent come from this many sets of them.
+SETS = 30
+
+
+def measure_edges(
+    network: Network, survey: Survey | None, validation: Rows | None, max_steps: int | None = None
+) -> dict[str, np.ndarray]:
+    """The figures of ``Graph.edges``, as far as there are rows for them and ``max_steps`` allows."""
+    figures, edges, work = {}, MOST_EDGES, MOST_TASK_WORK
+    if max_steps is not None:
+        edges = min(edges, EDGES_PER_STEP * max_steps)
+        work = min(work, PREDICTIONS_PER_STEP * max_steps * len(network.schema))
+    if survey is not None:
+        figures |= survey.measure(network.edges.joined().cpu().numpy() > 0, edges)
+    if validation is not None:
+        figures |= measure_effects(network, validation, dependence=False, most_work=work)
+    return figures
 
 
 @torch.no_grad()
 def measure_effects(
-    network: Network, rows: Rows, *, task_use: bool = True, only: Tensor | None = None
+    network: Network,
+    rows: Rows,
+    *,
+    dependence: bool = True,
+    task_use: bool = True,
+    only: Tensor | None = None,
+    most_work: int = MOST_TASK_WORK,
 ) -> dict[str, np.ndarray]:
-    """``dependence`` and ``task_use``, with their standard errors, laid out like ``Edges.joined``.
+    """What deleting an edge costs the structure's own networks and the task, laid out like ``Edges.joined``.
 
     ``only`` marks the pairs of columns to measure, ``[nodes, nodes]``; by default, all that are kept.
     """
@@ -36,21 +62,26 @@ def measure_effects(
     if network.target_edges is not None and directed:
         links = links[links[:, 1] < len(network.schema)]
     measures = {}
-    if isinstance(network.structure, MeasuresDependence):
+    if dependence and isinstance(network.structure, MeasuresDependence):
         measures["dependence"] = _dependence
-    if task_use and network.task is not None and _task_work(network, links) * len(rows) <= MOST_TASK_WORK:
+    if task_use and network.task is not None and _task_work(network, links) * len(rows) <= most_work:
         measures["task_use"] = _task_use
-    effects = {}
+    effects, sets = {}, _sets(rows)
     for name, measure in measures.items():
         total, squares = torch.zeros(2, len(links), dtype=torch.float64)
+        sums = total.new_zeros(int(sets.max()) + 1, len(links))
         size = EDGES_AT_ONCE if name == "dependence" else max(len(links), 1)
         for part in (slice(start, start + size) for start in range(0, len(links), size)):
-            for batch in rows.batches(BATCH):
+            for batch, at in zip(rows.batches(BATCH), sets.split(BATCH), strict=True):
                 gains = measure(network, batch, links[part]).cpu().double()
                 total[part] += gains.sum(0)
                 squares[part] += gains.square().sum(0)
+                sums[:, part].index_add_(0, at, gains)
         mean = total / len(rows)
         error = ((squares / len(rows) - mean.square()).clamp(min=0) / (len(rows) - 1)).sqrt()
+        if len(sums) > 1:
+            between = (sums - sets.bincount()[:, None] * mean).square().sum(0) * len(sums) / (len(sums) - 1)
+            error = torch.maximum(error, between.sqrt() / len(rows))
         for key, values in {name: mean, f"{name}_stderr": error}.items():
             effects[key] = np.full(kept.shape, np.nan)
             graph, source, receiver = links.cpu().numpy().T
@@ -58,6 +89,15 @@ def measure_effects(
             if not directed:
                 effects[key][graph, receiver, source] = values.numpy()
     return effects
+
+
+def _sets(rows: Rows) -> Tensor:
+    """Each row's set, with repeats together and a series in blocks. Independent rows are all in one."""
+    sets = torch.zeros(len(rows), dtype=torch.long)
+    if rows.repeats is not None or rows.order is not None:
+        for number, fold in enumerate(rows.folds(min(SETS, len(rows)))):
+            sets[fold.cpu()] = number
+    return sets
 
 
 def _dependence(network: Network, batch: Batch, links: Tensor) -> Tensor:

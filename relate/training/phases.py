@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from relate.data.rows import Rows
+from relate.dependence.survey import Survey
 from relate.interfaces.plugin import name_of
 from relate.interfaces.registry import gate_search
 from relate.interfaces.structure import Structure, TrainsGraph
@@ -12,7 +13,7 @@ from relate.interfaces.task import Task
 from relate.model.network import Network
 from relate.results.graph import Graph
 from relate.runtime.interrupts import keeps_work
-from relate.training.effects import measure_effects
+from relate.training.effects import measure_edges
 from relate.training.finish import finish_structure, finish_task, keep_best_task
 from relate.training.history import History
 from relate.training.search import Search
@@ -30,15 +31,17 @@ def settle_graph(
     history: History,
     *,
     spare_task: bool = False,
+    survey: Survey | None = None,
 ) -> None:
     """Find the graph, freeze it, and finish the structure's weights on it.
 
-    With ``spare_task`` the search trains only a copy of the task.
+    With ``spare_task`` the search trains only a copy of the task. The ``survey`` is of all the rows; by
+    default, of the fitting ones.
     """
     network.structure.fit(fitting)
     network.freeze()
     if train_graph := _search_of(network):
-        task, search = network.task, Search(network, fitting, schedule, history)
+        task, search = network.task, Search(network, fitting, schedule, history, survey or Survey(fitting))
         # A task that ignores the graph has nothing to tell the search.
         network.task = (copy.deepcopy(task) if spare_task else task) if network.uses_graph else None
         train_graph(search)
@@ -64,6 +67,7 @@ def train(
     history: History,
     *,
     graph_only: bool = False,
+    survey: Survey | None = None,
 ) -> Network:
     """Settle the graph, and fit the predictor on it.
 
@@ -73,7 +77,7 @@ def train(
     network = Network(fitting.schema, structure, task).to(fitting.device)
     searcher = network.task if network.uses_graph and _search_of(network) else None
     try:
-        settle_graph(network, fitting, validation, schedule, history)
+        settle_graph(network, fitting, validation, schedule, history, survey=survey)
         if task is not None and not graph_only:
             finish_task(network, fitting, validation, schedule, history)
         history.finish(network)
@@ -93,9 +97,15 @@ def train(
 
 
 def describe_graph(
-    network: Network, validation: Rows | None, classes: Sequence[Any] = (), history: History | None = None
+    network: Network,
+    validation: Rows | None,
+    classes: Sequence[Any] = (),
+    history: History | None = None,
+    *,
+    survey: Survey | None = None,
+    max_steps: int | None = None,
 ) -> Graph:
-    """The network's frozen graph, with effect sizes if there are rows to measure them on."""
+    """The network's frozen graph, with the survey's figures, and with task use on the validation rows."""
     structure, schema = network.structure, network.schema
     trace, steps = history.traced() if history else (None, ())
     return Graph(
@@ -107,7 +117,8 @@ def describe_graph(
         directed=structure.directed,
         labels=classes if schema.graphs > 1 else (),
         target=schema.target.name if schema.target and network.target_edges is not None else None,
-        _effects={} if validation is None else measure_effects(network, validation),
+        _effects=measure_edges(network, survey, validation, max_steps),
+        _redundancy=None if survey is None else survey.redundancy(),
         _trace=trace,
         _trace_steps=steps,
         _tested=network.tested_pairs(),

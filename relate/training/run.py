@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 import torch
 
+from relate.dependence.survey import Survey
 from relate.errors import RelateError, warn
 from relate.interfaces.plugin import Plugin, name_of
 from relate.interfaces.structure import Structure
@@ -77,11 +78,8 @@ class Run:
                         graph, refit, self.stability, self.n_jobs, folder, history
                     )
         announced = announce(network.structure)
-        if self.task is not None and not unfinished(notices) and _lacks_task_use(graph):
-            notices.append(
-                f"task_use is not measured: deleting each of {len(graph.edges()):,} edges in turn would "
-                "take too long; a sparser graph has it."
-            )
+        if not unfinished(notices):
+            notices += self._unmeasured(graph)
         for notice in notices:
             warn(notice)
         notices = [*data.notices, *announced, *notices]
@@ -89,13 +87,17 @@ class Run:
 
     def _train(self, data: Prepared, history: History) -> tuple[Network, Graph, list[str]]:
         """The network, its graph, and a notice if they are unfinished."""
-        network = train(self.structure, self.task, data.fitting, data.validation, self.schedule, history)
-        measurable = self.task is not None or self.structure.needs_validation
+        survey, steps = Survey(data.rows), self.schedule.max_steps
+        network = train(
+            self.structure, self.task, data.fitting, data.validation, self.schedule, history, survey=survey
+        )
         classes, phase = data.encoding.classes or (), history.interrupted
         lacks = "Its graph is not settled, so its edges may be false, and none is measured."
         if phase is None or phase in SETTLED:
             try:
-                graph = describe_graph(network, data.validation if measurable else None, classes, history)
+                graph = describe_graph(
+                    network, data.validation, classes, history, survey=survey, max_steps=steps
+                )
                 if phase is None:
                     return network, graph, []
                 return network, graph, [self._unfinished(history, "Its graph is final, but not its weights.")]
@@ -104,6 +106,21 @@ class Run:
                     raise
                 lacks = "Its graph and weights are final, but its edges are not measured."
         return network, describe_graph(network, None, classes, history), [self._unfinished(history, lacks)]
+
+    def _unmeasured(self, graph: Graph) -> list[str]:
+        edges, notices = graph.edges(), []
+        remedy = "a sparser graph" + ("" if self.schedule.max_steps is None else ", or a larger max_steps,")
+        if self.task is not None and len(edges) and np.isnan(graph._effects["task_use"]).all():
+            notices.append(
+                f"task_use is not measured: deleting each of {len(edges):,} edges in turn would take too "
+                f"long; {remedy} has it."
+            )
+        if missing := int(edges["dependence"].isna().sum()):
+            notices.append(
+                f"dependence is not measured for {missing:,} of {len(edges):,} edges: their columns share "
+                f"too few rows, or they are the least likely of too many; {remedy} has fewer such."
+            )
+        return notices
 
     def _unfinished(self, history: History, lacks: str) -> str:
         return (
@@ -125,10 +142,6 @@ class Run:
             "validation_fraction": data.fraction,
             "device": data.rows.device.type,
         }
-
-
-def _lacks_task_use(graph: Graph) -> bool:
-    return bool(graph._kept.any() and np.isnan(graph._effects["task_use"]).all())
 
 
 def _digest(data: Prepared) -> str:

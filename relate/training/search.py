@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
+from relate.dependence.survey import Survey
+from relate.dependence.target_pairs import target_evidence
 from relate.model.network import Network
 from relate.runtime import ranks
 from relate.training.effects import measure_effects
@@ -36,10 +39,12 @@ class Search:
         final graph, since the one that searched may have memorised its rows.
     """
 
-    def __init__(self, network: Network, rows: Rows, schedule: Schedule, history: History) -> None:
+    def __init__(
+        self, network: Network, rows: Rows, schedule: Schedule, history: History, survey: Survey
+    ) -> None:
         self.network, self.rows, self.learning_rate = network, rows, schedule.learning_rate
         self.keep_predictor = False
-        self._schedule, self._history = schedule, history
+        self._schedule, self._history, self._survey = schedule, history, survey
         self._training, self._held_out = Meter(), Meter()
 
     @property
@@ -51,9 +56,9 @@ class Search:
         """A phase's most steps: its usual number, or its share of ``max_steps``. A search has 0.55."""
         return self._schedule.limit(usual, share)
 
-    def batches(self, rows: Rows) -> Iterator[Batch]:
-        """Shuffled batches of the user's size, without end."""
-        return ShuffledBatches(rows, self._schedule.batch_size)
+    def batches(self, rows: Rows, most: int | None = None) -> Iterator[Batch]:
+        """Shuffled batches of the user's size, or of ``most`` rows if that is less, without end."""
+        return ShuffledBatches(rows, min(self._schedule.batch_size, most or len(rows)))
 
     def optimizer(self, parameters: Iterable[nn.Parameter], rate: float) -> Descent:
         """Adam, for ``descend``. It has ``parameters``, torch's ``optimizer`` and ``slow_to(share)``."""
@@ -104,8 +109,21 @@ class Search:
         """Add the present probabilities to those that ``Graph.plot_training`` draws."""
         self._history.trace(self.network.scores())
 
+    def evidence(self, *, target: bool = False) -> Tensor:
+        """``[nodes, nodes]``, in closed form: that a pair is dependent, given the other columns.
+
+        It is -log p, divided by what a pair needs so that unrelated columns have a 5% chance of any
+        that reaches 1. It rests on all the rows. With ``target``, it is the evidence in the fitting
+        rows that the pair's product predicts the target beyond an additive model.
+        """
+        found = self.agreed(lambda: target_evidence(self.rows) if target else self._survey.evidence())
+        return torch.tensor(found, dtype=torch.float32, device=self.rows.device)
+
     def effects(
         self, rows: Rows, *, task_use: bool = True, only: Tensor | None = None
     ) -> dict[str, np.ndarray]:
-        """The figures of ``Graph.edges`` for the frozen graph, or ``only`` some pairs of it, as arrays."""
+        """What deleting each edge of the frozen graph, or ``only`` some, costs these rows, with no refit.
+
+        The arrays are ``task_use``, ``dependence`` if the structure has ``deletion_losses``, and errors.
+        """
         return measure_effects(self.network, rows, task_use=task_use, only=only)

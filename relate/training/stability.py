@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from relate.data.rows import Rows
+from relate.dependence.survey import Survey
 from relate.errors import RelateError
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
@@ -22,7 +23,7 @@ from relate.runtime.interrupts import UNFINISHED, keeps_work
 from relate.runtime.jobs import run_jobs
 from relate.runtime.seeds import job_seed, seeded
 from relate.storage.checkpoints import Folder
-from relate.training.effects import measure_effects
+from relate.training.effects import measure_edges
 from relate.training.history import History
 from relate.training.phases import train
 from relate.training.preparation import FEWEST_ROWS, Prepared
@@ -31,7 +32,7 @@ from relate.training.steps import Schedule
 #: The strength's middle value over the refits, and the ends of its interval.
 QUANTILES = (0.5, 0.05, 0.95)
 
-#: ``kept``, ``score`` and, where it was measured, ``dependence``: each ``[graphs, nodes, nodes]``.
+#: ``kept``, ``score`` and ``dependence``: each ``[graphs, nodes, nodes]``.
 Found = dict[str, np.ndarray]
 
 
@@ -65,18 +66,30 @@ class Refit:
 
     def __call__(self, number: int) -> Found:
         seed = job_seed(self.seed, 1, number)
-        fitting, validation = (
-            self.rows.subset(torch.from_numpy(part).to(self.rows.device)) for part in self.positions(number)
+        parts = self.positions(number)
+        fitting, validation, half = (
+            self.rows.subset(torch.from_numpy(part).to(self.rows.device))
+            for part in (*parts, np.union1d(*parts))
         )
+        survey = Survey(half)
         with seeded(seed, self.rows.device), History() as history:
             network = train(
-                self.structure, self.task, fitting, validation, self.schedule, history, graph_only=True
+                self.structure,
+                self.task,
+                fitting,
+                validation,
+                self.schedule,
+                history,
+                graph_only=True,
+                survey=survey,
             )
-            effects = measure_effects(network, validation, task_use=False)
-        found = {"kept": network.edges.joined().cpu().numpy() > 0, "score": network.scores().cpu().numpy()}
-        if effects and self.structure.needs_validation:
-            found["dependence"] = effects["dependence"].astype(np.float32)
-        return found
+        return {
+            "kept": network.edges.joined().cpu().numpy() > 0,
+            "score": network.scores().cpu().numpy(),
+            "dependence": measure_edges(network, survey, None, self.schedule.max_steps)["dependence"].astype(
+                np.float32
+            ),
+        }
 
     def positions(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """A refit's fitting and validation rows. Refits 2k and 2k + 1 share none."""
@@ -128,10 +141,7 @@ def with_stability(
 
 def summarised(graph: Graph, refits: list[Found]) -> Graph:
     kept = np.stack([found["kept"] for found in refits])  # [refits, graphs, nodes, nodes]
-    measured = all(
-        "dependence" in found and np.isfinite(found["dependence"][found["kept"]]).any() == found["kept"].any()
-        for found in refits
-    )
+    measured = all(np.isfinite(found["dependence"][found["kept"]]).all() for found in refits)
     strength = np.stack([found["dependence" if measured else "score"] for found in refits])
     if measured:  # deleting an edge that is not there costs nothing
         strength = np.where(kept, strength, 0)

@@ -23,7 +23,7 @@ class LearnedGraph(Explainer):
 
     name: ClassVar[str] = "graph"
     capabilities = Capabilities(
-        quantity="dependence", description="How much harder the data are to reconstruct without the edge."
+        quantity="dependence", description="What two columns tell about each other, given the rest."
     )
     label: Any = None
 
@@ -56,7 +56,7 @@ class LearnedGraph(Explainer):
             values,
             method=self.name,
             quantity="dependence",
-            output="held-out reconstruction loss, in nats" if measured else f"edge {graph.score}",
+            output="held-out log-likelihood, in nats" if measured else f"edge {graph.score}",
             stderr=stderr,
             exact=not measured,
             notes=notes,

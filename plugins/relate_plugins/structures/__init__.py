@@ -15,12 +15,27 @@ from relate_plugins.structures.neighborhood import Neighborhood
 from relate_plugins.structures.notears import Notears
 from relate_plugins.structures.notears_mlp import NotearsMLP
 from relate_plugins.structures.pc import PC
+from relate_plugins.structures.screen import Screen
 from relate_plugins.structures.vgae import VGAE
 
 
 @hookimpl
 def relate_structures() -> list[type]:
-    return [DGAP, Fixed, Full, GraphicalLasso, Neighborhood, PC, GES, Notears, NotearsMLP, GranDAG, LDS, VGAE]
+    return [
+        DGAP,
+        Screen,
+        Fixed,
+        Full,
+        GraphicalLasso,
+        Neighborhood,
+        PC,
+        GES,
+        Notears,
+        NotearsMLP,
+        GranDAG,
+        LDS,
+        VGAE,
+    ]
 
 
 @hookimpl

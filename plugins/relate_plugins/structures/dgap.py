@@ -1,8 +1,9 @@
 """dGAP: gates on the edges, trained by reconstruction and by the task."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,7 @@ from relate_plugins.structures.common.pairs import Pairs, pair_mask
 from relate_plugins.structures.common.reconstruction import Reconstruction
 from relate_plugins.structures.gate_search.cross_fitting import search_gates
 from relate_plugins.structures.gate_search.gates import MOST_EFFECTIVE_ROWS, Gates, edge_price
+from relate_plugins.structures.gate_search.screened import search_screened
 
 MARGINAL_ROWS = 4096
 
@@ -26,7 +28,8 @@ class DGAP(Structure):
     ----------
     sparsity : float
         Multiplies the penalty on an edge, which is (log n + 2 log p) / n nats a row for n fitting
-        rows and p columns. Larger is stricter; 0 is no penalty.
+        rows and p columns, and the evidence that the screens ask of a clear edge. Larger is stricter;
+        0 is no penalty.
     required, forbidden : sequence of (source, target)
         Edges that are always or never kept, by column name.
     per_class : bool
@@ -51,9 +54,15 @@ class DGAP(Structure):
         Reconstruct every column with the same network, told apart by a bias.
     hidden : int
         Hidden units in each reconstruction network.
+    screen : bool
+        Start from the closed-form screens, and train gates only on the likeliest of the other pairs.
+        Without it every pair has a gate, at a cost that grows with the square of the columns; so it is
+        too with ``per_class``, ``target_node``, ``directed``, ``acyclic``, ``fixed_penalty``,
+        ``shared_network``, ``pretrain=False`` or ``self_supervision`` other than 1.
     """
 
     name: ClassVar[str] = "dgap"
+    former_defaults: ClassVar[Mapping[str, Any]] = {"screen": False}
     sparsity: float = 1.0
     required: Pairs = ()
     forbidden: Pairs = ()
@@ -67,10 +76,17 @@ class DGAP(Structure):
     pretrain: bool = True
     shared_network: bool = False
     hidden: int = 16
+    screen: bool = True
 
     @property
     def uses_interventions(self) -> bool:
         return (self.directed or self.acyclic) and bool(self.self_supervision)
+
+    @property
+    def _screened(self) -> bool:
+        variant = self.per_class or self.target_node or self.directed or self.acyclic or self.shared_network
+        plain = self.fixed_penalty is None and self.pretrain and self.self_supervision == 1
+        return bool(self.screen and plain and not variant)
 
     def build(self, schema: Schema) -> StructureModule:
         for setting in ("sparsity", "two_cycle_penalty", "self_supervision", "fixed_penalty"):
@@ -117,6 +133,8 @@ class _Module(StructureModule):
         self.width = max(node.width for node in nodes) + 1
         # A class's own network knows its label, so the target's edges are judged by one more, for all rows.
         networks = graphs + (settings.per_class and settings.target_node) if settings.self_supervision else 0
+        if settings._screened and not schema.reconstructed:  # the search has smaller ones of its own
+            networks = 0
         self.networks = nn.ModuleList(
             Reconstruction(nodes, self.width, settings.hidden, settings.shared_network)
             for _ in range(networks)
@@ -137,7 +155,7 @@ class _Module(StructureModule):
 
     def tested_pairs(self) -> Tensor:
         allowed = (self.gates.free + self.gates.required)[: len(self.schema), : len(self.schema)] > 0
-        return allowed & bool(self.networks)
+        return allowed & bool(self.settings.self_supervision)
 
     def gate_parameters(self) -> list[nn.Parameter]:
         beliefs = [p for network in self._networks() for p in (network.gain, network.log_variance)]
@@ -156,7 +174,12 @@ class _Module(StructureModule):
             ]
 
     def train_graph(self, search: Search) -> None:
-        search_gates(search)
+        if (settings := self.settings)._screened:
+            search_screened(
+                search, self.gates, sparsity=settings.sparsity, price=self.price(), hidden=settings.hidden
+            )
+        else:
+            search_gates(search)
 
     def sample(self) -> Edges:
         # A closed edge's weights keep learning now and then, so that it can reopen.

@@ -24,6 +24,9 @@ class Reconstruction(nn.Module):
     ``gain`` and ``log_variance`` say how far each network's output is to be believed. They are
     fitted with the gates, on rows that the weights have not seen, and apply in evaluation mode: a
     network that has memorised its rows then counts for nothing, whatever its edges.
+
+    With ``sources``, a boolean ``[nodes, nodes]`` mark on the edges that may ever be open, each network
+    reads only those, so that the cost follows their number.
     """
 
     channels: Tensor
@@ -34,8 +37,17 @@ class Reconstruction(nn.Module):
     categorical: Tensor
     input_mean: Tensor
     base: Tensor
+    slots: Tensor | None
+    filled: Tensor
 
-    def __init__(self, nodes: Sequence[Any], width: int, hidden: int, shared: bool = False) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Any],
+        width: int,
+        hidden: int,
+        shared: bool = False,
+        sources: Tensor | None = None,
+    ) -> None:
         super().__init__()
         count = len(nodes)
         channels = [j * width + c for j, node in enumerate(nodes) for c in (*range(node.width), width - 1)]
@@ -55,11 +67,21 @@ class Reconstruction(nn.Module):
         self.register_buffer("input_mean", torch.zeros(len(self.owner), 1))
         self.register_buffer("base", torch.zeros(count, width - 1, 1))
         self.has_categories = bool(self.categorical.any())
-        self.first = nn.Parameter(torch.randn(1 if shared else count, hidden, len(self.owner)) * 0.01)
+        inputs, scale, slots = len(self.owner), 0.01, None
+        if sources is not None:
+            read = sources[self.owner].T  # [receivers, inputs]
+            inputs, scale = max(int(read.sum(1).max()), 1), 0.15
+            slots = (~read).byte().argsort(dim=1, stable=True)[:, :inputs]
+            self.register_buffer("filled", read.gather(1, slots).float(), persistent=False)
+        self.register_buffer("slots", slots, persistent=False)
+        self.first = nn.Parameter(torch.randn(1 if shared else count, hidden, inputs) * scale)
         self.first_bias = nn.Parameter(torch.randn(count, hidden, 1) * 0.5)
         self.second = NodeLinear(1 if shared else count, hidden, width - 1)
         self.gain = nn.Parameter(torch.ones(count, 1, 1))
         self.log_variance = nn.Parameter(torch.zeros(count, 1))
+
+    def weights(self) -> list[nn.Parameter]:
+        return [self.first, self.first_bias, *self.second.parameters()]
 
     @torch.no_grad()
     def start_from(self, features: Tensor) -> None:
@@ -95,7 +117,12 @@ class Reconstruction(nn.Module):
         for source in links[:, 0].unique():
             at, own = (links[:, 0] == source).nonzero()[:, 0], self.owner == source
             receivers = links[at, 1]
-            message = first[:, :, own][receivers] @ inputs[own] * adjacency[source, receivers, None, None]
+            if self.slots is None:
+                message = first[:, :, own][receivers] @ inputs[own]
+            else:
+                slots = self.slots[receivers]
+                message = first[receivers] * (own[slots] * self.filled[receivers])[:, None] @ inputs[slots]
+            message = message * adjacency[source, receivers, None, None]
             gains[at] = (
                 self._losses(hidden[receivers] - message, features, nodes=receivers) - before[receivers]
             )
@@ -108,6 +135,10 @@ class Reconstruction(nn.Module):
         return torch.cat([flat[self.channels], waves]) - self.input_mean
 
     def _hidden(self, inputs: Tensor, adjacency: Tensor) -> Tensor:
+        if self.slots is not None:
+            gates = adjacency.T.gather(1, self.owner[self.slots]) * self.filled
+            read = inputs.index_select(0, self.slots.flatten()).unflatten(0, self.slots.shape)
+            return torch.baddbmm(self.first_bias, self.first * gates[:, None], read)
         weights = self.first * adjacency[self.owner].T[:, None]
         return torch.addmm(self.first_bias.flatten(0, 1), weights.flatten(0, 1), inputs).unflatten(
             0, weights.shape[:2]

@@ -43,13 +43,11 @@ class _GateSearch:
         network, rows = search.network, search.rows
         self.search, self.network, self.cross_fit = search, network, network.structure.cross_fit
         search.keep_predictor = not self.cross_fit
-        # How far the task's outputs are believed, so that an overfitted task has no say over the gates.
-        self.trust = nn.Parameter(torch.ones((), device=rows.device))
-        self.marginal = _marginal_outputs(rows)
+        self.task = TrustedTask(network, rows)
         gates = network.structure.gate_parameters()
-        shared = [*gates, network.log_variance, self.trust]
+        shared = [*gates, network.log_variance, self.task.trust]
         self.gates = search.optimizer(shared if self.cross_fit else gates, GATE_RATE)
-        self.halves = _halves(rows) if self.cross_fit else (rows, rows)
+        self.halves = halves_of(rows) if self.cross_fit else (rows, rows)
         roles = [(network, self.halves)]
         if self.cross_fit and len(rows) < ROWS_FOR_ONE_COPY:
             roles.append((copy.deepcopy(network, {id(p): p for p in shared}), self.halves[::-1]))
@@ -70,7 +68,7 @@ class _GateSearch:
         self._move_gates()
         self.network.freeze()
         if self.cross_fit and self.network.task is not None and not self.search.resuming:
-            close_detours(self.search, self.halves, self._trusted_losses)
+            close_detours(self.search, self.halves, self.task.row_losses)
         self.search.trace()
 
     def _warm_up(self) -> None:
@@ -135,21 +133,39 @@ class _GateSearch:
                     outputs = outputs_after_steps(network, twin.weights, steps, batch.features, edges)
                 else:
                     outputs = network(batch.features, edges)
-                losses["task"] = self._trusted_losses(outputs, batch.target).mean()
+                losses["task"] = self.task.row_losses(outputs, batch.target).mean()
             return losses
 
         return self.search.on_batch(losses, unseen)
 
     def _parts(self) -> list[Any]:
         copies = [[twin.network, twin.weights, twin.own, twin.other] for twin in self.copies]
-        return [copies, self.gates, self.trust]
+        return [copies, self.gates, self.task.trust]
 
-    def _trusted_losses(self, outputs: Tensor, target: Tensor | None) -> Tensor:
+
+class TrustedTask:
+    """The task's loss, with its outputs believed only so far that an overfitted task has no say."""
+
+    def __init__(self, network: Any, rows: Rows) -> None:
+        self.network, self.marginal = network, _marginal_outputs(rows)
+        self.trust = nn.Parameter(torch.ones((), device=rows.device))
+
+    def row_losses(self, outputs: Tensor, target: Tensor | None) -> Tensor:
         return self.network.task_losses(self.marginal + self.trust * (outputs - self.marginal), target)
 
+    def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
+        """The joint losses."""
+        losses = self.network.structure.losses(batch, edges)
+        if self.network.task is not None:
+            losses["task"] = self.row_losses(self.network(batch.features, edges), batch.target).mean()
+        return losses
 
-def _halves(rows: Rows) -> tuple[Rows, Rows]:
-    """Two random halves, each with half of every class."""
+
+def halves_of(rows: Rows) -> tuple[Rows, Rows]:
+    """Two halves that share no repeats and no stretch of a series; or else each with half of every class."""
+    if rows.repeats is not None or rows.order is not None:
+        folds = rows.folds(2, int(torch.randint(2**31 - 1, ())))
+        return rows.subset(folds[0]), rows.subset(folds[-1])
     order = torch.randperm(len(rows), device=rows.device)
     if rows.schema.classifies and rows.target is not None:
         order = order[rows.target[order].argsort(stable=True)]

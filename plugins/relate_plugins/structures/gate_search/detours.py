@@ -6,6 +6,7 @@ Only a refit shows that. Edges that help to reconstruct the data are never in qu
 """
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -39,24 +40,29 @@ def close_detours(search: Search, halves: tuple[Rows, Rows], row_losses: RowLoss
     if not ranked or steps < REFIT_STEPS / 4:
         return
 
-    def refitted_losses(closed: Tensor) -> Tensor:
-        trial = copy.deepcopy(network)
-        trial.freeze(Edges(network.adjacency * ~closed, network.target_edges))
-        _refit(search, trial, seen, steps)
-        with torch.no_grad():
-            return torch.cat(
-                [row_losses(trial(batch.features), batch.target) for batch in unseen.batches(512)]
-            )
-
-    with_all = refitted_losses(_marked([], network))
+    losses_without = functools.partial(refitted_losses, search, (seen, unseen), row_losses, steps)
+    with_all = losses_without(_marked([], network))
     for count in counts:
         closed = _marked(ranked[count:], network)
-        lost = refitted_losses(closed) - with_all
+        lost = losses_without(closed) - with_all
         affordable = lost.mean() <= price * (len(ranked) - count) + lost.std() / len(lost) ** 0.5
         if search.agreed(affordable.item):
             structure.close(closed)
             network.freeze()
             return
+
+
+def refitted_losses(
+    search: Search, halves: tuple[Rows, Rows], row_losses: RowLosses, steps: int, closed: Tensor
+) -> Tensor:
+    """Each row's loss in the second half, after a short refit on the first without the ``closed`` edges."""
+    trial = copy.deepcopy(search.network)
+    trial.freeze(Edges(trial.adjacency * ~closed, trial.target_edges))
+    _refit(search, trial, halves[0], steps)
+    with torch.no_grad():
+        return torch.cat(
+            [row_losses(trial(batch.features), batch.target) for batch in halves[1].batches(512)]
+        )
 
 
 def _task_edges(search: Search, rows: Rows, price: float) -> list[tuple[int, int]]:
