@@ -44,8 +44,8 @@ NOTHING = Size(0.0, 0.0, 0.0, left=0.0)
 def size_of(found: Neighbourhoods, first: int, second: int, shared: Sequence[int] = ()) -> Size:
     """Given the neighbours of both columns, and ``shared``.
 
-    A copy of one column would hide all its links. So where those all but fix a column, and little shows,
-    a pair is judged given the neighbours of the end that chose it; and two copies are judged alone.
+    A copy of one column would hide all its links, and so would many categories' combinations. If little
+    shows there, a pair is judged given the neighbours of the end that chose it, and two copies alone.
     """
     columns = found.columns
     rows = columns.usable(first, second)
@@ -63,14 +63,12 @@ def size_of(found: Neighbourhoods, first: int, second: int, shared: Sequence[int
             else _regressed(columns, first, second, others, rows)
         )
 
-    size = given([*found.chosen[first], *found.chosen[second], *shared])
-    if size.left > NEARLY_FIXED or size.evidence > found.threshold:
+    both = [*found.chosen[first], *found.chosen[second], *shared]
+    size, counted = given(both), not columns.series and all(columns.bases[j].discrete for j in both)
+    if size.evidence > found.threshold or (size.left > NEARLY_FIXED and not counted):
         return size
-    ends = [
-        found.chosen[end] for end, other in ((first, second), (second, first)) if other in found.chosen[end]
-    ]
-    if ends and not size.shows:
-        return max(map(given, ends), key=lambda one: one.evidence)
+    if ends := [found.chosen[a] for a, b in ((first, second), (second, first)) if b in found.chosen[a]]:
+        return size if size.shows and not counted else max(map(given, ends), key=lambda one: one.evidence)
     return alone if not size.left and (alone := given([])).association > 0.999 else size
 
 
