@@ -12,13 +12,18 @@ from benchmarks.datasets import upper
 from benchmarks.peers import fit_mlp
 
 
-def noise(part: str, rows: int, columns: str, seed: int) -> dict[str, float]:
-    rng = np.random.default_rng([seed, rows])
+def noise_table(rng: np.random.Generator, rows: int, columns: str) -> pd.DataFrame:
     X = datasets.numbered(rng.standard_normal((rows, 15)))
     if columns == "mixed":
         for name, levels in zip(X.columns, (2, 2, 2, 3, 3, 4, 6), strict=False):
             X[name] = rng.choice(list("abcdef")[:levels], rows)
         X["x14"], X["x15"] = np.exp(X.x14), X.x15.mask(rng.random(rows) < 0.1)
+    return X
+
+
+def noise(part: str, rows: int, columns: str, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng([seed, rows])
+    X = noise_table(rng, rows, columns)
     graph = relate.RelateClassifier(random_state=seed).fit(X, rng.integers(2, size=rows)).graph_
     return {"share_kept": upper(graph.adjacency()).mean()}
 

@@ -22,13 +22,6 @@ from relate.training.preparation import prepare
 from relate.training.steps import Descent, ShuffledBatches, descend
 from relate_plugins import DGAP, GAT
 
-# The short fit's steps are as large as the default's. In so few, gates close only if they start half
-# open and an edge is dear, so its graph says nothing about the default's.
-WIDE_FITS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "short": {"structure": DGAP(pretrain=False, sparsity=20), "max_steps": 70},
-}
-
 
 def peak_megabytes() -> float:
     if sys.platform == "linux":  # there getrusage starts from the peak of the parent process
@@ -54,7 +47,7 @@ def one_pass(rows: int, seed: int) -> dict[str, float]:
     start = time.process_time()
     data = prepare(X, y, validation_fraction=0.01, columns={}, device=torch.device("cpu"), seed=seed)
     encoded = time.process_time()
-    network = Network(data.fitting.schema, DGAP(), GAT())
+    network = Network(data.fitting.schema, DGAP(screen=False), GAT())
     network.structure.fit(data.fitting)
     descent, batches = Descent(network.parameters(), 0.005), ShuffledBatches(data.fitting, 256)
     for _ in range(math.ceil(len(data.fitting) / 256)):
@@ -67,11 +60,11 @@ def one_pass(rows: int, seed: int) -> dict[str, float]:
     }
 
 
-def wide(p: int, fit: str, seed: int) -> dict[str, float]:
+def wide(p: int, seed: int) -> dict[str, float]:
     """Fit on 8,000 of 10,000 rows, and write the report on the others."""
     X, y, truth = chains(10_000, p, seed)
     start = time.process_time()
-    model = relate.RelateRegressor(**WIDE_FITS[fit], random_state=seed).fit(X[:8000], y[:8000])
+    model = relate.RelateRegressor(random_state=seed).fit(X[:8000], y[:8000])
     figures = {"fit_seconds": time.process_time() - start, "fit_peak_megabytes": peak_megabytes()}
     figures |= {"edges": len(model.graph_.edges()), "f1": datasets.pair_f1(truth, model.graph_.adjacency())}
     start = time.process_time()
@@ -98,17 +91,14 @@ def growth(short: dict[str, float], long: dict[str, float]) -> dict[str, float]:
 
 
 def main() -> None:
-    options = harness.parser(__doc__, seeds=1)
-    options.add_argument(
-        "--wide", choices=WIDE_FITS, default="default", help="'default' takes most of an hour"
-    )
-    ledger = harness.Ledger("scaling", options.parse_args())
+    ledger = harness.Ledger("scaling", harness.parser(__doc__, seeds=1).parse_args())
     for seed in ledger.seeds:
         for rows in (100_000, 1_000_000):
             ledger.measure(in_fresh_process, part="long", rows=rows, seed=seed)
-        ledger.measure(in_fresh_process, part="wide", p=500, fit=ledger.options.wide, seed=seed)
+        for p in (250, 500):
+            ledger.measure(in_fresh_process, part="wide", p=p, seed=seed)
     ledger.print_means(["rows"], part="long")
-    ledger.print_means(["p", "fit"], part="wide")
+    ledger.print_means(["p"], part="wide")
     if "rows" in (table := ledger.table()) and table["rows"].nunique() == 2:
         means = table.groupby("rows").mean(numeric_only=True).to_dict("records")
         print(

@@ -22,12 +22,16 @@ from relate_plugins import DGAP
 #: Each graph, with the column that lds predicts.
 TARGETS = {"chains": "x3", "sachs": "erk", "asia": "dysp", "child": "Disease", "alarm": "BP"}
 STRUCTURES: dict[str, Any] = {
-    **{name: name for name in ("full", "neighborhood", "glasso", "pc", "notears-mlp", "gran-dag", "dgap")},
+    **{
+        name: name
+        for name in ("full", "neighborhood", "glasso", "pc", "notears-mlp", "gran-dag", "screen", "dgap")
+    },
+    "dgap:screen=false": DGAP(screen=False),
     "dgap:acyclic=true": DGAP(acyclic=True),
     **{name: name for name in ("ges", "notears", "lds")},
 }
 #: These draw no random numbers, so on a fixed table a second seed would only repeat the first.
-DETERMINISTIC = ("GraphicalLassoCV", "glasso", "neighborhood", "full", "pc", "ges", "notears")
+DETERMINISTIC = ("GraphicalLassoCV", "glasso", "neighborhood", "full", "pc", "ges", "notears", "screen")
 
 
 def graphical_lasso(table: pd.DataFrame, logarithms: bool) -> np.ndarray:

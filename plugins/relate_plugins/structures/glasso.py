@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from relate import RelateError
 from relate_plugins.structures.common.fit_once import FitOnce
-from relate_plugins.structures.common.matrix import Table
+from relate_plugins.structures.common.matrix import Design, Table
 from relate_plugins.structures.common.validation import check_number
 
 #: The penalties to try, as shares of the smallest that keeps no edge.
@@ -29,7 +29,8 @@ class GraphicalLasso(FitOnce):
     Parameters
     ----------
     penalty : float, optional
-        scikit-learn's ``alpha``. By default, the one whose graph has the best extended BIC.
+        scikit-learn's ``alpha``. By default, the one whose graph has the best extended BIC; of its
+        edges, only those are kept that are each worth the BIC's charge.
     gamma : float
         The extended BIC's extra charge for an edge, from 0 (the plain BIC) to 1.
     """
@@ -46,7 +47,9 @@ class GraphicalLasso(FitOnce):
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         design = table.design()
         correlation = design.covariance()
-        penalty = self._choose(correlation, table) if self.penalty is None else self.penalty
+        penalty = (
+            self._choose(correlation, table, self._price(design)) if self.penalty is None else self.penalty
+        )
         if (solution := _solve(correlation, penalty)) is None:
             raise RelateError(
                 f"glasso has no solution at penalty {penalty:g}, as some columns nearly determine each "
@@ -57,11 +60,19 @@ class GraphicalLasso(FitOnce):
             table.notices.append(f"glasso did not converge at penalty {penalty:.3g}; doubt its weak edges.")
         scale = np.sqrt(np.diag(precision))
         partial = design.largest(precision / np.outer(scale, scale)).clip(max=1)
-        return partial, partial > 0
+        if self.penalty is not None:
+            return partial, partial > 0
+        # The penalty that lets the last weak edge in lets many false ones in before it.
+        return partial, _statistics(design, (precision != 0) & ~np.eye(len(scale), dtype=bool)) > self._price(
+            design
+        )
 
-    def _choose(self, correlation: np.ndarray, table: Table) -> float:
+    def _price(self, design: Design) -> float:
+        rows, variables = design.values.shape
+        return math.log(rows) + 4 * self.gamma * math.log(variables)
+
+    def _choose(self, correlation: np.ndarray, table: Table, price: float) -> float:
         rows, penalties = len(table.values), max(np.abs(np.triu(correlation, 1)).max(), 1e-6) * PATH
-        price = math.log(rows) + 4 * self.gamma * math.log(len(correlation))
         best, least, idle, last = penalties[0], math.inf, 0, None
         for penalty in penalties:
             if (solution := _solve(correlation, penalty)) is None:
@@ -95,8 +106,23 @@ def _solve(correlation: np.ndarray, penalty: float) -> tuple[np.ndarray, int] | 
             return None
 
 
+def _statistics(design: Design, support: np.ndarray) -> np.ndarray:
+    """Each pair of columns' largest chi-squared in an unpenalised refit, allowing for heavy tails."""
+    precision = np.linalg.inv(_refitted(design.covariance(), support))
+    scale = np.sqrt(np.diag(precision))
+    shares = np.square(precision / np.outer(scale, scale) * support).clip(max=1 - RIDGE)
+    squares = np.square(design.values @ (precision / scale))  # of each variable's standardised residual
+    excess = np.maximum(squares.T @ squares / len(squares) / (1 + 2 * shares), 1)
+    return design.largest(-len(squares) * np.log1p(-shares) / excess)
+
+
 def _refitted_log_determinant(correlation: np.ndarray, support: np.ndarray) -> float:
-    """Of the likeliest covariance with this graph. Times the rows, it is the deviance less a constant."""
+    """Times the rows, it is the deviance less a constant."""
+    return float(np.linalg.slogdet(_refitted(correlation, support))[1])
+
+
+def _refitted(correlation: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """The likeliest covariance with this graph."""
     observed = correlation + RIDGE * np.eye(len(correlation))
     fitted = observed.copy()
     for _ in range(MOST_ITERATIONS):
@@ -107,4 +133,4 @@ def _refitted_log_determinant(correlation: np.ndarray, support: np.ndarray) -> f
             fitted[node, node] = observed[node, node]
         if np.abs(fitted - before).max() < 1e-5:
             break
-    return float(np.linalg.slogdet(fitted)[1])
+    return fitted

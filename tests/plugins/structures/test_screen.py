@@ -1,0 +1,114 @@
+"""The closed-form structure, and the dgap that starts from it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import relate
+from relate.testing import simulate
+from relate_plugins import DGAP, Screen
+from relate_plugins.structures.common.reconstruction import Reconstruction
+from tests import samples
+
+pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
+
+
+def pairs(X, structure="screen", **settings):
+    return samples.pairs_of(relate.learn_graph(X, structure, random_state=0, **settings).edges())
+
+
+def named(*texts):
+    return {frozenset(text.split()) for text in texts}
+
+
+@pytest.mark.parametrize(
+    "name", ["chains", "spread", "series", "walks", "linked-series", "repeats", "sorted"]
+)
+def test_finds_the_planted_graph(name):
+    case = simulate(name)
+    pd.testing.assert_frame_equal(relate.learn_graph(case.X, "screen").adjacency(), case.dependence)
+
+
+def test_takes_every_kind_of_column():
+    table = samples.messy_table(600)
+    noise = np.random.default_rng(1).standard_normal((600, 3))
+    table["vector"] = list(noise + np.outer(table.flag, [1.0, 0.0, -1.0]))
+    assert pairs(table) == named("size twin", "size label", "colour label", "size colour", "flag vector")
+
+
+def test_finds_a_rare_category_and_both_parents_of_a_child():
+    rng = np.random.default_rng(0)
+    rare, other, flip, free = rng.random((4, 4000)) < np.c_[[0.01, 0.06, 0.05, 0.5]]
+    X = pd.DataFrame(
+        {"a": rare, "b": other, "either": rare | other, "test": (rare | other) ^ flip, "c": free}
+    )
+    assert pairs(X) == named("a either", "b either", "a b", "either test")
+
+
+def test_a_copy_does_not_hide_its_columns_other_links():
+    a, noise = np.random.default_rng(0).standard_normal((2, 400))
+    edges = relate.learn_graph(pd.DataFrame({"a": a, "copy": -a, "b": a + noise}), "screen").edges()
+    assert edges.target.tolist() == ["copy", "b"]
+    assert edges.association[1] == pytest.approx(0.5**0.5, abs=0.05)
+
+
+def test_few_tables_of_awkward_noise_have_any_edge():
+    found = 0
+    for rng in map(np.random.default_rng, range(30)):
+        X = pd.DataFrame({"heavy": rng.standard_cauchy(120), "skewed": rng.lognormal(0, 2, 120)})
+        X["zeros"], X["rare"] = rng.poisson(0.2, 120) * rng.random(120), rng.random(120) < 0.04
+        X["many"], X["gaps"] = (
+            rng.choice([*"abcdefghijkl"], 120),
+            np.where(rng.random(120) < 0.5, np.nan, rng.random(120)),
+        )
+        found += bool(pairs(X))
+    assert found <= 3
+
+
+def test_sparsity_asks_for_more_evidence():
+    a, b, c = np.random.default_rng(0).standard_normal((3, 500))
+    X = pd.DataFrame({"a": a, "b": 2 * a + b, "c": 0.3 * a + c})
+    assert pairs(X) == named("a b", "a c") > pairs(X, Screen(sparsity=10)) == named("a b")
+    with pytest.raises(relate.RelateError, match="screen's sparsity must be a number from 0 up"):
+        pairs(X, Screen(sparsity=-1))
+
+
+def test_the_gates_open_what_the_screen_cannot_see():
+    X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(2000, 6)), columns=list("abcdef"))
+    X["c"] = X.a ^ X.b
+    edges = relate.learn_graph(X, random_state=0).edges()
+    assert not pairs(X) and samples.pairs_of(edges) == named("a b", "a c", "b c")
+    np.testing.assert_allclose(edges.dependence, 2 * np.log(2), rtol=0.01)
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_the_targets_pairs_are_open_before_any_step(classifies):
+    case = simulate("products", rows=3000)
+    y = case.y + 2 * case.X.x5 + 2 * case.X.x6  # which interact only on the scale of probabilities
+    estimator = relate.RelateClassifier if classifies else relate.RelateRegressor
+    graph = estimator(max_steps=2, random_state=0).fit(case.X, y > 0 if classifies else y).graph_
+    assert samples.pairs_of(graph.edges()) == named("x1 x2", "x3 x4")
+
+
+def test_networks_on_candidates_equal_those_on_every_pair():
+    rows, graph = samples.mixed_rows(20), samples.random_graphs(1)[0].requires_grad_()
+    sources, features = (graph + samples.random_graphs(1, seed=1)[0]) > 0, rows.batch().features
+    few, every = (
+        samples.scrambled(Reconstruction(samples.NODES, rows.schema.width, 4, sources=marks))
+        for marks in (sources, None)
+    )
+    weights = torch.zeros_like(every.first).scatter_add(
+        2, few.slots[:, None].expand_as(few.first), few.first * few.filled[:, None]
+    )
+    every.load_state_dict(few.state_dict() | {"first": weights})
+    assert few.first.numel() < every.first.numel()
+    samples.assert_same_values_and_gradients(few(features, graph), every(features, graph), [graph])
+    torch.testing.assert_close(
+        *(net.deletion_losses(features, graph, graph.nonzero()) for net in (few, every))
+    )
+
+
+def test_screen_false_gives_every_pair_a_gate_that_starts_open():
+    X = np.random.default_rng(0).standard_normal((100, 5))
+    assert (len(pairs(X, DGAP(), max_steps=6)), len(pairs(X, DGAP(screen=False), max_steps=6))) == (0, 10)
