@@ -54,10 +54,11 @@ def basis_of(kind: str, cells: np.ndarray) -> Basis:
     if cells.ndim == 2 and kind == "categorical" and np.isin(cells, (0, 1)).all():
         cells = cells.argmax(1)
     elif cells.ndim == 2 and len(cells):
-        cells = _components(cells.astype(float))
-        if cells.shape[1] > 1:
-            return _placed(seen, cells.T, np.zeros((0, 1)), np.zeros(len(cells), int))
-        cells, kind = cells.sum(1), "numeric"  # such as a belief about two categories
+        # Beliefs get no curves: their fine detail, near 0 and 1, tells only of the encoder that gave them.
+        believed = kind == "categorical" and cells.min() >= 0
+        entropy = _entropy(cells.mean(0)) if believed else np.inf
+        values = _components(cells.astype(float)).T
+        return _placed(seen, values, np.zeros((0, 1)), np.zeros(len(cells), int), entropy=entropy)
     distinct, first, codes, counts = np.unique(
         cells.ravel(), return_index=True, return_inverse=True, return_counts=True
     )

@@ -165,7 +165,7 @@ def ridged(gram: np.ndarray) -> np.ndarray:
 
 def _is_clock(basis: Basis) -> bool:
     codes = (basis.codes if basis.observed is None else basis.codes[basis.observed]).astype(np.int64)
-    if len(basis.values) > 1 or len(codes) < 3:
+    if not len(basis.table) or len(codes) < 3:
         return False
     steps = np.diff(basis.values[0][basis.observed].ravel() if basis.ordered else codes)
     if basis.ordered and ((steps >= 0).all() or (steps <= 0).all()):

@@ -112,7 +112,7 @@ def test_gates_alone_get_the_default_search_and_its_flags_count(table, flag):
 
 @pytest.mark.parametrize(
     ("structure", "tested", "measured"),
-    [("dgap", 3, True), ("glasso", 3, False), ("full", 0, False), ("lds", 0, False)],
+    [("dgap", 3, True), ("glasso", 3, True), ("full", 0, True), ("lds", 0, True), ("fixed", 0, False)],
 )
 def test_a_graph_says_what_it_tested_and_measured(table, structure, tested, measured, tmp_path):
     fit(table, structure).save(tmp_path / "model")

@@ -58,7 +58,7 @@ def test_categories_give_twice_their_mutual_information_and_no_more_than_they_ho
 @pytest.mark.parametrize("kind", ["number", "category", "flag"])
 def test_copies_have_an_association_of_one_however_many_there_are(kind):
     a = normal(2, 200, "a").a
-    a = {"number": a, "category": a.round().astype(str), "flag": a > 1}[kind]
+    a = {"number": a, "category": "level " + a.round().astype(int).astype(str), "flag": a > 1}[kind]
     found = figures(pd.DataFrame({"a": a, "b": a, "c": a.mask(a.index % 7 == 0)}), "full")
     np.testing.assert_allclose(found.association, 1, atol=1e-3)
 
@@ -120,7 +120,7 @@ def test_the_classes_dependence_adds_up():
     structure = DGAP(per_class=True, required=[("a", "b")])
     graph = relate.RelateClassifier(structure, "mlp", max_steps=10, random_state=0).fit(X, y).graph_
     edge, whole = graph.edges(True).iloc[0], graph.edges().iloc[0]
-    assert edge.dependence == pytest.approx(-np.log(0.36) / 3, rel=0.1)
+    assert edge.dependence == pytest.approx(-np.log(1 - X.a[y].corr(X.b[y]) ** 2) / 3, rel=0.03)
     assert whole.dependence == pytest.approx(-np.log(0.36), rel=0.1)
     assert whole.association == pytest.approx(0.8, abs=0.04)
 

@@ -16,7 +16,7 @@ def table():
     X["skewed"] = np.exp(2 * rng.standard_normal(600))
     X["total"] = X.a + 2 * X.skewed
     X["feet"] = (X.metres * 3.28 + 1).mask(rng.random(600) < 0.2)
-    X["c1"], X["c2"] = X.c + 0.15 * rng.standard_normal((2, 600))
+    X["c1"], X["c2"] = X.c.to_numpy() + 0.15 * rng.standard_normal((2, 600))
     X["mix"] += X.d + X.e
     X["town"] = rng.choice([*"pqrs"], 600)
     X["code"] = X.town.map({"p": "z9", "q": "a1", "r": "k4", "s": "b2"})

@@ -19,6 +19,6 @@ def test_measuring_a_few_edges_at_a_time_changes_nothing(table, monkeypatch):
 def test_task_use_that_would_take_too_long_is_left_out_with_a_notice(table, monkeypatch):
     monkeypatch.setattr(effects, "MOST_TASK_WORK", 100)
     with pytest.warns(relate.RelateWarning, match="task_use is not measured: deleting each of 6 edges"):
-        edges = relate.fit(table, "y", max_steps=20, random_state=0).graph_.edges()
+        edges = relate.fit(table, "y", structure="full", max_steps=20, random_state=0).graph_.edges()
     assert edges.task_use.isna().all()
     assert edges.dependence.notna().all()

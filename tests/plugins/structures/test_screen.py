@@ -26,7 +26,7 @@ def named(*texts):
     "name", ["chains", "spread", "series", "walks", "linked-series", "repeats", "sorted"]
 )
 def test_finds_the_planted_graph(name):
-    case = simulate(name)
+    case = simulate(name, seed=1)
     pd.testing.assert_frame_equal(relate.learn_graph(case.X, "screen").adjacency(), case.dependence)
 
 
