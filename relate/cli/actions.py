@@ -36,6 +36,7 @@ def fit_model(dataset: Dataset, training: Training, seed: int, quiet: bool) -> A
         problem=dataset.problem,
         groups=None if dataset.groups is None else dataset.groups[fitting],
         interventions=None if dataset.interventions is None else dataset.interventions[fitting],
+        time=dataset.time,
         structure=structure,
         task=task,
         max_steps=training.max_steps,

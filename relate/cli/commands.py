@@ -92,9 +92,7 @@ def report(
     relate report adult.csv.gz --target income --split split --drop fnlwgt
     """
     check_output(output, (".html", ".htm", ".json"), inputs=[data, model])
-    if model and (
-        columns != Columns() or training != Training() or splitting.group or splitting.interventions
-    ):
+    if model and (columns != Columns() or training != Training() or splitting != Splitting(splitting.split)):
         raise RelateError(
             "A saved model is not fitted again; leave out --model or the options that shape a fit."
         )

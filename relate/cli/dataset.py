@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,15 @@ import pandas as pd
 from relate.cli import table_file
 from relate.cli.options import Columns, Reading, Splitting
 from relate.data import cells
+from relate.data.kinds import choose_columns
 from relate.data.target import guess_problem, rows_with_target
 from relate.errors import RelateError, listing, warn
 
+if TYPE_CHECKING:  # it loads scikit-learn, which a mistake in the options should not wait for
+    from relate.data.row_dependence import RowDependence
+
 _FEWEST_ROWS = 20
-_SET_ASIDE = 0.2
+_SET_ASIDE_ONE_IN = 5
 _PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
@@ -34,6 +38,8 @@ class Dataset:
     aside: pd.Series | None = None
     #: For each row, the features that an experiment set. It may hold rows that were since left out.
     interventions: pd.Series | None = None
+    #: The column of X that gives the rows' order.
+    time: str | None = None
 
     def as_given(self, wanted: list[int]) -> Self:
         """The dataset itself, once the wanted rows are known to be in it."""
@@ -45,8 +51,6 @@ class Dataset:
 
     def set_aside(self, seed: int, wanted: list[int]) -> Self:
         """The dataset with rows for the report, among them the wanted ones."""
-        from relate.data.splitting import split_rows
-
         self.as_given(wanted)
         if self.aside is not None:
             if not self.aside.any():
@@ -59,12 +63,27 @@ class Dataset:
                     f"explained; choose one of those, such as {self.aside.idxmax()}."
                 )
             return self._with_aside(self.aside)
-        labels = self.y if self.problem == "classification" else None
-        positions = split_rows(len(self.y), _SET_ASIDE, labels=labels, groups=self.groups, seed=seed)[1]
-        aside = pd.Series(self.y.index.isin([*self.y.index[positions], *wanted]), index=self.y.index)
-        if self.groups is not None:
-            aside = self.groups.isin(self.groups[aside])
-        return self._with_aside(aside)
+        dependence = self._dependence()
+        if dependence.order is not None and (self.groups is None or self.time is not None):
+            blocks = dependence.units(_SET_ASIDE_ONE_IN)
+            positions = np.flatnonzero(blocks == blocks.max())
+            warn("The rows are a series, so the latest fifth of them is set aside.")
+        else:
+            labels = self.y if self.problem == "classification" else None
+            positions = dependence.split(1 / _SET_ASIDE_ONE_IN, labels=labels, seed=seed)[1]
+        aside = self.y.index.isin([*self.y.index[positions], *wanted])
+        if dependence.repeats is not None:
+            aside = np.isin(dependence.repeats, dependence.repeats[aside])
+        return self._with_aside(pd.Series(aside, index=self.y.index))
+
+    def _dependence(self) -> "RowDependence":
+        from relate.data.row_dependence import find_row_dependence
+
+        features, time = (
+            (self.X, None) if self.time is None else (self.X.drop(columns=self.time), self.X[self.time])
+        )
+        used = list(choose_columns(features, **self.column_settings)[0])
+        return find_row_dependence(features[used], self.y, groups=self.groups, time=time)
 
     def _with_aside(self, aside: pd.Series) -> Self:
         keep = pd.Series(True, index=self.y.index)
@@ -117,12 +136,14 @@ def read_dataset(
             f"Name the column to predict with --target; the columns are {listing(table.columns, 50)}."
         )
     given = {"target": target, "split": splitting.split, "group": splitting.group}
-    given["interventions"] = splitting.interventions
+    given |= {"time": splitting.time, "interventions": splitting.interventions}
     roles = {
         role: table_file.find_column(table, name, role) for role, name in given.items() if name is not None
     }
     if len(set(roles.values())) < len(roles):
-        raise RelateError("--target, --split, --group and --interventions must name different columns.")
+        raise RelateError(
+            "--target, --split, --group, --time and --interventions must name different columns."
+        )
     target, settings = roles["target"], table_file.column_settings(table, columns)
     if target in settings["drop"]:
         raise RelateError(f"Column {target!r} is the target, so it cannot be dropped.")
@@ -141,12 +162,14 @@ def read_dataset(
         warn(f"The target's {listing(marks)} is taken as a class; empty those cells if it means unknown.")
     X = table.drop(columns=list(roles.values()))
     settings = {option: [name for name in names if name in X.columns] for option, names in settings.items()}
+    if (time := roles.get("time")) is not None:
+        X = X.assign(**{time: table[time]})
     groups = table[roles["group"]] if "group" in roles else None
     aside = _given_split(table[roles["split"]], groups) if "split" in roles else None
     if aside is None:
         _point_out_split(X.drop(columns=settings["drop"]))
     were_set = _named_columns(table[roles["interventions"]], X) if "interventions" in roles else None
-    return Dataset(X, table[target], str(problem), settings, groups, aside, were_set)
+    return Dataset(X, table[target], str(problem), settings, groups, aside, were_set, time)
 
 
 def _named_columns(column: pd.Series, X: pd.DataFrame) -> pd.Series:

@@ -57,6 +57,9 @@ class Splitting:
     group: Annotated[str | None, _text("COL", "A column whose groups, such as patients, stay together.")] = (
         None
     )
+    time: Annotated[
+        str | None, _text("COL", "A column of dates or numbers that puts the rows in order, as a series.")
+    ] = None
     interventions: Annotated[
         str | None,
         _text("COL", "A column that names, in each row, the columns that an experiment set, if any."),

@@ -1,7 +1,7 @@
 """Rows that are not independent of each other: noticing them, and splitting so that none leaks."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from relate.errors import RelateError, listing
 
 #: The stretches of time into which a series is cut, to be dealt out whole.
 BLOCKS = 20
+NOT_INDEPENDENT = "The rows are not independent"
 _MOST_SERIES_ROWS = 50_000
 
 
@@ -28,10 +29,6 @@ class RowDependence:
     order: np.ndarray | None = None
     #: What was noticed, as opposed to given.
     notices: tuple[str, ...] = ()
-
-    def subset(self, positions: np.ndarray) -> Self:
-        repeats, order = (None if part is None else part[positions] for part in (self.repeats, self.order))
-        return type(self)(len(np.arange(self.count)[positions]), repeats, order)
 
     def units(self, blocks: int = BLOCKS) -> np.ndarray:
         """For each row, the number from 0 of what it stays with: its block of time, its repeats or itself."""
@@ -90,7 +87,7 @@ def find_row_dependence(
     if groups is None and repeats is not None:
         originals = np.unique(repeats, return_index=True)[1]
         notices.append(
-            f"The rows are not independent: {count - len(originals):,} of {count:,} repeat another, more "
+            f"{NOT_INDEPENDENT}: {count - len(originals):,} of {count:,} repeat another, more "
             "than chance explains. Repeats stay together in every split, and count once as evidence."
         )
     if time is not None:
@@ -103,12 +100,21 @@ def find_row_dependence(
         # One series among independent columns has nothing to be mistaken for a relation with.
         if len(found := np.flatnonzero(series_columns(codes[:, rows], ordered, within))) > 1:
             notices.append(
-                f"The rows are not independent: in {source}, {listing([names[j] for j in found], 3)} follow "
+                f"{NOT_INDEPENDENT}: in {source}, {listing([names[j] for j in found], 3)} follow "
                 "on from the row before. They are taken as a series, and split in blocks of time; the "
                 "option time names another order."
             )
             return RowDependence(count, repeats, _places(times), tuple(notices))
     return RowDependence(count, repeats, None, tuple(notices))
+
+
+def rows_also_in(features: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """Which rows are copies of one of the others, as opposed to the same by chance."""
+    both = pd.concat([features, others], ignore_index=True)
+    copies = find_copies(np.stack([_codes(column)[0] for _, column in both.items()]))
+    if copies is None:
+        return np.zeros(len(features), dtype=bool)
+    return np.isin(copies[: len(features)], copies[len(features) :])
 
 
 def places_in_time(time: pd.Series) -> np.ndarray:

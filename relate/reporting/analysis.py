@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from relate.data.row_dependence import NOT_INDEPENDENT
 from relate.drawing.ring import ring_order
 from relate.explaining.predictor import Predictor
 from relate.reporting import choosing_graphs, verdicts
@@ -61,8 +62,7 @@ def analyse(
     choosing_graphs.check_given(given, model.names)
     standing = Standing(notes=["The model was not scored, because no target was given."])
     if inputs.y is not None:
-        train = None if inputs.train is None or inputs.train[1] is None else inputs.train
-        standing = measure_standing(model, (inputs.frame, inputs.y), train, inputs.seed)
+        standing = measure_standing(model, inputs)
 
     rng = np.random.default_rng(inputs.seed)
     shuffled = rng.permutation(len(inputs.frame))
@@ -101,8 +101,14 @@ def analyse(
         pairs=verdicts.ranked(table),
         method_columns=columns,
         ring=_ring(table, model.names),
-        notices=(*notices, *further),
+        notices=(*notices, *further, *_row_notices(model, inputs, notices)),
     )
+
+
+def _row_notices(model: Predictor, inputs: Inputs, given: Sequence[str]) -> Sequence[str]:
+    """That the rows are not independent, unless a fit has said so."""
+    said = [*given, *getattr(model.final, "notices_", ())]
+    return () if any(notice.startswith(NOT_INDEPENDENT) for notice in said) else inputs.dependence.notices
 
 
 def _locality(comparison: Comparison, methods: Mapping[str, Measurement]) -> Locality:

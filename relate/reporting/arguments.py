@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from relate.concepts.model import ConceptModel
+from relate.data.frames import as_frame, similar_column
+from relate.data.kinds import choose_columns
+from relate.data.row_dependence import RowDependence, find_row_dependence
 from relate.data.target import read_target
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
@@ -22,6 +25,8 @@ class Inputs:
     frame: pd.DataFrame
     labels: pd.Index
     y: pd.Series | None
+    #: The repeats and the order in time of ``frame``'s rows.
+    dependence: RowDependence
     held_out: bool
     train: tuple[pd.DataFrame, pd.Series | None] | None
     #: The positions of the rows that the user asked to see.
@@ -55,10 +60,12 @@ class Inputs:
                 raise RelateError("train must be the pair (X_train, y_train).")
             fitted = model.frame(train[0], "training table").reset_index(drop=True)
             train = fitted, _target(train[1], len(fitted), "training target")
+        y = _target(y, len(frame), "target")
         return cls(
             frame=frame.reset_index(drop=True),
             labels=frame.index,
-            y=_target(y, len(frame), "target"),
+            y=y,
+            dependence=find_row_dependence(columns_in_use(frame), y, time=_time(model, X)),
             train=train,
             rows=None if rows is None else _positions(rows, frame.index),
             concept_labels=None if concept_labels is None else _concepts(model, concept_labels, len(frame)),
@@ -74,6 +81,24 @@ class Inputs:
     @property
     def reference_name(self) -> str:
         return "rows given" if self.train is None else "training rows"
+
+
+def columns_in_use(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without identifiers, which a model may be given but which hide repeated rows."""
+    try:
+        return frame[list(choose_columns(frame)[0])]
+    except RelateError:
+        return frame
+
+
+def _time(model: Predictor, X: Any) -> pd.Series | None:
+    """The column by which one of relate's own models ordered its rows, if these rows have it."""
+    name = None if model.network is None else getattr(model.final, "time", None)
+    if name is None or not hasattr(X, "columns"):
+        return None
+    table = as_frame(X)
+    found = str(name) if str(name) in table else similar_column(table, str(name))
+    return table[found] if found is not None and table[found].nunique() > 1 else None
 
 
 def _target(y: Any, count: int, what: str) -> pd.Series | None:

@@ -10,20 +10,20 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss
-from sklearn.model_selection import KFold
 
 from relate.data import cells
 from relate.data.encoding import Encoding, choose_columns
+from relate.data.row_dependence import RowDependence, rows_also_in
 from relate.data.splitting import split_rows
 from relate.errors import RelateError, RelateWarning, listing
 from relate.explaining.predictor import Predictor
+from relate.reporting.arguments import Inputs, columns_in_use
+from relate.reporting.leads import lead
 from relate.results.metrics import prediction_scores
 
 FOLDS = 5
 _MOST_FITTING_ROWS = 20_000
 _FEWEST_ROWS = 10
-
-Labelled = tuple[pd.DataFrame, pd.Series]
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,15 @@ class Standing:
     lead_over_linear: float = np.nan
     lead_over_guess: float = np.nan
     notes: list[str] = field(default_factory=list)
+    #: How many rows that were said to be held out are copies of training rows, and the scores without them.
+    copied: int = 0
+    scores_without_copies: dict[str, float] = field(default_factory=dict)
 
 
-def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None, seed: int) -> Standing:
-    frame, y = scored
+def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
+    frame, y, dependence, seed = inputs.frame, inputs.y, inputs.dependence, inputs.seed
+    assert y is not None
+    train = None if inputs.train is None or inputs.train[1] is None else inputs.train
     if len(frame) < _FEWEST_ROWS:
         return Standing(notes=[f"The model was not scored, because that takes at least {_FEWEST_ROWS} rows."])
     if not model._source.supervised:
@@ -56,7 +61,8 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
     truth, notes = encode_target(y, classes), []
     if train is None:
         linear, known = np.zeros(predicted.shape), truth
-        for fitting, rest in KFold(FOLDS, shuffle=True, random_state=seed).split(frame):
+        for rest in dependence.folds(FOLDS, seed):
+            fitting = np.delete(np.arange(len(frame)), rest)
             linear[rest] = _linear(frame.iloc[fitting], truth[fitting], frame.iloc[rest], len(classes), seed)
         notes.append(
             f"With no training rows given, the linear model is cross-validated on these, in {FOLDS} folds."
@@ -78,21 +84,48 @@ def measure_standing(model: Predictor, scored: Labelled, train: Labelled | None,
             else ("Linear regression", "Guessing the mean")
         ),
     ]
-    scores = {}
-    for name, values in zip(names, (predicted, linear, guess), strict=True):
+
+    def scored(values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
         every = (
-            prediction_scores(truth, probabilities=values, classes=range(len(classes)))
+            prediction_scores(truth[rows], probabilities=values[rows], classes=range(len(classes)))
             if classes
-            else prediction_scores(truth, values=values)
+            else prediction_scores(truth[rows], values=values[rows])
         )
-        scores[name] = {metric: every[metric] for metric in metrics}
+        return {metric: every[metric] for metric in metrics}
+
+    scores = {name: scored(values) for name, values in zip(names, (predicted, linear, guess), strict=True)}
     if model._decides:  # at its own threshold, which need not be one half
         scores[names[0]]["accuracy"] = float(
             np.mean(encode_target(pd.Series(model.predict(frame)), classes) == truth)
         )
+    copied = _copied_from_training(inputs)
     return Standing(
-        scores, _lead(truth, predicted, linear, metrics), _lead(truth, predicted, guess, metrics), notes
+        scores,
+        lead(truth, predicted, linear, metrics, dependence),
+        lead(truth, predicted, guess, metrics, dependence),
+        [*notes, *_allowances(dependence)],
+        int(copied.sum()),
+        scored(predicted, ~copied) if copied.any() and (~copied).sum() >= _FEWEST_ROWS else {},
     )
+
+
+def _copied_from_training(inputs: Inputs) -> np.ndarray:
+    if not inputs.held_out or inputs.train is None:
+        return np.zeros(len(inputs.frame), dtype=bool)
+    fitted = columns_in_use(inputs.train[0])
+    return rows_also_in(inputs.frame[fitted.columns], fitted)
+
+
+def _allowances(dependence: RowDependence) -> list[str]:
+    notes = []
+    if dependence.repeats is not None:
+        notes.append("In comparing the model with the baselines, repeats of a row count once.")
+    if dependence.order is not None:
+        notes.append(
+            "These rows are a series, so a lead over a baseline counts only if the model also follows the "
+            "changes from one row to the next."
+        )
+    return notes
 
 
 def _predictions(
@@ -166,32 +199,3 @@ def _logistic(
         1 if len(present) == 1 else LogisticRegression(C=strength).fit(inputs, y).predict_proba(new)
     )
     return chances / chances.sum(1, keepdims=True)
-
-
-def _lead(truth: np.ndarray, model: np.ndarray, other: np.ndarray, metrics: list[str]) -> float:
-    """The larger lead on AUC and on the loss, so that poor calibration is not mistaken for guessing."""
-    gains = []
-    if "rmse" in metrics:
-        gains.append((other - truth) ** 2 - (model - truth) ** 2)
-    if "log_loss" in metrics:
-        at = np.arange(len(truth)), truth
-        gains.append(np.log(model[at].clip(1e-15) / other[at].clip(1e-15)))
-    if "auc" in metrics and len(np.unique(truth)) > 1:
-        gains.append(_auc_by_row(truth, model) - _auc_by_row(truth, other))
-    return max((float(g.mean() / max(g.std(ddof=1) / len(g) ** 0.5, 1e-300)) for g in gains), default=np.nan)
-
-
-def _auc_by_row(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Values whose mean is the AUC, and whose standard error is DeLong's."""
-    parts = []
-    for label in np.unique(truth):
-        inside, values, part = truth == label, scores[:, label], np.zeros(len(truth))
-        ranks = rankdata(values)
-        beats = (ranks[inside] - rankdata(values[inside])) / (~inside).sum()
-        beaten = 1 - (ranks[~inside] - rankdata(values[~inside])) / inside.sum()
-        part[inside], part[~inside] = (
-            (beats - beats.mean()) / inside.mean(),
-            (beaten - beats.mean()) / (~inside).mean(),
-        )
-        parts.append(part + beats.mean())
-    return np.mean(parts, axis=0)

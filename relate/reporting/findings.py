@@ -40,6 +40,16 @@ def cautions(model: Predictor, standing: Standing, scale: OutputScale, count: in
     if not standing.scores:
         return
     metric, (own, linear, guess) = _main_scores(standing)
+    if standing.copied:
+        rest = next(iter(standing.scores_without_copies.values()), None)
+        yield Finding(
+            "model",
+            "model",
+            f"{standing.copied:,} of the {count:,} held-out rows are copies of training rows.",
+            f"So its {metric} of {own} may only show that it remembers them"
+            + ("" if rest is None or pd.isna(rest) else f"; on the other rows it is {fixed(rest)}")
+            + ". Split the table so that repeats stay together.",
+        )
     if not standing.lead_over_guess >= CLEAR_LEAD:
         yield Finding(
             "model",

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 import relate
 from relate.interfaces import registry
 from relate.reporting import measuring
-from relate.reporting.baseline import _auc_by_row
+from relate.reporting.leads import _auc_by_row
 from relate.reporting.page import fixed
 from relate_plugins.explainers.shapley.explainer import SHAP
 from relate_plugins.structures.dgap import DGAP
