@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from relate.interfaces.structure import StructureModule as StructureModule
     from relate.interfaces.structure import TrainsGraph as TrainsGraph
     from relate.interfaces.task import Attends as Attends
+    from relate.interfaces.task import Averages as Averages
     from relate.interfaces.task import Decomposes as Decomposes
     from relate.interfaces.task import HasLinearLayers as HasLinearLayers
     from relate.interfaces.task import Task as Task
@@ -85,7 +86,7 @@ _EXPORTS = {
         "StructureModule",
         "TrainsGraph",
     ],
-    "interfaces.task": ["Attends", "Decomposes", "HasLinearLayers", "Task"],
+    "interfaces.task": ["Attends", "Averages", "Decomposes", "HasLinearLayers", "Task"],
     "loading": ["load"],
     "reporting.building": ["report"],
     "reporting.document": ["Report"],

@@ -24,5 +24,6 @@ from relate_plugins.structures import Screen as Screen
 from relate_plugins.tasks import GAT as GAT
 from relate_plugins.tasks import GCN as GCN
 from relate_plugins.tasks import MLP as MLP
+from relate_plugins.tasks import Linear as Linear
 from relate_plugins.tasks import Pairwise as Pairwise
 from relate_plugins.tasks import PaperGAT as PaperGAT

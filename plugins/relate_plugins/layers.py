@@ -1,16 +1,22 @@
 """Layers that give every node its own weights.
 
 Their tensors are ``[nodes, channels, rows]``. With the rows last, every elementwise operation runs
-over long contiguous stretches, and mixing nodes is one matrix product.
+over long contiguous stretches, and mixing nodes is one matrix product. A network with several members
+has a node for each column and member, with a column's members side by side.
 """
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from relate import Schema
 
 #: The nodes that a tensor holds, where it does not hold them all.
 Nodes = list[int] | Tensor | None
+#: A product with a graph goes edge by edge from this many nodes for each edge of a node.
+SPARSE_FROM = 24
 
 
 def pick(values: Tensor, nodes: Nodes) -> Tensor:
@@ -34,26 +40,29 @@ class ColumnEmbedding(nn.Module):
 
     amplitude: Tensor
 
-    def __init__(self, schema: Schema, outputs: int, waves: int = 16) -> None:
+    def __init__(self, schema: Schema, outputs: int, waves: int = 16, members: int = 1) -> None:
         super().__init__()
-        numeric = torch.tensor([node.kind == "numeric" for node in schema.nodes])
+        self.members, nodes = members, [node for node in schema.nodes for _ in range(members)]
+        numeric = torch.tensor([node.kind == "numeric" for node in nodes])
         waves *= bool(numeric.any())
-        frequency = torch.logspace(-0.3, 1.6, waves).repeat(len(schema), 1)[..., None]
+        frequency = torch.logspace(-0.3, 1.6, waves).repeat(len(nodes), 1)[..., None]
         self.frequency = nn.Parameter(frequency)
         self.phase = nn.Parameter(torch.rand_like(frequency) * 2 * torch.pi)
         # Fast waves are faint, so that they are not the first thing that fits a small table. A column
         # that needs fine detail, such as a map coordinate, raises its own loudness.
         self.register_buffer("amplitude", numeric[:, None, None] * 0.5 / frequency.clamp(min=1))
-        self.loudness = nn.Parameter(torch.zeros(len(schema), 1, 1))
-        self.linear = NodeLinear(len(schema), schema.width + waves, outputs, scale=0)
+        self.loudness = nn.Parameter(torch.zeros(len(nodes), 1, 1))
+        self.linear = NodeLinear(len(nodes), schema.width + waves, outputs, scale=0)
         with torch.no_grad():  # it starts linear, and bends only as far as the data asks
-            for j, node in enumerate(schema.nodes):
+            for j, node in enumerate(nodes):
                 spread = node.width**-0.5 if node.kind == "vector" else 1
                 self.linear.weight[j, :, : node.width].normal_(0, 0.5 * spread)
 
     def forward(self, features: Tensor, nodes: Nodes = None) -> Tensor:
-        """From ``[rows, nodes, width]`` to ``[nodes, outputs, rows]``."""
-        values = features.permute(1, 2, 0).contiguous()
+        """From ``[rows, nodes, width]`` to ``[nodes * members, outputs, rows]``."""
+        values = (
+            features.permute(1, 2, 0)[:, None].expand(-1, self.members, -1, -1).contiguous().flatten(0, 1)
+        )
         if self.frequency.numel():
             angles = torch.baddbmm(pick(self.phase, nodes), pick(self.frequency, nodes), values[:, :1])
             values = torch.cat(
@@ -65,3 +74,49 @@ class ColumnEmbedding(nn.Module):
 def any_graph(edges: Tensor, axis: int) -> Tensor:
     """The edges that any class's graph has. One that is already there pulls no other class's gate."""
     return edges.squeeze(axis) if edges.shape[axis] == 1 else 1 - (1 - edges).prod(axis)
+
+
+class Neighbours:
+    """Sums over each node's neighbours in a ``[rows or 1, senders, receivers]`` graph."""
+
+    def __init__(self, graph: Tensor) -> None:
+        self._graph = graph
+        # Counting the edges would make a GPU wait, and there the dense product is fast.
+        self._sparse = (
+            len(graph) == 1
+            and graph.is_cpu
+            and graph.shape[2] > SPARSE_FROM
+            and int(graph.count_nonzero()) * SPARSE_FROM < graph.numel()
+        )
+
+    def sum(self, values: Tensor) -> Tensor:
+        """From ``[senders * members, ..., rows]`` to ``[receivers * members, ..., rows]``."""
+        graph, rows = self._graph, values.shape[-1]
+        if len(graph) > 1:
+            sums = torch.einsum("rij,icr->jcr", graph, values.reshape(graph.shape[1], -1, rows))
+        else:
+            product = _SparseProduct.apply if self._sparse else torch.mm
+            sums = product(graph[0].T, values.reshape(graph.shape[1], -1))
+        return sums.reshape(-1, *values.shape[1:])
+
+
+class _SparseProduct(torch.autograd.Function):
+    """``matrix @ values`` at the cost of the matrix's non-zero entries. Zeros too get their gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, values: Tensor) -> Tensor:
+        ctx.save_for_backward(matrix, values if ctx.needs_input_grad[0] else None)
+        receivers, senders = matrix.nonzero().T.contiguous()
+        starts = torch.searchsorted(receivers, torch.arange(len(matrix)))
+        weights = matrix[receivers, senders].to(values.dtype)
+        return functional.embedding_bag(
+            senders, values.detach().contiguous(), starts, mode="sum", per_sample_weights=weights
+        )
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        (matrix, values), (gradient,) = ctx.saved_tensors, gradients
+        return (
+            gradient @ values.T if ctx.needs_input_grad[0] else None,
+            _SparseProduct.apply(matrix.T, gradient) if ctx.needs_input_grad[1] else None,
+        )

@@ -71,6 +71,22 @@ class Rows:
         kept, aside = self._dependence().split(fraction, labels=labels, seed=seed)
         return torch.from_numpy(kept).to(self.device), torch.from_numpy(aside).to(self.device)
 
+    def _joined(self, other: Self) -> Self:
+        """These rows and then the other's, which are a subset of the same table."""
+        joined = copy.copy(self)
+        joined._index = torch.cat([self._index, other._index])
+        return joined
+
+    def _with_target(self, target: Tensor) -> Self:
+        changed = copy.copy(self)
+        changed._target = self._stored(target)
+        return changed
+
+    def _stored(self, values: Tensor) -> Tensor:
+        """Values for these rows, placed where the shared storage has the rows."""
+        values = values.to(self.device)
+        return values.new_zeros(len(self._cells), *values.shape[1:]).index_copy(0, self._index, values)
+
     def _dependence(self) -> RowDependence:
         parts = (None if part is None else part.cpu().numpy() for part in (self.repeats, self.order))
         return RowDependence(len(self), next(parts), next(parts))
@@ -78,11 +94,7 @@ class Rows:
     def _with_dependence(self, dependence: RowDependence) -> Self:
         marked = copy.copy(self)
         marked._repeats, marked._order = (
-            None
-            if part is None
-            else self._index.new_zeros(len(self._cells)).index_copy(
-                0, self._index, torch.tensor(part, device=self.device)
-            )
+            None if part is None else self._stored(torch.tensor(part))
             for part in (dependence.repeats, dependence.order)
         )
         return marked
@@ -103,9 +115,7 @@ class Rows:
     def with_interventions(self, intervened: Tensor) -> Self:
         """These rows, with a boolean ``[rows, nodes]`` mark on the cells that an experiment set."""
         marked = copy.copy(self)
-        marked._intervened = intervened.new_zeros(self._cells.shape[:2]).index_copy(
-            0, self._index, intervened
-        )
+        marked._intervened = self._stored(intervened)
         return marked
 
     def batch(self, positions: Tensor | slice = slice(None)) -> Batch:

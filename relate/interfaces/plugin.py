@@ -15,6 +15,8 @@ class Plugin:
     name: ClassVar[str]
     #: For each setting that was added later, the value that a model saved without it had.
     former_defaults: ClassVar[Mapping[str, Any]] = {}
+    #: For a default that came after the first release: any other plugin of its name takes its place.
+    yields_name: ClassVar[bool] = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings by name, as scikit-learn asks for them."""
@@ -37,3 +39,8 @@ def name_of(plugin: Plugin | type[Plugin]) -> str:
     """The plugin's own name. One that is only inherited would pass a subclass off as its parent."""
     cls = plugin if isinstance(plugin, type) else type(plugin)
     return str(vars(cls).get("name", cls.__name__))
+
+
+def yields_name(plugin: Plugin | type[Plugin]) -> bool:
+    """Like the name, this is not inherited."""
+    return bool(vars(plugin if isinstance(plugin, type) else type(plugin)).get("yields_name"))

@@ -8,7 +8,7 @@ import pluggy
 
 from relate.errors import RelateError, listing, warn
 from relate.interfaces import hooks
-from relate.interfaces.plugin import Plugin, name_of
+from relate.interfaces.plugin import Plugin, name_of, yields_name
 
 KINDS = ("structure", "task", "explainer", "adapter", "section", "model")
 
@@ -68,18 +68,18 @@ class Registry:
         name, origin = name_of(plugin), _origin(plugin)
         offers = self._offers[plugin.kind].setdefault(name, {})
         if plugin not in offers.values():
-            if others := [provider for provider in offers if provider != origin]:
+            if others := [p for p, other in offers.items() if p != origin and not yields_name(other)]:
                 raise _clash(plugin.kind, name, [*others, origin])
             offers[origin] = plugin
         return plugin
 
     def providers(self, kind: str) -> dict[str, list[str]]:
         """Each known name of a kind, with who provides it."""
-        return {name: list(offers) for name, offers in self._offers[kind].items()}
+        return {name: list(self._claims(kind, name)) for name in self._offers[kind]}
 
     def get(self, kind: str, name: str) -> type[Plugin]:
         """The class registered under a name."""
-        offers = self._offers[kind].get(name)
+        offers = self._claims(kind, name)
         if not offers:
             failed = f" (failed to load: {listing(self.failures)})" if self.failures else ""
             known = listing(sorted(self._offers[kind]), most=100) or "none"
@@ -87,6 +87,13 @@ class Registry:
         if len(offers) > 1:
             raise _clash(kind, name, list(offers))
         return next(iter(offers.values()))
+
+    def _claims(self, kind: str, name: str) -> dict[str, type[Plugin]]:
+        return self._offered(kind, name, yielding=False) or self._offered(kind, name, yielding=True)
+
+    def _offered(self, kind: str, name: str, *, yielding: bool) -> dict[str, type[Plugin]]:
+        offers = self._offers[kind].get(name, {})
+        return {provider: plugin for provider, plugin in offers.items() if yields_name(plugin) == yielding}
 
 
 @functools.cache

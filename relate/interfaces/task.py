@@ -30,6 +30,25 @@ class Task(Plugin, ABC):
         ``[rows, schema.outputs]``: a logit for each class, or one standardised value.
         """
 
+    def sized_for(self, schema: Schema, rows: int) -> "Task":
+        """The settings with which a table of this many rows is fitted on its final graph, and saved."""
+        return self
+
+
+@runtime_checkable
+class Averages(Protocol):
+    """A task module whose output is the mean of its members'. Each gets validation rows of its own."""
+
+    members: int
+
+    def member_outputs(
+        self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None
+    ) -> Tensor:
+        """``[rows, members, outputs]``."""
+
+    def first_member(self) -> nn.Module:
+        """A module that holds a copy of that member alone."""
+
 
 @runtime_checkable
 class Attends(Protocol):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from relate.errors import RelateError
-from relate.interfaces.plugin import Plugin, name_of
+from relate.interfaces.plugin import Plugin, name_of, yields_name
 from relate.interfaces.registry import default_registry, resolve
 from relate.model.fitted import FittedModel
 from relate.model.network import Network
@@ -53,13 +53,20 @@ def plugin_record(plugin: Plugin) -> dict[str, Any]:
         settings = plain(plugin.get_params())
     except (TypeError, ValueError):
         settings = None
-    return {"name": name_of(plugin), "settings": settings}
+    return {
+        "name": name_of(plugin),
+        "settings": settings,
+        **({"default": True} if yields_name(plugin) else {}),
+    }
 
 
 def restore_plugin(kind: str, record: dict[str, Any], offered: Iterable[Any]) -> Any:
     """Find a plugin by name alone: among those offered, or else in the registry."""
     name, settings = record["name"], record["settings"]
-    found = next((p for p in offered if getattr(p, "kind", None) == kind and name_of(p) == name), None)
+    # A newer default and a user's own plugin may share a name, and neither can stand in for the other.
+    default = bool(record.get("default"))
+    named = (p for p in offered if getattr(p, "kind", None) == kind and name_of(p) == name)
+    found = next((p for p in named if yields_name(p) == default), None)
     if settings is None:
         if not isinstance(found, Plugin):
             raise RelateError(
@@ -67,12 +74,13 @@ def restore_plugin(kind: str, record: dict[str, Any], offered: Iterable[Any]) ->
                 "as in relate.load(path, plugins=[...])."
             )
         return found
-    if found is None and name not in default_registry().providers(kind):
+    installed = default_registry()._offered(kind, name, yielding=default)
+    if found is None and not installed:
         raise RelateError(
             f"The model needs the {kind} {name!r}, which is not installed; install it, or pass it as in "
             "relate.load(path, plugins=[...])."
         )
-    plugin = found or default_registry().get(kind, name)
+    plugin = found or (next(iter(installed.values())) if default else default_registry().get(kind, name))
     return resolve(kind, plugin, **{**plugin.former_defaults, **{k: frozen(v) for k, v in settings.items()}})
 
 

@@ -7,38 +7,71 @@ import torch
 from torch import Tensor, nn
 
 from relate.data.rows import Rows
+from relate.interfaces.task import Task
 from relate.model.network import Network
 from relate.training.history import History
-from relate.training.steps import Descent, Losses, Meter, Schedule, ShuffledBatches, learn, own_losses
-from relate.training.stopping import EarlyStopper
+from relate.training.members import blind_to_validation, count_members, member_lessons
+from relate.training.steps import Descent, Lesson, Losses, Meter, Schedule, ShuffledBatches, learn, own_losses
+from relate.training.stopping import EarlyStopper, MembersStopper
 
 EVALUATION_BATCH = 512
 FEWEST_STEPS = 150
+#: On a wide table a batch has about this many cells, past which a step costs more than it teaches.
+BATCH_CELLS = 5000
+#: The mean of several members cancels much of their noise, so they take longer steps.
+MEMBERS_HASTE = 2
 
 
 def finish_task(
     network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History
 ) -> None:
+    """Fit the task as it stands."""
+    losses = network.frozen_losses
+    _finish_task(network, Lesson(fitting, losses), Lesson(validation, losses), 1, schedule, history)
+
+
+def finish_members(
+    network: Network, fitting: Rows, validation: Rows, schedule: Schedule, history: History
+) -> None:
+    """Fit a new task, of the size that suits these rows, in which each member holds out rows of its own."""
+    assert network.task_plugin is not None
+    sized = network.task_plugin.sized_for(network.schema, len(fitting) + len(validation))
+    if sized is not network.task_plugin:
+        network.task_plugin, network.task = sized, sized.build(network.schema).to(fitting.device)
+    if (count := count_members(network)) == 1:
+        finish_task(network, fitting, validation, schedule, history)
+    else:
+        _finish_task(network, *member_lessons(network, fitting, validation), count, schedule, history)
+
+
+def _finish_task(
+    network: Network, fitting: Lesson, validation: Lesson, members: int, schedule: Schedule, history: History
+) -> None:
     assert network.task is not None
     network.log_variance.data.zero_()
-    limit = schedule.limit(10_000, 0.4)
+    limit, rows = schedule.limit(10_000, 0.4), len(fitting.rows)
     # Adam moves every weight at one speed, so on a small table it fits noise as fast as signal. Small
     # batches, and a floor under the gradients' scale, let the clear effects come first.
-    descent = Descent(network.task.parameters(), schedule.learning_rate, least_scale=4 / len(fitting))
-    batch_size = min(schedule.batch_size, max(32, len(fitting) // 8))
-    losses = network.frozen_losses
-    best = _fit("predictor", network, descent, losses, fitting, validation, batch_size, limit, 2e-4, history)
-    _set_variance(network, best)
+    rate = schedule.learning_rate * (1 if members == 1 else MEMBERS_HASTE)
+    descent = Descent(network.task.parameters(), rate, least_scale=4 / rows / members)
+    in_cache = max(64, BATCH_CELLS // len(network.schema))
+    batch_size = min(schedule.batch_size, max(32, rows // 8), in_cache)
+    stopper = (EarlyStopper if members == 1 else MembersStopper)(network, [descent], 2e-4, slow_every=2)
+    _fit("predictor", network, descent, stopper, fitting, validation, batch_size, limit, history)
+    _set_variance(network, stopper.best_loss)
 
 
-def keep_best_task(network: Network, tasks: Sequence[nn.Module], validation: Rows) -> None:
+def keep_best_task(
+    network: Network, tasks: Sequence[tuple[Task | None, nn.Module]], validation: Rows
+) -> None:
     """Of the predictors that an interrupted fit has trained, keep the best on the validation rows."""
     network.log_variance.data.zero_()
     losses = []
-    for task in tasks:
+    for _, task in tasks:
         network.task = task
-        losses.append(_validate(network, network.frozen_losses, validation)["task"])
-    network.task = tasks[losses.index(min(losses))]
+        blind = blind_to_validation(network)
+        losses.append(_validate(blind, Lesson(validation, blind.frozen_losses))["task"])
+    network.task_plugin, network.task = tasks[losses.index(min(losses))]
     _set_variance(network, min(losses))
 
 
@@ -55,40 +88,39 @@ def finish_structure(
     if descent.parameters:
         limit = schedule.limit(300, 0.05)
         losses: Losses = lambda batch: network.structure.losses(batch, network.edges)  # noqa: E731
-        size = schedule.batch_size
-        _fit("reconstruction", network, descent, losses, fitting, validation, size, limit, 1e-2, history)
+        lessons = Lesson(fitting, losses), Lesson(validation, losses)
+        stopper = EarlyStopper(network, [descent], 1e-2, slow_every=2)
+        _fit("reconstruction", network, descent, stopper, *lessons, schedule.batch_size, limit, history)
 
 
 def _fit(
     phase: str,
     network: Network,
     descent: Descent,
-    losses: Losses,
-    fitting: Rows,
-    validation: Rows,
+    stopper: EarlyStopper,
+    fitting: Lesson,
+    validation: Lesson,
     batch_size: int,
     limit: int,
-    tolerance: float,
     history: History,
-) -> float:
+) -> None:
     """Leave the network at the running average of its weights that did best on the validation rows."""
-    batches, training = ShuffledBatches(fitting, batch_size), Meter()
+    batches, training = ShuffledBatches(fitting.rows, batch_size), Meter()
     weights = [parameter.data for parameter in descent.parameters]
     averages = [weight.clone() for weight in weights]
-    stopper = EarlyStopper(network, [descent], tolerance, slow_every=2)
-    stopper.keep_if_best(_validate(network, losses, validation))
-    checks = _checks(len(fitting), batch_size, limit)
+    stopper.keep_if_best(_validate(network, validation))
+    checks = _checks(len(fitting.rows), batch_size, limit)
     parts = [network, descent, batches, training, stopper, averages]
     try:
         for step in history.steps(phase, limit, parts):
-            training.add(learn(network.train(), lambda: own_losses(losses, next(batches)), descent))
+            training.add(learn(network.train(), lambda: own_losses(fitting.losses, next(batches)), descent))
             if weights:
                 torch._foreach_lerp_(averages, weights, max(min(1.0, 5 / step), 0.01))
             history.advance()
             if step not in checks:
                 continue
             _swap(weights, averages)
-            held_out = _validate(network, losses, validation)
+            held_out = _validate(network, validation)
             stopper.keep_if_best(held_out)
             _swap(weights, averages)
             history.record(training.read(), held_out, network.adjacency)
@@ -96,7 +128,6 @@ def _fit(
                 break
     finally:  # also after Ctrl-C
         stopper.restore_best()
-    return stopper.best_loss
 
 
 def _checks(rows: int, batch_size: int, limit: int) -> set[int]:
@@ -116,7 +147,8 @@ def _swap(first: list[Tensor], second: list[Tensor]) -> None:
 
 
 @torch.no_grad()
-def _validate(network: nn.Module, losses: Losses, rows: Rows) -> dict[str, float]:
+def _validate(network: nn.Module, lesson: Lesson) -> dict[str, float]:
+    rows, losses = lesson
     network.eval()
     meter, count = Meter(), math.ceil(len(rows) / EVALUATION_BATCH)
     for batch in rows.batches(EVALUATION_BATCH):

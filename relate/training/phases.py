@@ -14,7 +14,7 @@ from relate.model.network import Network
 from relate.results.graph import Graph
 from relate.runtime.interrupts import keeps_work
 from relate.training.effects import measure_edges
-from relate.training.finish import finish_structure, finish_task, keep_best_task
+from relate.training.finish import finish_members, finish_structure, finish_task, keep_best_task
 from relate.training.history import History
 from relate.training.search import Search
 from relate.training.steps import Schedule
@@ -79,14 +79,15 @@ def train(
     try:
         settle_graph(network, fitting, validation, schedule, history, survey=survey)
         if task is not None and not graph_only:
-            finish_task(network, fitting, validation, schedule, history)
+            # Members start afresh, so a predictor that the search has kept stays single.
+            finish = finish_task if network.task is searcher else finish_members
+            finish(network, fitting, validation, schedule, history)
         history.finish(network)
     except KeyboardInterrupt:
         if history.resumed_in in SETTLED:  # a resumed fit has not trained it
             searcher = None
-        trained = [
-            t for t in (searcher, network.task if history.phase == "predictor" else None) if t is not None
-        ]
+        final = network.task if history.phase == "predictor" else None
+        trained = [(p, t) for p, t in ((task, searcher), (network.task_plugin, final)) if t is not None]
         if not history.step or (task is not None and not trained) or not keeps_work():
             raise
         history.interrupted = history.phase

@@ -29,6 +29,7 @@ from relate.runtime.version import VERSION
 from relate.storage.checkpoints import Folder
 from relate.training import stability
 from relate.training.history import History
+from relate.training.members import blind_to_validation
 from relate.training.phases import SETTLED, describe_graph, train
 from relate.training.preparation import Prepared, announce
 from relate.training.resuming import Checkpoints
@@ -95,8 +96,9 @@ class Run:
         lacks = "Its graph is not settled, so its edges may be false, and none is measured."
         if phase is None or phase in SETTLED:
             try:
+                blind = blind_to_validation(network)
                 graph = describe_graph(
-                    network, data.validation, classes, history, survey=survey, max_steps=steps
+                    blind, data.validation, classes, history, survey=survey, max_steps=steps
                 )
                 if phase is None:
                     return network, graph, []

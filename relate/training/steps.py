@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,13 @@ from relate.runtime import ranks
 from relate.training.states import Stateful
 
 Losses = Callable[[Batch], dict[str, Tensor]]
+
+
+class Lesson(NamedTuple):
+    """Some rows, and the losses of a batch of them."""
+
+    rows: Rows
+    losses: Losses
 
 
 @dataclass(frozen=True)

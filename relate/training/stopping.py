@@ -10,8 +10,6 @@ from torch import nn
 from relate.training.states import Stateful
 from relate.training.steps import Descent
 
-PATIENCE = 8  # checks without a gain
-
 
 class Plateau(Stateful):
     """Counts the checks since any loss last fell by more than a tolerance."""
@@ -34,6 +32,7 @@ class Plateau(Stateful):
 class EarlyStopper(Plateau):
     """Remembers a module's best weights, and halves the rate at every ``slow_every``-th idle check."""
 
+    patience: ClassVar[int] = 8  # checks without a gain
     state = (*Plateau.state, "best_loss", "best_state", "speed")
 
     def __init__(
@@ -50,11 +49,21 @@ class EarlyStopper(Plateau):
 
     def stops(self, losses: Mapping[str, float], *, too_soon: bool = False) -> bool:
         idle = self.update({"total": sum(losses.values())})
-        if 0 < idle < PATIENCE and idle % self._slow_every == 0 and not too_soon:
+        if 0 < idle < self.patience and idle % self._slow_every == 0 and not too_soon:
             self.speed /= 2
             for descent in self._descents:
                 descent.slow_to(self.speed)
-        return idle >= PATIENCE and not too_soon
+        return idle >= self.patience and not too_soon
 
     def restore_best(self) -> None:
         self._module.load_state_dict(self.best_state)
+
+
+class MembersStopper(EarlyStopper):
+    """The mean of several members cancels what a last small gain would, so it does not wait for those."""
+
+    patience = 6
+
+    def stops(self, losses: Mapping[str, float], *, too_soon: bool = False) -> bool:
+        self.tolerance = min(max(0.0075 * self.best_loss, 2e-4), 1e-3)
+        return super().stops(losses, too_soon=too_soon)

@@ -9,6 +9,7 @@ import relate
 from relate import Registry, RelateError, RelateWarning
 from relate.interfaces import registry
 from relate_plugins import MLP
+from relate_plugins import Linear as DefaultLinear
 from tests import samples
 
 
@@ -38,7 +39,7 @@ def test_registries_are_separate():
     own = Registry(installed=False)
     own.register(LinearTask)
     assert list(own.providers("task")) == ["linear"]
-    assert "linear" not in Registry().providers("task")
+    assert Registry().get("task", "linear") is not LinearTask
     assert Registry().providers("task")["gat"] == ["relate-dgap"]
 
 
@@ -87,3 +88,17 @@ def test_an_unregistered_object_trains_and_is_needed_again_to_load(tmp_path):
         relate.load(tmp_path / "m.relate")
     loaded = relate.load(tmp_path / "m.relate", plugins=[LinearTask])
     assert (loaded.predict_proba(table) == model.predict_proba(table)).all()
+
+
+def test_a_users_plugin_takes_the_name_of_a_newer_default_and_files_tell_them_apart(tmp_path, monkeypatch):
+    installed = Registry()
+    installed.add_hooks(offering(LinearTask), "own-package")
+    assert installed.get("task", "linear") is LinearTask
+    assert installed.providers("task")["linear"] == ["own-package"]
+
+    table = samples.messy_table(60)
+    relate.fit(table, "label", structure="full", task="linear", max_steps=20).save(tmp_path / "m.relate")
+    monkeypatch.setitem(registry.default_registry()._offers["task"], "linear", {"ours": DefaultLinear})
+    relate.register(LinearTask)
+    assert isinstance(registry.resolve("task", "linear"), LinearTask)
+    assert isinstance(relate.load(tmp_path / "m.relate", plugins=[LinearTask]).task, DefaultLinear)

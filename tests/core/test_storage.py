@@ -90,7 +90,7 @@ def test_a_plugin_is_never_found_by_import_path(path):
         (lambda path: rewrite_header(path, lambda header: header.update(format=99)), "format 99.*upgrade"),
         (lambda path: rewrite_header(path, lambda header: header.pop("graph")), "damaged"),
         (
-            lambda path: rewrite_header(path, lambda header: header["task"]["settings"].update(hidden=8)),
+            lambda path: rewrite_header(path, lambda header: header["task"]["settings"].update(hidden=12)),
             "damaged",
         ),
     ],

@@ -1,17 +1,23 @@
 """A graph attention network that is bound to its graph."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import Edges, RelateError, Schema, Task
-from relate_plugins.layers import ColumnEmbedding, NodeLinear, Nodes, any_graph, pick
+from relate_plugins.layers import ColumnEmbedding, Neighbours, NodeLinear, Nodes, any_graph
+from relate_plugins.tasks.sizing import check_members, count_members
 
 # Attention scores stay within this bound, so that their exponentials need no shift by a maximum.
 SCORE_BOUND = 3.0
+#: With fewer rows for each column than these, a network keeps a quarter of its units, or half.
+FEW_ROWS, MANY_ROWS = 250, 1000
+NARROWEST = 8
 
 
 @dataclass(frozen=True)
@@ -30,19 +36,35 @@ class GAT(Task):
         Attention heads; must divide ``hidden``.
     dropout : float
         The share of the feed-forward block's units that is dropped in training.
+    members : int, optional
+        How many networks a table's fit averages, each with validation rows of its own. By default
+        up to 6, by the size of the table, and each has half or a quarter of ``hidden``.
     """
 
     name: ClassVar[str] = "gat"
     hidden: int = 32
     heads: int = 4
     dropout: float = 0.15
+    members: int | None = None
+    former_defaults: ClassVar[Mapping[str, Any]] = {"members": 1}
 
     def build(self, schema: Schema) -> nn.Module:
         if self.heads < 1 or self.hidden < 1 or self.hidden % self.heads:
             raise RelateError(f"hidden={self.hidden} must be a positive multiple of heads={self.heads}.")
         if not 0 <= self.dropout < 1:
             raise RelateError(f"gat's dropout must be at least 0 and below 1, not {self.dropout}.")
-        return _Module(schema, self.hidden, self.heads, self.dropout)
+        check_members(self.members)
+        return _Module(self, schema)
+
+    def sized_for(self, schema: Schema, rows: int) -> Self:
+        if self.members is not None:
+            return self
+        units = max(self.hidden / (4 if rows < FEW_ROWS * len(schema) else 2), min(self.hidden, NARROWEST))
+        hidden = math.ceil(units / self.heads) * self.heads
+        members = count_members(rows * len(schema) * hidden)
+        if members == 1 and rows >= MANY_ROWS * len(schema):
+            hidden = self.hidden
+        return self.replace(hidden=hidden, members=members)
 
 
 class _Module(nn.Module):
@@ -51,31 +73,51 @@ class _Module(nn.Module):
 
     slopes: Tensor
 
-    def __init__(self, schema: Schema, hidden: int, heads: int, dropout: float) -> None:
+    def __init__(self, settings: GAT, schema: Schema) -> None:
         super().__init__()
-        nodes, self.heads, self.dropout = len(schema), heads, dropout
-        self.embedding = ColumnEmbedding(schema, hidden)
-        self.scores = NodeLinear(nodes, hidden, 2 * heads, scale=0.1)
+        members = settings.members or 1
+        self._settings, self._schema, self.members = settings, schema, members
+        self.heads, self.dropout = settings.heads, settings.dropout
+        nodes, hidden, small = len(schema) * members, settings.hidden, 0.1 * len(schema) ** -0.5
+        self.embedding = ColumnEmbedding(schema, hidden, members=members)
+        self.scores = NodeLinear(nodes, hidden, 2 * self.heads, scale=0.1)
         self.block_value = NodeLinear(nodes, hidden, hidden)
         self.block_gate = NodeLinear(nodes, hidden, hidden)
-        self.read_state = NodeLinear(nodes, hidden, schema.outputs, scale=0.1 * nodes**-0.5)
-        self.read_block = NodeLinear(nodes, hidden, schema.outputs, scale=0.1 * nodes**-0.5)
-        self.bias = nn.Parameter(torch.zeros(schema.outputs))
+        self.read_state = NodeLinear(nodes, hidden, schema.outputs, scale=small)
+        self.read_block = NodeLinear(nodes, hidden, schema.outputs, scale=small)
+        self.bias = nn.Parameter(torch.zeros(members * schema.outputs))
         self.register_buffer(
             "slopes", SCORE_BOUND * torch.tensor([1.0, 0.2])[:, None, None], persistent=False
         )
 
-    def forward(self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None) -> Tensor:
+    def first_member(self) -> Self:
+        first = type(self)(self._settings.replace(members=1), self._schema).to(self.bias)
+        weights = {name: values[:: self.members] for name, values in self.state_dict().items()}
+        first.load_state_dict(weights | {"bias": self.bias[: self._schema.outputs]})
+        return first
+
+    def member_outputs(
+        self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None
+    ) -> Tensor:
         states = self.embedding(features)
         messages = self._attend(states, *self._factors(states), _with_self_loops(adjacency))
-        return self.bias + self._read_out(states, messages, target_edges).sum(0).T
+        outputs = self._read_out(states, messages).view(len(self._schema), len(self.bias), len(features))
+        if target_edges is not None:
+            outputs = outputs * any_graph(target_edges, 0)[:, None, None]
+        return (self.bias + outputs.sum(0).T).unflatten(1, (self.members, -1))
+
+    def forward(self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None) -> Tensor:
+        return self.member_outputs(features, adjacency, target_edges).mean(1)
 
     def attention(self, features: Tensor, edges: Edges) -> Tensor:
-        sending, receiving = self._factors(self.embedding(features))
-        weights = torch.einsum("ishr,jshr->rhij", sending, receiving) * _with_self_loops(
-            edges.adjacency[None]
-        )
-        return weights / weights.sum(2, keepdim=True)
+        """Each head's weights, averaged over the members."""
+        factors = self._factors(self.embedding(features))
+        graph, total = _with_self_loops(edges.adjacency[None]), features.new_zeros(())
+        for member in range(self.members):
+            own = (factor[member :: self.members] for factor in factors)
+            weights = torch.einsum("ishr,jshr->rhij", *own) * graph
+            total = total + weights / weights.sum(2, keepdim=True)
+        return total / self.members
 
     def scopes(self, edges: Edges) -> list[list[int]]:
         """Each node that is read out, followed by its neighbours."""
@@ -89,11 +131,14 @@ class _Module(nn.Module):
         return [scopes[j] for j in read]
 
     def term(self, scope: list[int], features: Tensor, edges: Edges) -> Tensor:
-        states = self.embedding(features, scope)
-        sending, receiving = self._factors(states, scope)
-        graph = _with_self_loops(edges.adjacency[None])[:, scope, scope[0], None]
-        messages = self._attend(states, sending, receiving[:1], graph)
-        return self._read_out(states[:1], messages, edges.target, scope[:1])[0].T
+        members, centre = self.members, scope[0]
+        nodes = torch.tensor([j * members + m for j in scope for m in range(members)], device=features.device)
+        states = self.embedding(features, nodes)
+        sending, receiving = self._factors(states, nodes)
+        graph = any_graph(edges.adjacency[:, scope, centre], 0) + (nodes[::members] == nodes[0])
+        messages = self._attend(states, sending, receiving[:members], graph[None, :, None])
+        outputs = self._read_out(states[:members], messages, nodes[:members]).mean(0).T
+        return outputs if edges.target is None else outputs * any_graph(edges.target[:, centre], 0)
 
     def _factors(self, states: Tensor, nodes: Nodes = None) -> tuple[Tensor, Tensor]:
         """The senders' and the receivers' factors, each ``[nodes, 2, heads, rows]``."""
@@ -103,35 +148,24 @@ class _Module(nn.Module):
 
     def _attend(self, states: Tensor, sending: Tensor, receiving: Tensor, graph: Tensor) -> Tensor:
         values = states.unflatten(1, (self.heads, -1))  # [nodes, heads, hidden / heads, rows]
-        shares = receiving / (receiving * _gather(graph, sending)).sum(1, keepdim=True)
+        gather = Neighbours(graph).sum
+        shares = receiving / (receiving * gather(sending)).sum(1, keepdim=True)
         steep, shallow = (
-            (_gather(graph, values * factor[:, :, None]), share[:, :, None])
+            (gather(values * factor[:, :, None]), share[:, :, None])
             for factor, share in zip(sending.unbind(1), shares.unbind(1), strict=True)
         )
         return torch.addcmul(torch.mul(*steep), *shallow).flatten(1, 2)
 
-    def _read_out(
-        self, own: Tensor, messages: Tensor, target_edges: Tensor | None, nodes: Nodes = None
-    ) -> Tensor:
+    def _read_out(self, own: Tensor, messages: Tensor, nodes: Nodes = None) -> Tensor:
         states = own + messages
         # One factor is the node's own column, so that an interaction is easiest to learn along its own edge.
         block = self.block_value(own, nodes) * functional.silu(self.block_gate(states, nodes))
         if self.training and self.dropout:  # one mask for all nodes, since drawing it is the costly part
             block = block * functional.dropout(torch.ones_like(block[0]), self.dropout)
         # The read-out is linear, so the block's second matrix and its residual sum fold into it.
-        outputs = self.read_state(states, nodes) + self.read_block(block, nodes)
-        if target_edges is None:
-            return outputs
-        return outputs * pick(any_graph(target_edges, 0), nodes)[:, None, None]
+        return self.read_state(states, nodes) + self.read_block(block, nodes)
 
 
 def _with_self_loops(adjacency: Tensor) -> Tensor:
     graph = any_graph(adjacency, 1)
     return graph + torch.eye(graph.shape[-1], dtype=graph.dtype, device=graph.device)
-
-
-def _gather(graph: Tensor, values: Tensor) -> Tensor:
-    """Sum ``[senders, ..., rows]`` values along a ``[rows or 1, senders, receivers]`` graph."""
-    if len(graph) == 1:
-        return (graph[0].T @ values.flatten(1)).unflatten(1, values.shape[1:])
-    return torch.einsum("rij,i...r->j...r", graph, values)

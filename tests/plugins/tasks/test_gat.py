@@ -3,7 +3,8 @@ import torch
 from torch.nn import functional
 
 from relate import Edges, RelateError
-from relate_plugins import GAT, Pairwise
+from relate_plugins import GAT, Linear, Pairwise
+from relate_plugins.layers import Neighbours
 from tests import samples
 
 
@@ -114,7 +115,44 @@ def test_gat_combines_columns_only_within_two_hops():
     assert second_difference(0, 4) < 1e-12
 
 
-@pytest.mark.parametrize("task", [GAT(hidden=30), GAT(dropout=1), Pairwise(rank=0)])
+@pytest.mark.parametrize(
+    "task", [GAT(hidden=30), GAT(dropout=1), GAT(members=0), Linear(1.5), Pairwise(rank=0)]
+)
 def test_impossible_sizes_are_refused(task):
-    with pytest.raises(RelateError, match=r"hidden|dropout"):
+    with pytest.raises(RelateError, match=r"hidden|dropout|members"):
         task.build(samples.mixed_schema())
+
+
+@pytest.mark.parametrize("graph_rows", [1, 7])
+def test_members_are_separate_networks_whose_mean_is_still_a_sum_of_terms(graph_rows):
+    single = GAT(hidden=8, heads=2).build(samples.mixed_schema())
+    stacked = samples.scrambled(GAT(hidden=8, heads=2, members=3).build(samples.mixed_schema()))
+    features, adjacency = samples.mixed_rows().batch().features, samples.random_graphs(graph_rows, 1)
+    edges = Edges(adjacency[0], torch.tensor([[1.0, 0, 1, 1, 0]]).double())
+    each, maps = stacked.member_outputs(features, adjacency, edges.target), []
+    for member in range(3):
+        weights = {name: values[member::3] for name, values in stacked.state_dict().items()}
+        single.double().load_state_dict(weights | {"bias": stacked.bias.view(3, -1)[member]})
+        torch.testing.assert_close(
+            each[:, member], plain_gat(single, features, adjacency[:, 0], edges.target)[0]
+        )
+        maps.append(plain_gat(single, features, adjacency[0])[1])
+    torch.testing.assert_close(stacked.attention(features, edges), sum(maps) / 3)
+    terms = sum(stacked.term(scope, features[:, scope], edges) for scope in stacked.scopes(edges))
+    whole = stacked(features, adjacency[:1], edges.target)
+    torch.testing.assert_close(terms + stacked.bias.view(3, -1).mean(0), whole)
+
+
+def test_sums_along_a_sparse_graph_equal_the_dense_product_to_the_second_derivative():
+    generator = torch.Generator().manual_seed(0)
+    graph = torch.rand(1, 80, 80, generator=generator).double()
+    graph = (graph * 50 * (graph < 0.02)).requires_grad_()
+    values = torch.randn(80, 3, 5, generator=generator).double().requires_grad_()
+    assert Neighbours(graph)._sparse
+    sums = Neighbours(graph).sum(values), torch.einsum("ij,icr->jcr", graph[0], values)
+    torch.testing.assert_close(*sums)
+    slopes = [torch.autograd.grad(s.sin().sum(), [graph, values], create_graph=True) for s in sums]
+    torch.testing.assert_close(*slopes)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(sum(s.square().sum() for s in pair), [graph, values]) for pair in slopes)
+    )
