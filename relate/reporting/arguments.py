@@ -39,7 +39,7 @@ class Inputs:
     @classmethod
     def read(
         cls,
-        model: Predictor,
+        model: Predictor | None,
         X: Any,
         y: Any,
         *,
@@ -49,13 +49,13 @@ class Inputs:
         random_state: int | None,
         **others: Any,
     ) -> Self:
-        frame = model.frame(X)
+        frame = as_frame(X) if model is None else model.frame(X)
         if len(frame) < 3 or frame.shape[1] < 2:
             raise RelateError(
                 f"A report needs at least 3 rows and 2 columns, but the table has {len(frame)} and "
                 f"{frame.shape[1]}; to report on a few rows, pass many as X and name the few in rows."
             )
-        if train is not None:
+        if model is not None and train is not None:
             if not isinstance(train, tuple | list) or len(train) != 2:
                 raise RelateError("train must be the pair (X_train, y_train).")
             fitted = model.frame(train[0], "training table").reset_index(drop=True)
@@ -67,7 +67,7 @@ class Inputs:
             y=y,
             dependence=find_row_dependence(columns_in_use(frame), y, time=_time(model, X)),
             train=train,
-            rows=None if rows is None else _positions(rows, frame.index),
+            rows=None if rows is None else _chosen(rows, frame.index),
             concept_labels=None if concept_labels is None else _concepts(model, concept_labels, len(frame)),
             seed=choose_seed(random_state),
             **others,
@@ -91,9 +91,9 @@ def columns_in_use(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
 
 
-def _time(model: Predictor, X: Any) -> pd.Series | None:
+def _time(model: Predictor | None, X: Any) -> pd.Series | None:
     """The column by which one of relate's own models ordered its rows, if these rows have it."""
-    name = None if model.network is None else getattr(model.final, "time", None)
+    name = None if model is None or model.network is None else getattr(model.final, "time", None)
     if name is None or not hasattr(X, "columns"):
         return None
     table = as_frame(X)
@@ -105,18 +105,22 @@ def _target(y: Any, count: int, what: str) -> pd.Series | None:
     return None if y is None else read_target(y, count, what).reset_index(drop=True)
 
 
-def _concepts(model: Predictor, labels: Any, count: int) -> np.ndarray:
+def _concepts(model: Any, labels: Any, count: int) -> np.ndarray:
     if not isinstance(model.model, ConceptModel):
         raise RelateError(f"concept_labels are only for a ConceptModel, and this is {model.description}.")
     return model.model._labels(labels, count).numpy()
 
 
-def _positions(rows: Any, index: pd.Index) -> list[int]:
+def _chosen(rows: Any, index: pd.Index) -> list[int]:
     wanted = list(rows) if pd.api.types.is_list_like(rows) else [rows]
     if any(isinstance(label, bool | np.bool_) for label in wanted) and index.dtype != bool:
         raise RelateError("rows takes index labels, not a mask; pass X.index[mask].")
     if not 0 < len(wanted) <= MOST_CHOSEN_ROWS:
         raise RelateError(f"rows must name from 1 to {MOST_CHOSEN_ROWS} rows, not {len(wanted):,}.")
+    return positions_of(wanted, index)
+
+
+def positions_of(wanted: list[Any], index: pd.Index) -> list[int]:
     flat = index.to_flat_index()
     found = [flat.get_indexer_for([label]) for label in wanted]
     if absent := [label for label, at in zip(wanted, found, strict=True) if at[0] < 0]:

@@ -29,6 +29,8 @@ class Graphs:
     note: str
     #: The graphs to compare, by their column in the pair table.
     compared: Mapping[str, Graph]
+    #: How many rows ``used`` was learned from, where that is known.
+    rows: int | None
 
     @property
     def refitted(self) -> Graph | None:
@@ -36,10 +38,10 @@ class Graphs:
 
 
 def choose_graph(
-    given: Graph | None, model: Predictor, inputs: Inputs
+    given: Graph | None, model: Predictor | None, inputs: Inputs
 ) -> tuple[Graph | None, str, list[str]]:
     """The graph for the verdicts, where it comes from, and the notices."""
-    own = model.graph
+    own = None if model is None else model.graph
     if graph := given or (own if own and own.tested().to_numpy().any() else None):
         whose = f"{'The graph that was given' if given else 'The model’s own graph'} ({graph.method})"
         if not by_kept_edges(graph):
@@ -48,7 +50,7 @@ def choose_graph(
             f"{whose} has no dependence figures, so a pair counts as dependent if the graph keeps its edge."
         )
         return graph, note, [note]
-    why = "This model has no graph of its own"
+    why = "No graph was given" if model is None else "This model has no graph of its own"
     if own is not None:
         why = f"The model’s own graph ({own.method}) does not measure dependence"
     with warnings.catch_warnings(record=True) as caught:
@@ -72,7 +74,7 @@ def check_given(graph: Any, names: Sequence[str]) -> None:
         )
     if len(set(graph.names) & set(names)) < 2:
         raise RelateError(
-            f"The graph is over {listing(graph.names, 5)}, but the model takes {listing(names, 5)}; "
+            f"The graph is over {listing(graph.names, 5)}, but the columns are {listing(names, 5)}; "
             "learn it from the same columns."
         )
 
@@ -88,7 +90,7 @@ def choose_structures(compare: Any) -> dict[str, Structure]:
 
 
 def learn_compared(
-    structures: Mapping[str, Structure], model: Predictor, inputs: Inputs
+    structures: Mapping[str, Structure], model: Predictor | None, inputs: Inputs
 ) -> tuple[dict[str, Graph], list[str]]:
     """The graphs that could be learned, and the notices, among them why any other could not."""
     graphs, notices = {}, []
@@ -111,16 +113,16 @@ def kept_scores(graph: Graph, names: Sequence[str]) -> np.ndarray:
     return np.maximum(scores, scores.T)[np.triu_indices(len(names), 1)]
 
 
-def _settings(model: Predictor, inputs: Inputs) -> dict[str, Any]:
+def _settings(model: Predictor | None, inputs: Inputs) -> dict[str, Any]:
     settings: dict[str, Any] = {"random_state": inputs.seed, "progress": inputs.progress}
-    if model.schema is not None:  # a relate model already knows how to read its columns
+    if model is not None and model.schema is not None:  # a relate model already knows how to read its columns
         kinds = dict(zip(model.names, model.final.encoding_.kinds.values(), strict=True))
         settings |= {kind: [n for n in kinds if kinds[n] == kind] for kind in ("numeric", "categorical")}
     return settings
 
 
-def _learn(structure: Structure, model: Predictor, inputs: Inputs) -> Graph:
-    settings, problem = _settings(model, inputs), "classification" if model.classifies else None
+def _learn(structure: Structure, model: Predictor | None, inputs: Inputs) -> Graph:
+    settings, problem = _settings(model, inputs), "classification" if model and model.classifies else None
     if not structure.needs_task:
         return learn_graph(inputs.reference, structure, **settings)
     y: pd.Series | None = inputs.y if inputs.train is None else inputs.train[1]

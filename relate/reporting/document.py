@@ -3,13 +3,14 @@
 import html
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from relate.data.writing import as_csv
 from relate.errors import RelateError
 from relate.reporting.page import render
 from relate.runtime.files import PathLike, write_atomically
@@ -18,8 +19,24 @@ from relate.runtime.files import PathLike, write_atomically
 class Report:
     """What `relate.report` found. In a notebook it shows as the page."""
 
-    def __init__(self, content: Mapping[str, Any], pairs: pd.DataFrame) -> None:
+    def __init__(
+        self,
+        content: Mapping[str, Any],
+        pairs: pd.DataFrame,
+        *,
+        columns: pd.DataFrame | None = None,
+        explain_row: Callable[[Any], pd.Series] | str = "This report was made without a model.",
+    ) -> None:
         self._content, self._pairs = _plain(content), pairs
+        self._columns = pd.DataFrame() if columns is None else columns
+        #: A function of a row's label, or the reason why there is none.
+        self._explain_row = explain_row
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A report can be pickled whatever its model is, so the model stays behind."""
+        if isinstance(self._explain_row, str):
+            return vars(self)
+        return vars(self) | {"_explain_row": "A report that was copied or pickled no longer has its model."}
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -29,7 +46,18 @@ class Report:
     def _repr_html_(self) -> str:
         page = html.escape(render(self._content))
         style = "width: 100%; height: 720px; border: 0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+        return f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" srcdoc="{page}"></iframe>'
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """Every column, the most important first.
+
+        ``importance`` is the mean size of its contribution, with its ``importance_stderr``.
+        ``direction`` is "up", "down", "mixed", "by category", "by class" or "none". ``predictability``,
+        from 0 to 1, says how well the other columns predict it, and redundant columns share a
+        ``group``. What was not measured is missing.
+        """
+        return self._columns.copy()
 
     @property
     def pairs(self) -> pd.DataFrame:
@@ -42,16 +70,27 @@ class Report:
         said = [*self._content["warnings"], *self._content["findings"]]
         return [f"{finding['headline']} {finding['detail']}".strip() for finding in said]
 
+    def row(self, label: Any) -> pd.Series:
+        """Why one row of X gets its output: "base", and then each column's contribution. They sum to it.
+
+        ``label`` is an index label, or for an array a position. A row that the report has not
+        explained yet is explained now, with the same method and background.
+        """
+        if isinstance(self._explain_row, str):
+            raise RelateError(f"No row can be explained. {self._explain_row}")
+        return self._explain_row(label)
+
     def save(self, path: PathLike) -> None:
-        """Write one offline ``.html`` page, or the same content as ``.json``."""
+        """Write one offline ``.html`` page, the same content as ``.json``, or ``pairs`` as ``.csv``."""
         suffix = Path(path).suffix.lower()
-        if suffix not in (".html", ".htm", ".json"):
-            raise RelateError(f"Cannot write {path}: a report's name must end in .html or .json.")
-        text = (
-            json.dumps(self._content, ensure_ascii=False, allow_nan=False)
-            if suffix == ".json"
-            else render(self._content)
-        )
+        if suffix in (".html", ".htm"):
+            text = render(self._content)
+        elif suffix == ".json":
+            text = json.dumps(self._content, ensure_ascii=False, allow_nan=False)
+        elif suffix == ".csv":
+            text = as_csv(self._pairs)
+        else:
+            raise RelateError(f"Cannot write {path}: a report's name must end in .html, .json or .csv.")
         write_atomically(path, text.encode("utf-8", "replace"))
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ USUAL_ROWS = 200
 CURVE_BACKGROUND = 1000
 #: A mean over fewer background rows overstates an interaction: it can clear a pair but not convict it.
 LEAST_BACKGROUND = 8
+#: A row that is shown by itself has no others to average its noise away, so it meets at least so many.
+SINGLE_ROW_BACKGROUND = 16
 
 #: An explainer, whether the user made its settings, or the error that came of making it.
 Choice = tuple[str, Explainer | Exception, bool]
@@ -42,8 +44,8 @@ class Measurement:
     floor: float
     #: Whether it is a screen with too small a background to do more than clear a pair.
     clears_only: bool
-    #: Its scores for the rows that the user asked to see.
-    of_chosen_rows: EdgeScores | None = None
+    #: The explainer of a row that is shown by itself. All such rows start from the same average.
+    for_single_rows: Explainer
 
     @property
     def drives_verdicts(self) -> bool:
@@ -139,7 +141,15 @@ def measure(
         draws = budget.get("max_background") or len(background)
         clears_only = declared.screens and draws < min(LEAST_BACKGROUND, len(background))
         floor = rounding if _sizes_interaction(declared) else 0
-        methods[key] = Measurement(scores, explainer, declared, floor, clears_only)
+        single = explainer
+        if (
+            takes_background
+            and declared.shapley
+            and 0 < (budget.get("max_background") or 0) <= len(background)
+        ):
+            shared = background.head(max(draws, SINGLE_ROW_BACKGROUND))
+            single = explainer.replace(background=shared, max_background=len(shared))
+        methods[key] = Measurement(scores, explainer, declared, floor, clears_only, single)
         if screen is not None and budget.get("pairs") is not None:
             count = len(model.names) * (len(model.names) - 1) // 2
             caveat = ", which here can only clear a pair: one that it does not clear is untested"
@@ -150,12 +160,6 @@ def measure(
             )
         if methods[key].drives_verdicts and len(scores.rows):
             notes.append(f"{key} explained {len(scores.rows):,} rows, drawn at random.")
-        if inputs.rows is not None and scores.local_pairs() is not None:
-            try:
-                chosen = _explain_chosen(subject, explainer, inputs.frame.iloc[inputs.rows])
-                methods[key] = replace(methods[key], of_chosen_rows=chosen)
-            except Exception as error:
-                left_out[f"{key}, for the chosen rows"] = failure(error)
 
     for name, explainer, as_given in sorted(choices, key=lambda choice: not _declared(choice[1]).screens):
         try:
@@ -185,8 +189,8 @@ def _rank(method: Measurement) -> tuple[bool, ...]:
     return not method.drives_verdicts, declared.screens, *others
 
 
-def _explain_chosen(model: Predictor, explainer: Explainer, rows: pd.DataFrame) -> EdgeScores:
-    """These rows are kept apart from the sample, whose means they would bias."""
+def explain_rows(model: Predictor, explainer: Explainer, rows: pd.DataFrame) -> EdgeScores:
+    """The scores of every one of these rows, labelled by their places."""
     rows = rows.reset_index(drop=True)
     if "max_rows" in explainer.get_params():
         explainer = explainer.replace(max_rows=len(rows))

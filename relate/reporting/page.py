@@ -3,13 +3,18 @@
 import base64
 import hashlib
 import math
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 
 #: In the order in which they must run.
-_SCRIPTS = ("drawing", "ring", "scatter", "table", "effects", "curves", "rows", "start")
+_SCRIPTS = (
+    *("drawing", "tools", "selection", "ring"),
+    *("summary", "drivers", "effects", "related", "rows", "curves", "scatter", "table"),
+    "start",
+)
 
 
 def render(content: dict[str, Any]) -> str:
@@ -60,3 +65,9 @@ def percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return "–"
     return f"{share:.1%}".replace(".0%", "%") if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def in_words(names: Sequence[str], most: int = 4) -> str:
+    """As in "a, b and c", or "a, b and 5 more"."""
+    shown = list(names) if len(names) <= most + 1 else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -15,6 +15,8 @@ from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
 
 VERDICTS = ("both", "interacting", "dependent", "neither", "untested")
+#: The columns of the pair table that give way to a plugin of the same name, as programs expect.
+FURTHER_EVIDENCE = ("association", "q_value", "correlation", "backed", "too_few_rows")
 
 #: In nats per row. Two normal columns with correlation r give -log(1 - r²), so this is r = 0.1.
 LEAST_DEPENDENCE = 0.01
@@ -85,9 +87,12 @@ def judge(
     rough = [name for name, method in methods.items() if method.clears_only]
     unconfirmed = table["measured_by"].isin(rough) & (size >= LEAST_INTERACTION)
     borderline = (~interacting & (size >= LEAST_INTERACTION)) | unconfirmed
+    numbers = _as_numbers(frame)
+    # Columns that copy each other can lack an edge, when a third copy stands between them.
+    by_rank = np.abs(_correlations(numbers.rank(pct=True).fillna(0.5))) * (len(frame) >= 20)
     # Format 1 measured with no refit, which gives r² / (1 - r²).
     association = table["association"].fillna((1 - 1 / (1 + dependence.clip(lower=0))) ** 0.5)
-    strong = (dependent & (association >= STRONG_ASSOCIATION)) | (_correlations(frame) >= STRONG_CORRELATION)
+    strong = (dependent & (association >= STRONG_ASSOCIATION)) | (by_rank >= STRONG_CORRELATION)
 
     unknown = table["kept"].isna() | (kept & ~dependent & dependence.isna())
     table["dependent"] = dependent.astype("boolean").mask(unknown)
@@ -112,7 +117,13 @@ def judge(
     notes = pd.Series("", index=table.index, dtype=object)
     for remark, applies in remarks.items():
         notes[applies] += "; " + remark
-    return table.assign(note=notes.str.removeprefix("; "))
+    untested = pd.array([None] * len(table), dtype="boolean")
+    return table.assign(
+        note=notes.str.removeprefix("; "),
+        correlation=_correlations(numbers),
+        backed=untested,
+        too_few_rows=untested,
+    )
 
 
 def ranked(table: pd.DataFrame) -> pd.DataFrame:
@@ -189,14 +200,28 @@ def _stderr(scores: EdgeScores, names: list[str]) -> np.ndarray:
     return np.sqrt(variance + variance.T)[np.triu_indices(len(names), 1)]
 
 
-def _correlations(frame: pd.DataFrame) -> np.ndarray:
-    """Columns that copy each other can lack an edge, when a third copy stands between them."""
-    numbers = frame.select_dtypes(["number", "bool"]).astype(float)
-    for name in frame.columns.difference(numbers.columns):
-        if not cells.holds_vectors(frame[name]):
-            codes, values = cells.distinct(frame[name])
+def _as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Numbers, dates, and two categories as 0 and 1 in the order of their names; NaN for all else."""
+    numbers = {}
+    for name, column in frame.items():
+        if column.dtype.kind in "fiub":
+            numbers[name] = column.to_numpy(float, na_value=np.nan)
+        elif column.dtype.kind == "M":
+            numbers[name] = cells.as_days(column)
+        elif not cells.holds_vectors(column):
+            codes, values = cells.distinct(column)
             if len(values) == 2:
-                numbers = numbers.join(pd.Series(codes, frame.index, name=name).where(codes >= 0))
-    ranks = numbers.rank(pct=True)
-    square = ranks.fillna(0.5).corr().abs().reindex(index=frame.columns, columns=frame.columns)
-    return square.to_numpy()[np.triu_indices(frame.shape[1], 1)] * (len(frame) >= 20)
+                numbers[name] = np.where(codes < 0, np.nan, codes == (str(values[0]) < str(values[1])))
+    table = pd.DataFrame(numbers, index=range(len(frame)), columns=frame.columns, dtype=float)
+    return table.where(np.isfinite(table))
+
+
+def _correlations(numbers: pd.DataFrame) -> np.ndarray:
+    """Pearson's, on the rows that have both cells. ``DataFrame.corr`` gives the same, far more slowly."""
+    present = numbers.notna().to_numpy(dtype=float)
+    values = ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy()
+    count, sums = (present.T @ present).clip(min=1), values.T @ present
+    spread = np.square(values).T @ present - sums**2 / count
+    spread[spread < 1e-9 * count] = np.nan
+    square = (values.T @ values - sums * sums.T / count) / np.sqrt(spread * spread.T)
+    return square.clip(-1, 1)[np.triu_indices(numbers.shape[1], 1)]

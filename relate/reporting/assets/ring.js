@@ -1,13 +1,15 @@
 // Graphs, drawn on a ring so that no two names collide and each column keeps its place.
 
 // Each edge has source, target, share (0 to 1) and color, and may have dashed, arrow, faint and tooltip.
-function ring(names, edges, label) {
+// The columns of each of `groups` are neighbours on the ring, and get a band.
+function ring(names, edges, label, groups = []) {
   const radial = names.length > 20;
-  const radius = Math.max(140, names.length * 2.5);
-  const margin = largest(names.map((name) => textWidth(shorten(name)))) + 16;
-  const wide = radius + Math.max(margin, 90);
+  const letters = innerWidth < 600 ? 16 : names.length > 40 ? 36 : 24;
+  const radius = Math.max(innerWidth < 600 ? 95 : 135, names.length * 2.5);
+  const margin = largest(names.map((name) => textWidth(shorten(name, letters)))) + 18;
+  const wide = radius + Math.max(margin, 70);
   const tall = radial ? radius + margin : radius + 28;
-  const picture = svg("svg", { viewBox: `${-wide} ${-tall} ${2 * wide} ${2 * tall}`, role: "img", "aria-label": label });
+  const picture = svg("svg", { viewBox: `${-wide} ${-tall} ${2 * wide} ${2 * tall}`, role: "group", "aria-label": label });
   picture.style.maxWidth = `${2.3 * wide}px`;
   // With an even number of places no name sits at the very bottom, between its two neighbours.
   const slots = names.length + (radial ? 0 : names.length % 2);
@@ -18,23 +20,32 @@ function ring(names, edges, label) {
     }),
   );
 
+  for (const group of groups) {
+    const angles = group.filter((name) => places.has(name)).map((name) => places.get(name).angle);
+    if (angles.length < 2) continue;
+    const [from, to] = extent(angles);
+    const at = (angle) => `${radius * Math.cos(angle)} ${radius * Math.sin(angle)}`;
+    picture.append(svg("path", { class: "edge band", d: `M${at(from)}A${radius} ${radius} 0 ${Number(to - from > Math.PI)} 1 ${at(to)}` }));
+  }
+
   const drawn = edges
     .filter((edge) => places.has(edge.source) && places.has(edge.target))
     .sort((a, b) => Boolean(b.faint) - Boolean(a.faint) || a.share - b.share)
     .map((edge) => ({ edge, node: chord(edge, places.get(edge.source), places.get(edge.target), radius, edges.length) }));
-  picture.append(...drawn.map(({ node }) => node));
+  picture.append(...drawn.map(({ edge, node }) => about(node, edge.source, edge.target)));
 
   const linked = new Set(drawn.flatMap(({ edge }) => (edge.faint ? [] : [edge.source, edge.target])));
   const focus = (name) =>
-    drawn.forEach(({ edge, node }) => node.classList.toggle("dim", name !== null && edge.source !== name && edge.target !== name));
+    drawn.forEach(({ edge, node }) => node.classList.toggle("aside", name !== null && edge.source !== name && edge.target !== name));
   for (const [name, { angle, x, y }] of places) {
     const left = x < -1e-6;
     const turn = radial ? (angle * 180) / Math.PI + (left ? 180 : 0) : 0;
-    const out = 1 + 10 / radius;
+    const out = 1 + 12 / radius;
     const lift = radial ? 0 : 6 * Math.sin(angle) ** 15;
     const node = svg(
       "g",
-      { pointerenter: () => focus(name), pointerleave: () => focus(null) },
+      { class: "node", "aria-label": name, pointerenter: () => focus(name), pointerleave: () => focus(null) },
+      svg("circle", { cx: x, cy: y, r: radial ? 7 : 14, fill: "transparent" }),
       svg("circle", { cx: x, cy: y, r: 4, fill: linked.has(name) ? "var(--ink)" : "#c3c9d2" }),
       svg(
         "text",
@@ -44,10 +55,10 @@ function ring(names, edges, label) {
           "text-anchor": left ? "end" : "start",
           class: linked.has(name) ? null : "quiet",
         },
-        shorten(name),
+        shorten(name, letters),
       ),
     );
-    picture.append(withTooltip(node, name));
+    picture.append(withTooltip(selects(node, name), name));
   }
   if (!linked.size) picture.append(svg("text", { class: "quiet halo", "text-anchor": "middle" }, "no edges"));
   return picture;
@@ -80,57 +91,35 @@ function chord(edge, from, to, radius, crowd) {
   return withTooltip(group, edge.tooltip);
 }
 
-// The columns that some edges touch, in the ring's order.
-function namesIn(edges) {
-  const involved = new Set(edges.flatMap((edge) => [edge.source, edge.target]));
+const FULL_RING = 24;
+const FIRST_EDGES = 20;
+
+// All the columns where they fit, and otherwise those that some edges touch, in the ring's order.
+function namesIn(edges, others = []) {
+  if (report.columns.length <= FULL_RING) return report.ring;
+  const involved = new Set([...edges.flatMap((edge) => [edge.source, edge.target]), ...others]);
   return [...new Set([...report.ring, ...involved])].filter((name) => involved.has(name)).slice(0, report.ring.length);
 }
 
-const pairKey = (pair) => JSON.stringify([pair.source, pair.target].sort());
-const pairsByKey = new Map(pairs.map((pair) => [pairKey(pair), pair]));
-
-function graphEdges(edges, style) {
-  const strongest = largest(edges.map((edge) => edge.dependence ?? 0));
-  return edges.map((edge) => ({ ...edge, share: strongest ? (edge.dependence ?? 0) / strongest : 0.1, ...style(edge) }));
-}
-
-figures.dependence = (holder, section) => {
-  const edges = graphEdges(section.edges, (edge) => {
-    const pair = pairsByKey.get(pairKey(edge));
-    return {
-      color: edge.doubtful ? "#8a93a1" : "var(--dependent)",
-      dashed: edge.doubtful,
-      tooltip: pair ? describePair(pair) : pairName(edge),
-    };
-  });
-  holder.append(ring(report.ring, edges, "The dependence graph"));
-};
-
-figures.interaction = (holder) => {
-  const found = pairs.filter((pair) => pair.interacting);
-  const strongest = largest(found.map((pair) => pair.interaction));
-  const edges = found.map((pair) => ({
-    source: pair.source,
-    target: pair.target,
-    share: pair.interaction / strongest,
-    color: "var(--interacting)",
-    tooltip: describePair(pair),
-  }));
-  const names = holder.closest(".stack") ? namesIn(edges) : report.ring;
-  holder.append(ring(names, edges, "The pairs that the model combines"));
-};
-
-figures.other = (holder, section) => {
-  const { title, edges } = section.others[holder.dataset.position];
-  holder.append(ring(report.ring, graphEdges(edges, (edge) => ({ color: "var(--soft)", tooltip: pairName(edge) })), title));
-};
-
-figures.classes = (holder, section) => {
-  for (const { label, edges } of section.graphs) {
-    const styled = graphEdges(edges, (edge) => ({
-      color: edge.shared ? "#b4bbc6" : "var(--dependent)",
-      tooltip: pairName(edge) + (edge.dependence === null ? "" : `\ndependence: ${number(edge.dependence, 2)} nats`),
-    }));
-    holder.append(html("figure", {}, html("h3", { class: "name" }, label), ring(report.ring, styled, `The graph of class ${label}`)));
+// A graph that opens on its strongest edges, with a slider for the rest. The selected column shows all of its own.
+function growingRing(holder, edges, label, groups = []) {
+  const view = html("div");
+  const first = edges.length <= FIRST_EDGES + 4 ? edges.length : report.columns.length <= FULL_RING ? FIRST_EDGES : FIRST_EDGES - 4;
+  const slider = html("input", { type: "range", min: 1, max: edges.length, value: first, "aria-label": `Edges shown in: ${label}`, input: () => (draw(), markSelection()) });
+  const status = html("span", { class: "status" });
+  const grouped = groups.slice(0, 4).flatMap((group) => group.slice(0, 8));
+  function draw() {
+    const count = Math.min(Number(slider.value), edges.length);
+    const shown = edges.filter((edge, k) => k < count || [edge.source, edge.target].includes(selection.name));
+    const names = namesIn(shown, grouped);
+    const focused = view.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
+    view.replaceChildren(ring(names, shown, label, groups));
+    [...view.querySelectorAll(".node")].find((node) => node.getAttribute("aria-label") === focused)?.focus({ preventScroll: true });
+    holder.closest("figure").classList.toggle("whole-width", names.length > 44);
+    status.textContent = count < edges.length ? `The strongest ${number(count)} of ${number(edges.length)} edges` : `All ${number(edges.length)} edges`;
   }
-};
+  if (first < edges.length) holder.append(html("p", { class: "slider" }, slider, status));
+  holder.append(view);
+  selection.redraws.push(draw);
+  draw();
+}

@@ -12,7 +12,9 @@ figures.scatter = (holder) => {
   if (!points.length) return holder.append(html("p", {}, "No pair has both figures, so there is nothing to draw."));
   // Without dependence figures there is no scale across, only a half for each answer.
   const measured = report.rule.dependence !== null;
-  const [width, height, left, right, top, bottom, strip, floor] = [1060, 520, 74, 1050, 8, 466, measured ? 84 : 488, 0.001];
+  const width = Math.min(1060, Math.max(360, holder.clientWidth));
+  const [height, left, right, top, bottom, floor] = [480, 70, width - 6, 8, 426, 0.001];
+  const strip = measured ? Math.max(54, 0.08 * width) : (right - left) / 2;
   const across = scale(Math.log10(floor), Math.log10(3 * largest(points.map((p) => p.dependence ?? 0), 0.4)), left + strip + 14, right);
   const up = scale(Math.log10(floor), Math.log10(1.8 * largest(points.map((p) => p.interaction), 0.2)), bottom - 14, top);
   const x = (value) => across(Math.log10(Math.max(value, floor)));
@@ -35,7 +37,7 @@ figures.scatter = (holder) => {
   }
   for (const value of [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100]) {
     const lead = value === floor ? "≤ " : "";
-    if (measured && x(value) < right - 8) text(x(value), bottom + 18, lead + value);
+    if (measured && x(value) < right - 8 && (width > 700 || [0.01, 0.1, 1, 10, 100].includes(value))) text(x(value), bottom + 18, lead + value);
     if (y(value) > top + 6) text(left - 8, y(value) + 4, `${lead}${number(100 * value)}%`, { "text-anchor": "end" });
   }
   text(left + strip / 2, bottom + 18, "no edge");
@@ -50,10 +52,10 @@ figures.scatter = (holder) => {
     style: "font-size: 13px; fill: var(--ink)",
   });
 
-  // Pairs without an edge are spread across their strip by the golden ratio, so that they do not pile up.
+  // Pairs without an edge are spread across their strip.
   const marks = points.map((pair, k) => ({
     pair,
-    px: pair.kept && measured ? x(pair.dependence) : left + (pair.kept ? strip : 0) + 10 + ((k * 0.618034 + 0.5) % 1) * (strip - 20),
+    px: pair.kept && measured ? x(pair.dependence) : left + (pair.kept ? strip : 0) + 10 + (jitter(k) + 0.5) * (strip - 20),
     py: y(pair.interaction),
   }));
   // Thousands of grey marks fall on the same few spots, and one at each is enough.
@@ -65,7 +67,9 @@ figures.scatter = (holder) => {
       svg("path", { d: MARKS[pair.verdict], fill: `var(--${pair.verdict})`, opacity: pair.verdict === "neither" ? 0.4 : 0.85 }),
       pair.may_hide ? svg("circle", { r: 9, fill: "none", stroke: "#c98a00", "stroke-width": 1.5 }) : null,
     );
-    picture.append(withTooltip(mark, describePair(pair)));
+    picture.append(withTooltip(about(mark, pair.source, pair.target), describePair(pair)));
+    const plot = plots.get(pairKey(pair));
+    if (plot) fill(mark, { cursor: "pointer", click: () => plotGallery.show(plot) }, []);
     if (pair.verdict !== "neither") taken.push([px - 6, py - 6, px + 6, py + 6]);
   }
 
@@ -80,7 +84,7 @@ figures.scatter = (holder) => {
         .find(free);
       if (!box) continue;
       taken.push(box);
-      text(box[0], box[1] + 11, name, { class: "halo", "text-anchor": "start" });
+      picture.append(about(svg("text", { x: box[0], y: box[1] + 11, class: "halo" }, name), pair.source, pair.target));
     }
   }
   holder.append(picture);

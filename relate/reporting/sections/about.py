@@ -50,6 +50,12 @@ def provenance(
     return {"settings": {name: _short(value) for name, value in settings.items()}, "versions": versions}
 
 
+def of_data(inputs: Inputs) -> dict[str, Any]:
+    """For a report with no model."""
+    versions = {"relate": VERSION, "python": platform.python_version()}
+    return {"settings": {"Report’s seed": str(inputs.seed)}, "versions": versions}
+
+
 def _listed(settings: dict[str, Any]) -> str:
     plain = {
         name: value

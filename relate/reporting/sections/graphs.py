@@ -15,7 +15,7 @@ MOST_CLASSES = 12
 def overall(graphs: Graphs, pairs: pd.DataFrame, ring: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
     graph, notes = graphs.used, [graphs.note]
     if len(ring) < len(names):
-        notes.append(f"Only the {len(ring)} columns with the strongest pairs are drawn.")
+        notes.append(f"At most {len(ring)} columns are drawn at once.")
     beside = {f"To compare: {name}": other for name, other in graphs.compared.items()}
     if graphs.own is not None and graphs.own is not graph:
         beside = {f"The model’s own graph ({graphs.own.method})": graphs.own, **beside}
@@ -39,7 +39,7 @@ def overall(graphs: Graphs, pairs: pd.DataFrame, ring: Sequence[str], names: Seq
     edges["doubtful"] = [
         frozenset(pair) not in clear for pair in zip(edges["source"], edges["target"], strict=True)
     ]
-    caption = "The edges that the graph keeps."
+    caption = "A wider line is a closer link, and a pale band joins redundant columns."
     if edges["doubtful"].any():
         caption += " Dashed grey ones do not count as dependent: their figure is small or unclear, and the "
         caption += (
@@ -84,7 +84,7 @@ def _other(title: str, graph: Graph) -> dict[str, Any]:
 
 
 def _edges(graph: Graph, label: Any) -> pd.DataFrame:
-    edges = graph.edges(label)[["source", "target", "dependence"]]
+    edges = graph.edges(label).reindex(columns=["source", "target", "dependence", "association"])
     ends = list(zip(edges["source"], edges["target"], strict=True))
     kept = set(ends)
     return edges.assign(arrow=[graph.directed and (target, source) not in kept for source, target in ends])

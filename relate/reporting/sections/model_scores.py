@@ -24,6 +24,7 @@ def scores(
         "held_out": inputs.held_out,
         "scores": [{"name": name, "scores": figures} for name, figures in standing.scores.items()],
         "notes": notes,
+        "has_graph": model.graph is not None,
         **_graph_use(model, standing, graph_use),
     }
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from relate.reporting.measuring import Measurements
 from relate.results.graph import Graph
 
@@ -10,13 +12,20 @@ from relate.results.graph import Graph
 MOST_PAIRS = 5000
 
 
+def first_pairs(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs that the file holds. A backed pair is among them, however small."""
+    backed = pairs["backed"].fillna(False).to_numpy(dtype=bool)
+    return pairs[backed | ((~backed).cumsum() <= MOST_PAIRS - backed.sum())]
+
+
 def table(
     count: int, measurements: Measurements, columns: Mapping[str, str], compared: Mapping[str, Graph]
 ) -> dict[str, Any]:
-    notes = [
-        "The grey columns are each method’s own scores, in its own units: compare down a column, not across.",
-        *measurements.notes,
-    ]
+    notes = list(measurements.notes)
+    if columns or compared:
+        notes.insert(
+            0, "The grey columns are each method’s own scores, in its own units: compare down, not across."
+        )
     if count > MOST_PAIRS:
         notes.append(
             f"This file holds the first {MOST_PAIRS:,} of {count:,} pairs, by verdict and "

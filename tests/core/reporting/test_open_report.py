@@ -163,7 +163,7 @@ def test_a_section_is_escaped_and_a_failing_one_stops_nothing(registry, X, make_
 
     report = relate.report(model, X, graph=make_graph(list(X)), methods=[])
     content, page = saved(report)
-    assert [section["id"] for section in content["sections"][-3:]] == ["rows", "plugin-Loud", "about"]
+    assert [section["id"] for section in content["sections"][-3:]] == ["methods", "plugin-Loud", "about"]
     assert content["notices"] == ["The section 'Broken' is left out: it failed with KeyError: '<u>oops'"]
     assert "<u>" not in page and all(
         f"&lt;u&gt;{part}" in page for part in ("title", "text", "column", "cell")

@@ -4,9 +4,12 @@ import os
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import relate
+
+TITLE = "<i>{{ 7 * 7 }}</i>"
 
 
 @pytest.fixture(scope="module")
@@ -26,11 +29,14 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     """Open a report. Afterwards, there must have been no console message, error or request."""
-    page, file, trouble = browser.new_page(), tmp_path / "report.html", []
+    page, file, trouble = browser.new_page(has_touch=True), tmp_path / "report.html", []
     page.set_default_timeout(20_000)
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", trouble.append)
-    page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
+    page.on(
+        "request",
+        lambda request: request.url.startswith((file.as_uri(), "blob:")) or trouble.append(request.url),
+    )
 
     def open_report(report):
         report.save(file)
@@ -42,85 +48,173 @@ def show(browser, tmp_path):
     assert trouble == []
 
 
-def column(page, position):
-    return page.locator(f".pair-table tbody td:nth-child({position})").all_text_contents()
+def column(page, key):
+    where = ".pair" if key == "pair" else f"td[data-key={key}]"
+    return page.locator(f".pair-table tbody {where}").all_text_contents()
 
 
-def test_sorting_searching_and_picking_with_awkward_names(show, awkward_names, normal_table, make_graph):
+def figures(page, where):
+    texts = page.locator(where).all_text_contents()
+    return [float(text.replace("−", "-").replace(",", "")) for text in texts]
+
+
+def download(page, section):
+    with page.expect_download() as started:
+        page.locator(f"{section} .download").first.click()
+    return pd.read_csv(started.value.path())
+
+
+@pytest.fixture(scope="module")
+def awkward(awkward_names, normal_table, make_graph):
+    """A report on columns with hostile names, and its table."""
     names = awkward_names
-    X = normal_table(names)
+    X = normal_table(names, 100)
 
     def model(x):
         return 3 * x[names[0]] * x[names[1]] + 2 * x[names[2]] * x[names[4]] + x[names[3]] * x[names[5]]
 
     graph = make_graph(names, {(names[0], names[1]): (0.3, 0.01, 0), (names[3], names[6]): (0.5, 0.01, 0)})
-    title = "<i>{{ 7 * 7 }}</i>"
-    page = show(
-        relate.report(model, X, model(X), graph=graph, methods=["shap", "graph"], rows=[5, 9], title=title)
-    )
+    y = model(X).rename("<u>y</u>")
+    return relate.report(model, X, y, graph=graph, methods=["shap", "graph"], rows=[5, 9], title=TITLE), X
 
-    assert (
-        page.locator("h1").text_content() == title and page.locator("h1 i, td b b, script ~ i").count() == 0
-    )
+
+def test_sorting_filtering_and_picking_with_awkward_names(show, awkward, awkward_names):
+    names, page, X = awkward_names, show(awkward[0]), awkward[1]
+    assert page.locator("h1").text_content() == TITLE
+    assert page.locator("h1 i, td b b, .name > b, p u, script ~ i").count() == 0
     assert f"combines {names[0]} with {names[1]}" in page.locator(".findings").text_content()
     for figure in ("dependence", "interaction", "rows"):
         assert set(names) <= set(page.locator(f"[data-figure={figure}] svg text").all_text_contents())
     assert f"{names[0]} · {names[1]}" in page.locator("#scatter svg text").all_text_contents()
-    assert {names[0], names[2]} <= set(page.locator("#effects svg text").all_text_contents())
+    assert {names[0], names[2]} <= set(page.locator("#effects .chart text").all_text_contents())
+    assert set(page.locator(".drivers .column").all_text_contents()) == set(names)
 
+    strongest, weakest = f"{names[3]} · {names[6]}", f"{names[0]} · {names[1]}"
     page.locator("th button", has_text="nats per row").click()
-    assert column(page, 1)[:2] == [names[3], names[0]]
+    assert column(page, "pair")[:2] == [strongest, weakest]
     page.locator("th button", has_text="nats per row").click()
-    assert column(page, 1)[:2] == [names[0], names[3]]  # pairs with no figure stay last
-
-    page.get_by_role("searchbox").fill("年龄")
-    assert len(column(page, 1)) == 6
-    page.get_by_role("searchbox").fill("年龄 =1+1")
-    assert (column(page, 1), column(page, 3)) == (["=1+1"], ["interacting"])
-    page.get_by_role("searchbox").fill("")
+    assert column(page, "pair")[:2] == [weakest, strongest]  # pairs with no figure stay last
     page.locator("[data-verdict=dependent]").click()
-    assert column(page, 2) == ["__proto__"]
+    assert column(page, "pair") == [strongest]
 
     page.select_option("#pick-row", label="Row 9")
-    cells = page.locator(".cells tr", has_text="年龄").locator("td").all_text_contents()
-    assert float(cells[1]) == pytest.approx(X.loc[9, "年龄"], rel=1e-4)
+    value = page.locator(".waterfall tr", has_text="年龄").locator(".value").text_content()
+    assert float(value.removeprefix(" = ")) == pytest.approx(X.loc[9, "年龄"], rel=1e-4)
+    named = page.locator("[data-figure=departures] .link").nth(2)
+    named.click()
+    total = figures(page, ".waterfall .total .figure")[1]
+    assert total == pytest.approx(awkward[0].row(int(named.text_content())).sum(), abs=0.01)
 
 
-def test_a_hundred_columns_are_legible_in_under_five_megabytes(show, normal_table, tmp_path):
+def test_search_finds_a_pair_however_it_is_typed(show, awkward):
+    page = show(awkward[0])
+    box = page.get_by_role("searchbox")
+    box.fill("年龄")
+    assert len(column(page, "pair")) == 6
+    for between in (" ", " · ", " / ", ", ", "×", ":", " x ", " and ", "-"):
+        for ends in (("年龄", "=1+1"), ("=1+1", "年龄")):
+            box.fill(between.join(ends))
+            assert (column(page, "pair"), column(page, "verdict")) == (["=1+1 · 年龄"], ["interacting"])
+    box.fill("PROTO / 年")
+    assert column(page, "pair") == ["年龄 · __proto__"]
+    box.fill("_a, <b>a</b>")  # each of these is also a part of other names
+    assert column(page, "pair") == ["<b>a</b> · _a"]
+
+
+def test_the_tables_download_as_they_are_in_python(show, awkward, tmp_path):
+    report, page = awkward[0], show(awkward[0])
+    report.save(tmp_path / "pairs.csv")
+    pairs = download(page, "#pairs")
+    pd.testing.assert_frame_equal(pairs, pd.read_csv(tmp_path / "pairs.csv"), check_dtype=False)
+    assert "'=1+1" in set(pairs["source"]) and "=1+1" not in set(pairs["source"])
+    np.testing.assert_allclose(pairs["interaction"], report.pairs["interaction"], rtol=1e-6)
+    np.testing.assert_allclose(
+        download(page, "#drivers")["importance"], report.columns["importance"], rtol=1e-6
+    )
+    assert download(page, "#rows")["contribution"].sum() == pytest.approx(report.row(5).sum())
+
+
+@pytest.mark.parametrize("how", ["tap", "key"])
+def test_a_selection_holds_across_the_figures(how, show, awkward):
+    page = show(awkward[0])
+    node = page.locator("[data-figure=dependence] .node[aria-label=_a] circle").last
+    if how == "tap":
+        node.tap()
+    else:
+        node.locator("..").press("Enter")
+    page.mouse.move(0, 0)
+    assert page.locator("#selection .partner .column").all_text_contents() == ["</script><i>", "__proto__"]
+    assert page.locator(".drivers tbody tr:not(.dim) .column").all_text_contents() == ["_a"]
+    assert page.locator(".waterfall .chosen .column").all_text_contents() == ["_a"]
+    assert page.locator("#drivers figure.chosen h4").all_text_contents() == ["_a"]
+    assert page.locator("[data-figure=dependence] g.chosen").count() == 1
+    assert len(column(page, "pair")) == 6 and all("_a" in pair.split(" · ") for pair in column(page, "pair"))
+
+    page.locator("#selection .to-plot").click()
+    assert page.locator("figure:focus h4 .column").all_text_contents() == ["_a", "</script><i>"]
+    if how == "tap":
+        page.locator("#selection .close").tap()
+    else:
+        page.keyboard.press("Escape")
+    assert page.locator("#selection").is_hidden() and page.locator(".dim").count() == 0
+
+
+def test_print_leaves_nothing_out_and_a_phone_keeps_the_names(show, awkward):
+    page = show(awkward[0])
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert len(column(page, "pair")) == 21
+    assert page.locator(".waterfall").count() == page.locator("#pick-row option").count()
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert len(column(page, "pair")) == 15 and page.locator(".waterfall").count() == 1
+
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert (
+        page.locator("#pairs .scroll").evaluate("table => (table.scrollLeft = 300, table.scrollLeft)") > 100
+    )
+    assert page.locator(".pair-table .pair").first.bounding_box()["x"] > 0
+
+
+def test_a_hundred_columns_add_up_and_are_legible_in_under_five_megabytes(show, normal_table, tmp_path):
     names = [f"a_rather_long_column_name_{j}" for j in range(100)]
     kept = np.triu(np.random.default_rng(0).random((2, 100, 100)) < 0.02, 1)
     kept |= kept.mT
     effects = {"dependence": np.where(kept, 0.1, np.nan)}
     graph = relate.Graph(names, kept, kept, labels=["<b>", "$y$"], _effects=effects)
     X = normal_table(names)
-    page = show(
-        relate.report(
-            lambda x: np.tanh(x.iloc[:, :5].to_numpy().sum(1)),
-            X,
-            graph=graph,
-            methods=["graph", "shap", "ablation"],
-        )
-    )
+
+    def model(x):
+        return np.tanh(x.iloc[:, :5].to_numpy().sum(1)) + x.to_numpy() @ np.linspace(0, 0.1, 100)
+
+    page = show(relate.report(model, X, graph=graph, methods=["graph", "shap", "ablation"]))
+    for count in (11, 100):
+        start, *steps, end = figures(page, ".waterfall .figure")
+        assert len(steps) == count and start + sum(steps) == pytest.approx(end)
+        assert end == pytest.approx(model(X).max(), abs=0.01)
+        page.locator("#rows .controls button").first.click()
     assert (tmp_path / "report.html").stat().st_size < 5e6
     assert page.locator("#pairs .status").text_content() == "Showing 15 of 4,950 pairs"
     assert page.locator("#classes h3").all_text_contents() == ["<b>", "$y$"]
+    assert page.locator("[data-figure=dependence] text").count() < 40
+    slider = page.locator("[data-figure=dependence] input")
+    slider.fill(slider.get_attribute("max"))
     sizes = page.locator("[data-figure=dependence] text").evaluate_all(
         "texts => texts.map(text => 12 * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b))"
     )
-    assert len(sizes) == 100 and min(sizes) >= 10
+    assert len(sizes) == kept.any((0, 1)).sum() > 90 and min(sizes) >= 10
 
 
 def test_a_report_with_nothing_measured_still_opens_on_a_phone(show, normal_table):
     page = show(relate.report(lambda x: x.a, normal_table("ab", 3), methods=[]))
     page.set_viewport_size({"width": 380, "height": 700})
-    assert column(page, 3) == ["untested"]
+    assert column(page, "verdict") == ["untested"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 def test_a_graph_without_figures_is_drawn_by_its_kept_edges(show, normal_table, make_graph):
     graph = make_graph(list("abc"), {("a", "b"): (np.nan,) * 3})
     page = show(relate.report(lambda x: x.a * x.c, normal_table("abc"), graph=graph, methods=["shap"]))
-    assert column(page, 3) == ["interacting", "dependent", "neither"]
-    assert column(page, 4) == ["no edge", "edge kept", "no edge"]
+    assert column(page, "verdict") == ["interacting", "dependent", "neither"]
+    assert column(page, "dependence") == ["no edge", "edge kept", "no edge"]
     assert "edge kept" in page.locator("#scatter svg text").all_text_contents()
     assert "nats" not in page.locator("#scatter").text_content()

@@ -49,7 +49,7 @@ def test_the_score_is_held_out_only_when_told(X, content):
     found = content(product, X, y)
     assert found["model_"]["scores"][0]["scores"]["r2"] == pytest.approx(r2_score(y, product(X)))
     assert (
-        "held-out" not in json.dumps(found["findings"] + found["facts"])
+        "held-out" not in json.dumps(found["findings"][:1] + found["facts"])
         and "cross-validated" in found["page"]
     )
     assert found["warnings"] == []
@@ -67,7 +67,10 @@ def test_the_warning_names_the_baseline(kind, signal, warning, X, content):
     y = signal * X["a"] + np.random.default_rng(2).normal(size=len(X))
     y = y if kind is LinearRegression else np.where(y > 0, "yes", "no")
     found = content(kind().fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]))
-    assert [one["headline"] for one in found["warnings"]] == [f"The model is no better than {warning}."]
+    [said] = found["warnings"]
+    assert said["headline"] in [
+        f"The model is {how} than {warning}." for how in ("not clearly better", "worse")
+    ]
 
 
 def test_a_function_that_gives_log_odds_is_scored_by_auc(X, content):
@@ -93,7 +96,7 @@ def test_each_row_shows_its_own_values_and_edges(rows, X, content):
     found = content(product, X, product(X), rows=rows, train=(background, product(background)))
     shown = found["rows_"]["rows"]
     if rows:
-        assert [row["label"] for row in shown] == ["Row r250", "Row r3"]
+        assert [row["label"] for row in shown[:2]] == ["Row r250", "Row r3"]
     for row in shown:
         cells = X.loc[row["label"].removeprefix("Row ")]
         np.testing.assert_allclose(np.array(row["values"], dtype=float), cells, rtol=1e-4)
@@ -103,6 +106,8 @@ def test_each_row_shows_its_own_values_and_edges(rows, X, content):
             product(cells) - product(background).mean(), abs=1e-6
         )
     unusual = X.loc[found["rows_"]["departures"][0]["row"]]
+    for named in found["rows_"]["departures"]:
+        assert shown[named["place"]]["label"] == f"Row {named['row']}"
     assert abs(unusual.a * unusual.b) > 2
 
 
@@ -205,9 +210,9 @@ def test_bad_input(settings, message, X):
         relate.report(product, X, **settings)
 
 
-def test_only_html_and_json_are_written(X, make_graph, tmp_path):
+def test_no_other_kind_of_file_is_written(X, make_graph, tmp_path):
     report = relate.report(product, X, methods=[], graph=make_graph(list("abc")))
-    with pytest.raises(relate.RelateError, match=r"\.html or \.json"):
+    with pytest.raises(relate.RelateError, match=r"\.html, \.json or \.csv"):
         report.save(tmp_path / "report.pdf")
     assert not list(tmp_path.iterdir())
 

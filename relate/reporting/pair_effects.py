@@ -1,6 +1,7 @@
-"""Two-way effect plots: the model's mean output over a grid of two columns' values."""
+"""How the top pairs act: the model's mean output over a grid of two columns' values."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,33 +12,40 @@ from relate.explaining.predictor import Predictor
 from relate.reporting.grids import Grid, crossed, grid_of, kind_of, output_name, rows_at
 from relate.reporting.measuring import failure
 
-MOST_PLOTS = 6
+#: So many pairs are listed even if none is interacting.
+LEAST_PAIRS = 6
+MOST_PLOTS = 18
 
 #: From rows and the columns that vary to the mean outputs, and the number of background rows.
 Curves = Callable[[pd.DataFrame, Sequence[str]], tuple[np.ndarray, int]]
 
 
-def two_way(model: Predictor, table: pd.DataFrame, curves: Curves, pairs: pd.DataFrame) -> dict[str, Any]:
-    interacting = pairs[pairs["interacting"].fillna(False)]
+@dataclass(frozen=True)
+class PairEffects:
+    #: The pairs that are backed or interacting, and at least the largest few; the largest first.
+    top: pd.DataFrame
+    plots: Sequence[dict[str, Any]]
+    notes: Sequence[str]
+
+
+def trace_pairs(model: Predictor, table: pd.DataFrame, curves: Curves, pairs: pd.DataFrame) -> PairEffects:
+    acting = pairs[pairs["interaction"] > 0].sort_values("interaction", ascending=False, kind="stable")
+    counts = acting["interacting"].fillna(False) | acting["backed"].fillna(False)
+    top = acting[counts | (np.arange(len(acting)) < LEAST_PAIRS)]
     plots, notes = [], []
-    for pair in interacting.nlargest(MOST_PLOTS, "interaction").itertuples():
+    for pair in top.head(MOST_PLOTS).to_dict("records"):
         try:
-            plot = _plot(model, table, curves, pairs, pair.source, pair.target)
+            plot = _plot(model, table, curves, pairs, pair["source"], pair["target"])
         except Exception as error:  # the user's model, on rows that it may never have met
             plot = failure(error)
         if isinstance(plot, str):
-            notes.append(f"{pair.source} · {pair.target} is not drawn: {plot}")
+            notes.append(f"{pair['source']} · {pair['target']} is not drawn: {plot}")
         else:
-            about = {key: getattr(pair, key) for key in ("source", "target", "verdict", "interaction")}
-            plots.append(about | plot)
-    if len(interacting) > MOST_PLOTS:
-        notes.append(f"These are the strongest {MOST_PLOTS} of {len(interacting):,} interacting pairs.")
-    return {
-        "plots": plots,
-        "interacting": len(interacting),
-        "background": min((plot["background"] for plot in plots), default=0),
-        "notes": notes,
-    }
+            keys = ("source", "target", "verdict", "interaction", "backed", "too_few_rows")
+            plots.append({key: pair[key] for key in keys} | plot)
+    if len(top) > MOST_PLOTS:
+        notes.append(f"The largest {MOST_PLOTS} of these {len(top):,} pairs have a plot.")
+    return PairEffects(top, plots, notes)
 
 
 def _plot(

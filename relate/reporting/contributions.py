@@ -1,0 +1,62 @@
+"""Each column's share of a row's output, for the explained rows and on demand for any other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from relate.errors import RelateError
+from relate.explaining.predictor import Predictor
+from relate.reporting.measuring import Measurement, explain_rows
+from relate.results.edge_scores import EdgeScores
+
+NO_CONTRIBUTIONS = "None of the report’s methods gave Shapley values; the default ones do."
+
+
+@dataclass(frozen=True)
+class Contributions:
+    #: The name of the method that gave them.
+    name: str
+    method: Measurement
+    model: Predictor
+    frame: pd.DataFrame
+    #: By position in ``frame``: the base value, and then each column's contribution.
+    known: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls, methods: Mapping[str, Measurement], model: Predictor, frame: pd.DataFrame, sample: np.ndarray
+    ) -> Self | None:
+        """From the first method that gives Shapley values, if any does."""
+        for name, method in methods.items():
+            if method.declared.shapley:
+                try:
+                    return cls(name, method, model, frame, steps(method.scores, model, frame, sample))
+                except RelateError:  # it measured only some pairs
+                    continue
+        return None
+
+    @property
+    def values(self) -> pd.DataFrame:
+        return self.known.iloc[:, 1:]
+
+    def row(self, position: int) -> pd.Series:
+        if position in self.known.index and self.method.for_single_rows is self.method.explainer:
+            return self.known.loc[position].copy()
+        scores = explain_rows(self.model, self.method.for_single_rows, self.frame.iloc[[position]])
+        return steps(scores, self.model, self.frame, [position]).iloc[0]
+
+
+def steps(
+    scores: EdgeScores, model: Predictor, frame: pd.DataFrame, positions: Sequence[int] | np.ndarray
+) -> pd.DataFrame:
+    """The base value and the contributions of the rows at ``positions``, whose places label ``scores``."""
+    values = scores.contributions().reindex(columns=list(model.names), fill_value=0.0)
+    values.index = pd.Index(np.asarray(positions)[values.index])
+    base = scores.base_values
+    if base is None:
+        base = model.explained(frame.iloc[values.index]) - values.sum(axis=1).to_numpy()
+    values.insert(0, "base", base, allow_duplicates=True)
+    return values
