@@ -172,7 +172,9 @@ def test_redundancy_is_named_with_no_model_and_twins_are_counted_together(normal
     assert columns.loc["free", "predictability"] < 0.05 and "drivers_" not in content
 
     few = X[:32]
-    ranked = saved(quick(lambda t: t.x + t.twin + 1.5 * t.free, X, graph=graph, train=(few, None)))["drivers_"]
+    ranked = saved(quick(lambda t: t.x + t.twin + 1.5 * t.free, X, graph=graph, train=(few, None)))[
+        "drivers_"
+    ]
     assert ranked["columns"][0]["column"] == "free"
     group, both = ranked["groups"][0], X.x + X.twin - (few.x + few.twin).mean()
     assert (set(group["columns"]), group["rank"]) == ({"x", "twin"}, 1)
