@@ -75,7 +75,9 @@ def _in_short(scores: dict[str, float], unit: Unit) -> str:
         return f"is off by about {unit.amount(scores['mae'])}"
     if "accuracy" in scores:
         return f"is right for {percent(scores['accuracy'])}"
-    return f"ranks {percent(scores['auc'])} of the pairs of rows rightly" if pd.notna(scores.get("auc")) else ""
+    return (
+        f"ranks {percent(scores['auc'])} of the pairs of rows rightly" if pd.notna(scores.get("auc")) else ""
+    )
 
 
 def _against(baseline: str, lead: float, count: int, consequence: str) -> tuple[str, str]:
