@@ -18,7 +18,7 @@ from relate_plugins.explainers.trees.ensemble import Nodes
 
 ONE = np.uint64(1)
 HASH_BITS = 13
-#: The most rows, or background rows, in one call of `add_values`. Their sets must fit in the hash table.
+#: The most rows, or background rows, in one call of `add_values`. Together they half fill the hash table.
 MOST_ROWS = 2 ** (HASH_BITS - 2)
 
 
@@ -91,31 +91,38 @@ def add_values(
     totals: np.ndarray,  # [slots, rows]
 ) -> None:
     """Add to ``totals`` each row's values against every background row."""
-    rows, widest = len(chosen), len(weights) - 1
+    everyone, widest = cells.shape[1], len(weights) - 1
     stack, path = np.empty((depth + 1, 2), np.int64), np.empty(widest + 1, np.int64)
-    fails = np.empty((depth + 1, cells.shape[1]), np.uint64)  # bit i is the player path[i]
-    seen = np.full(1 << HASH_BITS, -1, np.int16)
-    row_sets, row_set = np.empty(rows, np.uint64), np.empty(rows, np.uint16)
-    others = cells.shape[1] - rows
-    other_sets, other_set = np.empty(others, np.uint64), np.empty(others, np.uint16)
-    counts, spare = np.empty(others), np.empty((2, max(rows, others)), np.uint32)
-    table = np.empty(rows * (widest + 1) * (widest + 2) // 2)
-    effects, scale = np.empty(len(slopes)), np.empty(rows)
+    fails = np.empty((depth + 2, everyone), np.uint64)  # bit i is the player path[i]
+    seen, spare = np.full(1 << HASH_BITS, -1, np.int16), np.empty((2, everyone), np.uint32)
+    # In each tree a group of rows that take the same side at every split is followed as one.
+    group, firsts, gathered = np.empty(everyone, np.uint16), np.empty(everyone, np.uint32), np.empty(everyone)
+    members, by_group = np.empty(everyone), np.zeros(totals.shape)
+    touched, is_touched = np.empty(len(totals), np.int64), np.zeros(len(totals), np.bool_)
+    # At each leaf the groups fall into kinds, by the set of players that they fail.
+    row_sets, row_kind = np.empty(everyone, np.uint64), np.empty(everyone, np.uint16)
+    other_sets, other_kind = np.empty(everyone, np.uint64), np.empty(everyone, np.uint16)
+    counts, table = np.empty(everyone), np.empty(len(chosen) * (widest + 1) * (widest + 2) // 2)
+    effects, scale = np.empty(len(slopes)), np.empty(len(chosen))
     for tree in range(len(nodes.roots)):
+        groups = _group(nodes, tree, cells, chosen, fails, seen, spare[0], row_sets, group)
+        for g in range(groups):
+            members[g], fails[0, g] = 0, 0
+        rows = touches = 0  # the rows' groups come before the background's
+        for row in range(everyone):
+            firsts[group[row]] = row
+            members[group[row]] += 1
+            if row < len(chosen):
+                rows = max(rows, group[row] + 1)
         stack[0, 0], stack[0, 1], top = nodes.roots[tree], 0, 0
-        fails[0] = 0
         while top >= 0:
             node, size = stack[top, 0], stack[top, 1]
             if nodes.left[node] >= 0:
-                place = _place(path, size, player_of[nodes.feature[node]])
-                _split(
-                    nodes,
-                    node,
-                    cells[nodes.feature[node]],
-                    ONE << np.uint64(place),
-                    fails[top],
-                    fails[top + 1],
-                )
+                feature = nodes.feature[node]
+                place = _place(path, size, player_of[feature])
+                for g in range(groups):
+                    gathered[g] = cells[feature, firsts[g]]
+                _split(nodes, node, gathered[:groups], ONE << np.uint64(place), fails[top], fails[top + 1])
                 stack[top, 0], stack[top + 1, 0] = nodes.right[node], nodes.left[node]
                 stack[top, 1] = stack[top + 1, 1] = max(size, place + 1)
                 top += 1
@@ -129,23 +136,66 @@ def add_values(
                 matters |= effects[output] != 0
             if not matters:
                 continue
-            for row in range(rows):
-                scale[row] = effects[chosen[row]]
-            kinds = _distinct(fails[top + 1, :rows], size, seen, spare[0], row_sets, row_set)
-            other_kinds = _distinct(fails[top + 1, rows:], size, seen, spare[0], other_sets, other_set)
-            counts[:other_kinds] = 0
-            for other in range(others):
-                counts[other_set[other]] += 1
+            for g in range(rows):
+                scale[g] = effects[chosen[firsts[g]]]
+            kinds = _distinct(fails[top + 1, :rows], size, seen, spare[0], row_sets, row_kind)
+            other_kinds = _distinct(fails[top + 1, rows:groups], size, seen, spare[0], other_sets, other_kind)
+            for kind in range(other_kinds):
+                counts[kind] = 0
+            for g in range(groups - rows):
+                counts[other_kind[g]] += members[rows + g]
             _tabulate(
                 row_sets[:kinds], other_sets[:other_kinds], counts, size, weights, with_pairs, spare, table
             )
             for i in range(size):
                 for j in range(0 if with_pairs else i, i + 1):
-                    slot = slots[path[i], path[j]]
-                    if slot >= 0:
-                        total, values = totals[slot], table[(i * (i + 1) // 2 + j) * kinds :]
-                        for row in range(rows):
-                            total[row] += values[row_set[row]] * scale[row]
+                    slot, entry = slots[path[i], path[j]], np.uint64((i * (i + 1) // 2 + j) * kinds)
+                    if slot < 0:
+                        continue
+                    if not is_touched[slot]:
+                        is_touched[slot], touched[touches] = True, slot
+                        touches += 1
+                    for g in range(rows):
+                        by_group[slot, g] += table[entry + row_kind[g]] * scale[g]
+        for slot in touched[:touches]:
+            is_touched[slot] = False
+            for row in range(len(chosen)):
+                totals[slot, row] += by_group[slot, group[row]]
+            for g in range(rows):
+                by_group[slot, g] = 0
+
+
+@_compiled
+def _group(
+    nodes: Nodes,
+    tree: int,
+    cells: np.ndarray,
+    chosen: np.ndarray,
+    scratch: np.ndarray,
+    seen: np.ndarray,
+    used: np.ndarray,
+    sets: np.ndarray,
+    group: np.ndarray,
+) -> int:
+    """Numbers the rows so that those alike at every split, and in the output chosen, share a number.
+
+    A row's key is its group so far, and then a bit for each further split until the word is full.
+    """
+    keys, place = scratch[0], np.int64(HASH_BITS)
+    for row in range(len(keys)):
+        keys[row] = chosen[row] + 1 if row < len(chosen) else 0
+    stop = nodes.roots[tree + 1] if tree + 1 < len(nodes.roots) else len(nodes.left)
+    for node in range(nodes.roots[tree], stop):
+        if nodes.left[node] < 0:
+            continue
+        if place == 64:
+            _distinct(keys, place, seen, used, sets, group)
+            for row in range(len(keys)):
+                keys[row] = group[row]
+            place = HASH_BITS
+        _split(nodes, node, cells[nodes.feature[node]], ONE << np.uint64(place), keys, scratch[1])
+        place += 1
+    return _distinct(keys, place, seen, used, sets, group)
 
 
 @_compiled
@@ -219,10 +269,14 @@ def _tabulate(
         for other in range(len(other_sets)):
             reaching[count] = other
             count += dropped & other_sets[other] == 0
-        entries[:], crossed[:] = 0, 0
+        for entry in range(len(entries)):
+            entries[entry] = 0
+        for i in range(size):
+            crossed[i] = 0
         alone = together = 0.0
         drops = _members(dropped)
-        for other in reaching[:count]:
+        for reached in range(count):
+            other = reaching[reached]
             kept, keeps, times = other_sets[other], sizes[other], counts[other]
             single, cross = times * weights[keeps, drops, 0], times * weights[keeps, drops, 3]
             both = times * weights[keeps, drops, 2]
