@@ -1,8 +1,8 @@
 """How often a report's interaction, give or take two errors, covers the value of a far larger run.
 
-The table has the planted verdicts' ten columns, cut to eight, or with two more of noise, which makes the report
-screen. The black box is a function that calls boosted trees, whose exact values on the whole table are the
-truth. For our own model the truth is 2,000 rows, each against 256 background rows.
+The table is that of the planted verdicts, with eight columns, or with twelve, which makes the report screen.
+The black box is a function that calls boosted trees, whose exact values on the whole table are the truth.
+For our own model the truth is 2,000 rows, each against 256 background rows.
 """
 
 import functools

@@ -1,5 +1,6 @@
 """Double ablation: the quick screen for pairs that a model combines."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,15 +11,20 @@ from relate import Capabilities, EdgeScores, Predictor
 from relate_plugins.explainers import games
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.games import Game, Part
-from relate_plugins.explainers.players import players_of
+from relate_plugins.explainers.indices import at_the_row
+from relate_plugins.explainers.players import Players, players_of
 from relate_plugins.explainers.sampling import (
     BackgroundExplainer,
     chunks,
     progress_bar,
     randomness_notes,
     report_settings,
+    sample_rows,
 )
 from relate_plugins.explainers.sizes import Moments
+from relate_plugins.explainers.trees import exact
+from relate_plugins.explainers.trees.checking import check_trees, read_trees
+from relate_plugins.explainers.trees.ensemble import Unserved
 
 USUAL_BACKGROUND = 4
 
@@ -41,7 +47,8 @@ class Ablation(BackgroundExplainer):
         From a name to some columns, which are then replaced together and scored as one.
     max_rows, max_background : int, optional
         The most rows to explain, and background rows for each. By default up to 200 rows, as time
-        allows, and 4 background rows, or up to 100 of a given background. Each row draws its own.
+        allows, and 4 background rows, or up to 100 of a given background. Each row draws its own,
+        but a tree ensemble with a given background is valued exactly, against the same rows for all.
     max_evaluations : int, optional
         A cap on the mixed rows that the model evaluates. It overrides the two settings above.
     batch_size : int, optional
@@ -60,13 +67,21 @@ class Ablation(BackgroundExplainer):
         self, model: Predictor, evaluations: float, shortlist: pd.DataFrame | None
     ) -> dict[str, Any]:
         players = players_of(model.names, self.column_groups)
+        if settings := exact.report_counts(model, self.background, players):
+            return settings
         cost = games.least_cost(model, players, lambda size: size * (size + 1) / 2)
         return report_settings(evaluations, cost, (16, 1))
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         row_rng, rng = np.random.default_rng(self.random_state).spawn(2)
         pool, players = self._pool(model, data), players_of(model.names, self.column_groups)
-        wanted, randomness = self._wanted_pairs(players.names), randomness_notes(model, data)
+        wanted = self._wanted_pairs(players.names)
+        with contextlib.suppress(Unserved):
+            if self.background is not None and (
+                scores := self._by_leaves(model, data, pool, players, wanted)
+            ):
+                return scores
+        randomness = randomness_notes(model, data)
         if randomness and self.background is not None and len(pool) < 4:  # noise shows only between draws
             pool = pd.concat([pool] * 4)
         parts = [games.whole(players, wanted)]
@@ -83,8 +98,6 @@ class Ablation(BackgroundExplainer):
             others += others >= positions[:, None]
         if draws < choices:
             notes.append(f"Each row was set against {draws} of {choices:,} background rows, drawn at random.")
-        if wanted is not None:
-            notes.append(f"Only {len(wanted):,} chosen pairs were measured.")
 
         pairs, slots = games.pair_slots(parts, wanted, len(players.names))
         values, spread = self._run(model, parts, slots, len(pairs), rows, pool, others)
@@ -105,7 +118,7 @@ class Ablation(BackgroundExplainer):
             output=model.output,
             rows=rows,
             exact=not unseen,
-            notes=notes + randomness,
+            notes=notes + _pair_notes(wanted) + randomness,
             details={
                 "by_term": all(part.is_term for part in parts),
                 "evaluations": round(_cost(parts) * others.size),
@@ -113,6 +126,44 @@ class Ablation(BackgroundExplainer):
                 "outputs": model.explained(rows),
                 "faithfulness": None if self.column_groups else faithfulness(model, rows, pairs, values, rng),
             },
+        )
+
+    def _by_leaves(
+        self,
+        model: Predictor,
+        data: pd.DataFrame,
+        pool: pd.DataFrame,
+        players: Players,
+        wanted: np.ndarray | None,
+    ) -> EdgeScores | None:
+        if (ensemble := read_trees(model)) is None:
+            return None
+        row_rng, rng = np.random.default_rng(self.random_state).spawn(2)
+        count, others = self._wanted_counts(data, pool, USUAL_BACKGROUND)
+        positions, notes = self._rows(data, count, count, row_rng)
+        rows, background = data.iloc[positions], pool.iloc[sample_rows(len(pool), others, rng)]
+        trees, chosen = check_trees(model, ensemble, rows, background), model.chosen(rows)
+        game = exact.TreeGame.of(trees, players.of_column, wanted, at_the_row)
+        with progress_bar(self, len(rows)) as bar:
+            values, _, moments = exact.tree_values(game, trees, chosen, None, bar.update)
+        if values is None:
+            return None
+        variance = moments.sizes()[1] + exact.background_variance(game, trees, chosen, len(pool), rng)
+        if others < len(pool):
+            notes.append(f"The background is {others:,} of {len(pool):,} rows, drawn at random.")
+        details = {"by_term": False, "evaluations": 0, "outputs": trees.outputs[np.arange(count), chosen]}
+        return EdgeScores.from_pairs(
+            players.names,
+            game.pairs,
+            values,
+            stderr=np.sqrt(variance[: len(game.pairs)]),
+            others=0 if wanted is None else np.nan,
+            method=self.name,
+            quantity="interaction",
+            output=model.output,
+            rows=rows,
+            notes=notes + _pair_notes(wanted),
+            details=details | {"faithfulness": None},
         )
 
     def _run(
@@ -144,6 +195,10 @@ class Ablation(BackgroundExplainer):
                 by_row = total.reshape(at.stop - at.start, draws, pairs)
                 values[at], variance[at] = by_row.mean(1), by_row.var(1)
         return values, variance
+
+
+def _pair_notes(wanted: np.ndarray | None) -> list[str]:
+    return [] if wanted is None else [f"Only {len(wanted):,} chosen pairs were measured."]
 
 
 def _evaluations(part: Part) -> int:

@@ -19,6 +19,11 @@ INDICES: dict[str, Index] = {
 }
 
 
+def at_the_row(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Ablation's second difference, for which t is 1."""
+    return (outside == 0).astype(float)
+
+
 def leaf_weights(index: Index, players: int) -> np.ndarray:
     """The values of a game that pays 1 when some players are kept and some others dropped.
 

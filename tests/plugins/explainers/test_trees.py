@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import ensemble, preprocessing, tree
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest, f_regression
@@ -241,6 +242,40 @@ def test_curves_are_the_mean_output_over_the_background(columns):
     np.testing.assert_allclose(
         SHAP().partial_dependence(predictor, rows, columns, background), truth, atol=1e-10
     )
+
+
+def test_ablation_equals_that_of_the_model_as_a_black_box():
+    model, X = boosted()
+    leaves, calls = (relate.explain(m, X[:9], "ablation", background=X[9:30]) for m in (model, model.predict))
+    assert leaves.details["evaluations"] == 0 < calls.details["evaluations"]
+    np.testing.assert_allclose(leaves.local, calls.local, atol=1e-10)
+
+
+@pytest.mark.parametrize("case", ["lightgbm", "xgboost", "catboost", "histograms"])
+def test_a_log_link_is_served_before_the_link(case):
+    X, y = table("holes")
+    model = {
+        "lightgbm": LIGHT_REGRESSOR(objective="tweedie"),
+        "xgboost": xgboost.XGBRegressor(**XG, objective="count:poisson"),
+        "catboost": catboost.CatBoostRegressor(**CAT, loss_function="Poisson", learning_rate=0.1),
+        "histograms": ensemble.HistGradientBoostingRegressor(loss="poisson", max_iter=5),
+    }[case].fit(X, y.abs())
+    assert_exact(model, X[:2], X[2:9], scale="margin")
+    assert "add up with scale='margin'" in relate.explain(model, X[:2], background=X[2:9]).notes[0]
+
+
+@pytest.mark.parametrize(
+    "model", [xgboost.XGBRegressor(**XG), LIGHT_REGRESSOR(), tree.DecisionTreeRegressor()]
+)
+def test_sparse_input(model):
+    X, y = table("full")
+    X = sparse.csr_matrix(X.where(X.abs() > 0.5, 0).to_numpy())
+    scores = relate.explain(model.fit(X, y), X[:1], background=X[1:9])
+    truth = brute_force(
+        lambda x: model.predict(sparse.csr_matrix(x.to_numpy())), X[:1].toarray(), X[1:9].toarray()
+    )
+    assert scores.details["engine"] == "exact trees"
+    np.testing.assert_allclose(scores.local[0], truth, atol=1e-5)
 
 
 def test_a_report_explains_many_rows_against_many():

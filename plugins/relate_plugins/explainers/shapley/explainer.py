@@ -39,7 +39,6 @@ USUAL_BACKGROUND = 16
 #: Rows draw their own background rows from at most so many, whose mean output is the base value.
 MOST_BASE_ROWS = 2048
 MOST_UNSCREENED = 2**10  # coalitions for each row, past which a report measures only a shortlist
-MOST_REPORT_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -127,13 +126,8 @@ class SHAP(BackgroundExplainer):
             return {}
         players = players_of(model.names, self.column_groups)
         size = len(players.names)
-        with contextlib.suppress(Unserved):
-            if self.background is not None and (ensemble := self._trees(model)) is not None:
-                some = model.frame(self.background, "background").iloc[:64]
-                trees = check_trees(model, ensemble, some, some)
-                pairs = exact.TreeGame.of(trees, players.of_column, None, INDICES[self.index]).pairs
-                rows, background = exact.usual_counts(ensemble, len(pairs), with_pairs=True)
-                return {"max_rows": min(rows, MOST_REPORT_ROWS), "max_background": background}
+        if self.engine == "auto" and (settings := exact.report_counts(model, self.background, players)):
+            return settings
         cost, least = games.least_cost(model, players, lambda size: 2.0 ** min(size, 64)), (48, 8)
         if cost <= MOST_UNSCREENED:
             return report_settings(evaluations, cost, least)
@@ -215,10 +209,7 @@ class SHAP(BackgroundExplainer):
         with progress_bar(self, len(rows)) as bar:
             local, shapley, moments = exact.tree_values(game, trees, chosen, self.n_jobs, bar.update)
         sizes, variance = moments.sizes()
-        if len(background) < len(pool):
-            variance += exact.background_variance(game, trees, chosen, rng) * (
-                1 - len(background) / len(pool)
-            )
+        variance += exact.background_variance(game, trees, chosen, len(pool), rng)
         notes += self._background_notes(len(background), len(pool))
         if local is None:
             notes.append(

@@ -63,8 +63,10 @@ def _values(model: Predictor, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     # The trees add up on one scale only, and shap does not say which: check that it is ours.
     totals = (values.sum((1, 2)) + base) @ rescale
     # A miss counts against how far the outputs move, not against their size, which may be mostly an offset.
-    moves = np.ptp(np.vstack([totals, base @ rescale]), axis=0).max()
-    tolerance = 1e-3 * moves + min(1e-5 * np.abs(outputs).max(), 1e-2 * moves or np.inf)
+    moves = (np.abs(values).sum((1, 2)) @ np.abs(rescale)).max()
+    single = np.array_equal(outputs, outputs.astype(np.float32))
+    rounding = (1e-5 if single else 1e-12) * np.abs(outputs).max()
+    tolerance = 1e-3 * moves + min(rounding, 1e-2 * moves or np.inf)
     if totals.shape != outputs.shape or np.abs(totals - outputs).max() > tolerance:
         other = "probability" if model.scale == "log-odds" else "log-odds"
         offer = f"try scale={other!r}, or leave" if model.classifies else "leave"

@@ -1,5 +1,6 @@
 """The values of checked trees, for blocks of rows at a time."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import joblib
 import numpy as np
 
+from relate import Predictor
 from relate_plugins.explainers.indices import INDICES, Index, leaf_weights
+from relate_plugins.explainers.players import Players
 from relate_plugins.explainers.sampling import chunks
 from relate_plugins.explainers.sizes import Moments
-from relate_plugins.explainers.trees.checking import CheckedTrees
+from relate_plugins.explainers.trees.checking import CheckedTrees, check_trees, read_trees
 from relate_plugins.explainers.trees.ensemble import Ensemble, Nodes, Unserved
 
+MOST_REPORT_ROWS = 1000
 MOST_ON_A_PATH = 64  # players, since a set of them is one word
 #: Rows times pairs, past which only each pair's score is kept.
 MOST_LOCAL_VALUES = 2**24
@@ -25,6 +29,19 @@ def usual_counts(ensemble: Ensemble, values: int, *, with_pairs: bool) -> tuple[
     affordable = 10**8 // ensemble.leaves
     rows = min(affordable, 10_000, MOST_LOCAL_VALUES // max(values, 1)) if with_pairs else 20 * affordable
     return max(rows, 200), int(np.clip(affordable // 2, 100, 1000))
+
+
+def report_counts(model: Predictor, background: Any, players: Players) -> dict[str, Any]:
+    """The settings for a report if the model's trees serve on some background rows, and otherwise none."""
+    with contextlib.suppress(Unserved):
+        if background is not None and (ensemble := read_trees(model)) is not None:
+            some = model.frame(background, "background").iloc[:64]
+            game = TreeGame.of(
+                check_trees(model, ensemble, some, some), players.of_column, None, INDICES["shapley"]
+            )
+            rows, others = usual_counts(ensemble, len(game.pairs), with_pairs=True)
+            return {"max_rows": min(rows, MOST_REPORT_ROWS), "max_background": others}
+    return {}
 
 
 @dataclass(frozen=True)
@@ -109,12 +126,12 @@ def tree_values(
 
 
 def background_variance(
-    game: TreeGame, trees: CheckedTrees, chosen: np.ndarray, rng: np.random.Generator
+    game: TreeGame, trees: CheckedTrees, chosen: np.ndarray, pool: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """How much each mean absolute value varies with the draw of the background, which all rows share."""
+    """How much each mean absolute value varies as the rows' one background is drawn from a pool."""
     count = trees.background.shape[1]
-    if count < 2:
-        return np.array(np.nan)
+    if count in (1, pool):
+        return np.array(0 if count == pool else np.nan)
     row = rng.permutation(len(chosen))[:ERROR_ROWS]
     parts = np.array_split(rng.permutation(count), min(ERROR_PARTS, count))
     values = np.array([game.values(trees.rows[:, row], chosen[row], trees.background[:, p]) for p in parts])
@@ -122,7 +139,8 @@ def background_variance(
     # With a small background, chance also adds to every size. That much is counted as one error.
     moments = Moments()
     moments.add(mean, values.var(0, ddof=1) / len(parts))
-    return (values * np.sign(mean)).mean(1).var(0, ddof=1) / len(parts) + moments.inflation() ** 2
+    variance = (values * np.sign(mean)).mean(1).var(0, ddof=1) / len(parts) + moments.inflation() ** 2
+    return variance * (1 - count / pool)
 
 
 def partial_dependence(trees: CheckedTrees, varied: np.ndarray) -> np.ndarray:
