@@ -21,7 +21,7 @@ RATE = 0.01
 class VGAE(Structure):
     """Given some edges, scores the missing ones with a variational graph auto-encoder.
 
-    The graph keeps the known edges, with a score of 1, and the likeliest of the others.
+    The graph keeps the known edges, with a score of 1, and the likeliest of the others, with up to 0.5.
 
     Parameters
     ----------
@@ -84,7 +84,7 @@ class Completion(StructureModule):
             count = math.ceil(int(known.sum()) / 2 / 5) if count is None else count
             best = missing.nonzero()[logits[missing].argsort(descending=True, stable=True)[:count]]
             kept[best[:, 0], best[:, 1]] = kept[best[:, 1], best[:, 0]] = True
-            upper = logits.sigmoid().clamp(max=1 - 1e-6) * missing
+            upper = logits.sigmoid() * missing / 2  # so that a table or a plot tells them from the known
             scores += upper + upper.T
         self.scores[0], self.graph[0] = scores, kept
 
