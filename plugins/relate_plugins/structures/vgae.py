@@ -9,7 +9,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relate import Edges, Graph, Registry, RelateError, Rows, Schema, Structure, StructureModule, TrainsGraph
+from relate import (
+    Edges,
+    Graph,
+    Registry,
+    RelateError,
+    Rows,
+    Schema,
+    Search,
+    Structure,
+    StructureModule,
+    TrainsGraph,
+)
 from relate_plugins.structures.common.pairs import pair_mask
 from relate_plugins.structures.common.validation import check_count
 
@@ -26,8 +37,8 @@ class VGAE(Structure):
     Parameters
     ----------
     edges : pairs of column names, Graph, table with ``source`` and ``target``, Structure or its name
-        What is known; direction is ignored. A structure finds its graph on the fitting rows first, and
-        must be one that does so in one go. For any other, pass its Graph.
+        What is known; direction is ignored. A structure finds its graph first, and must be one
+        without gates. For any other, such as dgap, pass its Graph.
     suggest : int, optional
         How many missing edges to keep; by default, one for every five known ones.
     direct : bool
@@ -40,8 +51,9 @@ class VGAE(Structure):
     """
 
     name: ClassVar[str] = "vgae"
+    yields_name: ClassVar[bool] = True
     needs_validation: ClassVar[bool] = False
-    edges: Any = "neighborhood"
+    edges: Any = "screen"
     suggest: int | None = None
     direct: bool = True
     hidden: int = 32
@@ -72,14 +84,15 @@ class Completion(StructureModule):
         for name in ("scores", "graph"):
             self.register_buffer(name, torch.zeros(1, len(schema), len(schema)))
 
-    def fit(self, rows: Rows) -> None:
-        known = self._known_edges(rows).to(rows.device)
+    def train_graph(self, search: Search) -> None:
+        known = self._known_edges(search).to(search.rows.device)
         missing = (~known).triu(1)
         scores, kept = known.float(), known.clone()
         if not known.any():
             self.notices = [*self.notices, "vgae has no known edge to learn from, so it suggests none."]
         elif missing.any():
-            logits = edge_logits(associations(rows), known, self.settings)
+            logits = search.agreed(lambda: edge_logits(associations(search.rows), known, self.settings).cpu())
+            logits = logits.to(known.device)
             count = self.settings.suggest
             count = math.ceil(int(known.sum()) / 2 / 5) if count is None else count
             best = missing.nonzero()[logits[missing].argsort(descending=True, stable=True)[:count]]
@@ -97,8 +110,8 @@ class Completion(StructureModule):
     def tested_pairs(self) -> Tensor:
         return torch.zeros_like(self.graph[0], dtype=torch.bool)
 
-    def _known_edges(self, rows: Rows) -> Tensor:
-        source = self.settings.edges
+    def _known_edges(self, search: Search) -> Tensor:
+        source, rows = self.settings.edges, search.rows
         if isinstance(source, str):
             source = Registry().get("structure", source)()
         if not isinstance(source, Structure):
@@ -106,12 +119,14 @@ class Completion(StructureModule):
                 raise RelateError(f"vgae's edges must be pairs, a Graph or a structure, not {source!r}.")
             return pair_mask(source, rows.schema.names, False, "edges")
         module = source.build(rows.schema).to(rows.device)
-        if module.gate_parameters() or isinstance(module, TrainsGraph):
+        if module.gate_parameters():
             raise RelateError(
-                f"vgae cannot start from {type(source).__name__}, which is trained step by step; learn its "
+                f"vgae cannot start from {type(source).__name__}, which trains gates; learn its "
                 "graph first, and pass that: VGAE(relate.learn_graph(X, ...))."
             )
         module.fit(rows)
+        if isinstance(module, TrainsGraph):
+            module.train_graph(search)
         self.notices = module.notices
         edges = module.kept().adjacency.any(0).fill_diagonal_(False)
         return edges | edges.T

@@ -5,10 +5,14 @@ import pandas as pd
 from scipy.special import expit
 
 from relate.errors import RelateError
-from relate.testing.simulations.simulation import Simulation, numbered, on_rows, square, within
-
-#: The paper's training rows. Drawing so many at a time lets test rows follow without changing them.
-GAUSSIAN_BLOCK = 40_000
+from relate.testing.simulations.simulation import (
+    Simulation,
+    classes_and_noise,
+    numbered,
+    on_rows,
+    square,
+    within,
+)
 
 
 def gaussian(seed: int, rows: int = 48_000, *, columns: int = 10) -> Simulation:
@@ -25,11 +29,7 @@ def gaussian(seed: int, rows: int = 48_000, *, columns: int = 10) -> Simulation:
             break
     lowest = min(np.linalg.eigvalsh(difference + shared)[0], np.linalg.eigvalsh(shared)[0])
     precisions = [label * difference + shared + (0.5 - lowest) * np.eye(columns) for label in (0, 1)]
-    y, values = np.empty(rows, dtype=int), np.empty((rows, columns))
-    for start in range(0, rows, GAUSSIAN_BLOCK):
-        block = slice(start, start + GAUSSIAN_BLOCK)
-        y[block] = rng.integers(2, size=len(y[block]))
-        values[block] = rng.standard_normal(values[block].shape)
+    y, values = classes_and_noise(rng, 2, rows, columns, breaks=[40_000])
     for label, precision in enumerate(precisions):
         values[y == label] = _with_precision(values[y == label], precision)
     X = numbered(values)

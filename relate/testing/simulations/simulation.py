@@ -55,6 +55,16 @@ def numbered(values: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(values, columns=[f"x{j + 1}" for j in range(values.shape[1])])
 
 
+def classes_and_noise(
+    rng: np.random.Generator, classes: int, rows: int, columns: int, breaks: list[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Drawn part by part, so that the training rows before a break do not depend on how many follow."""
+    sizes = map(len, np.split(np.arange(rows), breaks))
+    parts = [(rng.integers(classes, size=size), rng.standard_normal((size, columns))) for size in sizes]
+    labels, noise = map(np.concatenate, zip(*parts, strict=True))
+    return labels, noise
+
+
 def square(X: pd.DataFrame, marks: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame((marks != 0) & ~np.eye(len(marks), dtype=bool), X.columns, X.columns)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from relate.errors import RelateError
-from relate.testing.simulations.simulation import Simulation, numbered, on_rows, within
+from relate.testing.simulations.simulation import Simulation, classes_and_noise, numbered, on_rows, within
 
 Pairs = list[tuple[int, int]]
 
@@ -54,9 +54,9 @@ def concepts(seed: int, rows: int = 11_800, *, class_concepts: Any = None) -> Si
         )
     table, rng = pd.DataFrame(class_concepts), np.random.default_rng(seed)
     centres = PCA(min(40, *table.shape), svd_solver="full").fit_transform(table.to_numpy(float))
-    drawn = rng.integers(len(table), size=rows)
+    drawn, noise = classes_and_noise(rng, len(table), rows, centres.shape[1], breaks=[6000, 10_800])
     return Simulation(
-        numbered(centres[drawn] + rng.standard_normal((rows, centres.shape[1]))),
+        numbered(centres[drawn] + noise),
         pd.Series(table.index[drawn], name="y"),
         concepts=table.iloc[drawn].reset_index(drop=True),
     )

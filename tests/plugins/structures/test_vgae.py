@@ -55,7 +55,10 @@ def test_the_features_are_the_largest_correlations_of_two_columns():
 def test_it_ranks_hidden_edges_high_and_keeps_the_known_ones(planted, direct, least):
     case, known, hidden = planted
     graph = relate.learn_graph(case.X, VGAE(known, suggest=10, direct=direct), random_state=0)
-    scores, edges = graph.probabilities().to_numpy(), graph.edges()
+    scores, edges = (
+        graph.probabilities().to_numpy(),
+        graph.edges().sort_values("probability", ascending=False),
+    )
     missing = np.triu(scores < 1, 1)
     assert roc_auc_score(case.dependence.to_numpy()[missing], scores[missing]) > least
     assert pairs_of(edges[:-10]) == set(map(frozenset, known)) and not graph.tested().any(axis=None)
@@ -65,8 +68,8 @@ def test_it_ranks_hidden_edges_high_and_keeps_the_known_ones(planted, direct, le
 
 def test_it_starts_from_another_structure_in_any_form_and_goes_through_a_file(planted, tmp_path):
     X = planted[0].X.iloc[:, :10]
-    start = relate.learn_graph(X, "neighborhood")
-    forms = ("neighborhood", start, start.edges(), start.edges()[["target", "source"]].to_numpy())
+    start = relate.learn_graph(X, "screen")
+    forms = ("screen", start, start.edges(), start.edges()[["target", "source"]].to_numpy())
     graphs = [relate.learn_graph(X, VGAE(form, steps=20), random_state=0) for form in forms]
     assert all(graph.probabilities().equals(graphs[0].probabilities()) for graph in graphs)
     assert len(graphs[0].edges()) == len(start.edges()) + -(-len(start.edges()) // 5)
