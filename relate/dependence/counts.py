@@ -36,16 +36,19 @@ class Counts:
         a, b = (columns.bases[column].codes[rows] for column in (first, second))
         strata, count = np.zeros(len(a), np.int64), 1
         for basis in (columns.bases[column] for column in given):
-            strata, count = strata * basis.table.shape[1] + basis.codes[rows], count * basis.table.shape[1]
+            levels = basis.table.shape[1] - (basis.observed is None)
+            strata, count = strata * levels + basis.codes[rows], count * levels
             if count > 8 * len(a):
                 strata, count = _renumbered(strata, count)
-        strata, count = _renumbered(strata, count)
-        shape = (count, *(columns.bases[column].table.shape[1] - 1 for column in (first, second)))
         inflation = float(columns.inflation(first, second))
+        if count * ROWS_PER_STRATUM * inflation > len(a):
+            strata, count = _renumbered(strata, count)
+        shape = (count, *(columns.bases[column].table.shape[1] - 1 for column in (first, second)))
         if not 0 < count * ROWS_PER_STRATUM * inflation <= len(a) or np.prod(shape) > MOST_CELLS:
             return None
         cells = np.bincount((strata * shape[1] + a) * shape[2] + b, minlength=int(np.prod(shape)))
-        return cls(cells.reshape(shape), inflation)
+        table = cells.reshape(shape)
+        return cls(table[table.any((1, 2))], inflation)
 
     def evidence(self) -> float:
         """-log of the G test's p-value, with the mean that G has by chance as its degrees of freedom."""
@@ -82,12 +85,17 @@ class Counts:
         total = ((1 - a / n) * (1 - b / n) * n / (n - 1))[~small].sum()
         a, b, n = (part[small, None] for part in (a, b, n))
         k = np.arange(1, 4 * LARGE_CELL)
-        possible = (k <= a) & (k <= b) & (n - a - b + k >= 0)
-        ways = gammaln(a + 1) + gammaln(b + 1) + gammaln(n - a + 1) + gammaln(n - b + 1) - gammaln(n + 1)
-        cell, at = np.nonzero(possible)
+        cell, at = np.nonzero((k <= a) & (k <= b) & (n - a - b + k >= 0))
         a, b, n, k = a[cell, 0], b[cell, 0], n[cell, 0], k[at]
-        orders = gammaln(k + 1) + gammaln(a - k + 1) + gammaln(b - k + 1) + gammaln(n - a - b + k + 1)
-        return float(total + 2 * (np.exp(ways[cell, 0] - orders) * k * np.log(k * n / (a * b))).sum())
+        logs = _log_factorials(int(sizes.max()).bit_length())
+        ways = logs[a] + logs[b] + logs[n - a] + logs[n - b] - logs[n]
+        orders = logs[k] + logs[a - k] + logs[b - k] + logs[n - a - b + k]
+        return float(total + 2 * (np.exp(ways - orders) * k * np.log(k * n / (a * b))).sum())
+
+
+@functools.cache
+def _log_factorials(bits: int) -> np.ndarray:
+    return gammaln(np.arange(1, 2**bits + 1))
 
 
 def _renumbered(strata: np.ndarray, count: int) -> tuple[np.ndarray, int]:

@@ -59,10 +59,10 @@ def residual_evidence(bases: Sequence[Basis], residuals: Sequence[np.ndarray], r
     """The same for one pair, from each one's ``[functions, rows]`` residuals, worth so many ``rows``."""
     count = residuals[0].shape[1]
     parts = (part[: basis.size(tested_count(count))] for basis, part in zip(bases, residuals, strict=True))
-    a, b = (whitener(part @ part.T / count) @ part for part in parts)
+    a, b = (whitener(part @ part.T / count).astype(part.dtype) @ part for part in parts)
     share, fourth = np.square(a @ b.T / count), np.square(a) @ np.square(b).T / count
     mine, theirs = (np.array([[basis.ordered]]) for basis in bases)
-    statistics = _statistics(share[None], fourth[None], np.array([rows]))
+    statistics = _statistics(share[None].astype(float), fourth[None], np.array([rows]))
     return float(_combined(statistics, mine, theirs, np.ones((1, len(b)), bool))[0])
 
 

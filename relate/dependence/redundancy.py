@@ -35,7 +35,7 @@ def redundancy(found: Neighbourhoods, rows: Rows) -> list[dict[str, Any]]:
     relation = {int(j): "near copy" for j in np.flatnonzero(grouped.any(0))}
     exact: dict[int, list[int]] = {}
     copies = np.argwhere(np.triu(grouped & (mutual > 1 - 1e-5))).tolist()
-    sets = [("copy", pair) for pair in copies if all(columns.bases[j].discrete for j in pair)]
+    sets = [("copy", pair) for pair in copies if _same_categories(rows, columns, pair)]
     for kind, members in sorted([*sets, *_exact_sets(rows, columns)], key=lambda s: RELATIONS.index(s[0])):
         grouped[np.ix_(members, members)] = True
         relation |= dict.fromkeys(members, kind)
@@ -60,6 +60,16 @@ def redundancy(found: Neighbourhoods, rows: Rows) -> list[dict[str, Any]]:
             }
         )
     return records
+
+
+def _same_categories(rows: Rows, columns: Columns, pair: Sequence[int]) -> bool:
+    """In every category, since the bases take the rare ones together."""
+    if not all(columns.bases[j].discrete for j in pair):
+        return False
+    cells = [rows._column(j).reshape(len(rows), -1).cpu().numpy() for j in pair]
+    both = ~np.isnan(cells[0][:, 0] + cells[1][:, 0])
+    first, second = ((part[both] @ np.arange(1, part.shape[1] + 1)) for part in cells)
+    return len(np.unique(first)) == len(np.unique(second)) == len(np.unique(first + 1j * second))
 
 
 def _shares(correlations: Correlations) -> np.ndarray:

@@ -99,7 +99,7 @@ def _regressed(
     design = columns.design([*ends, *columns.regressors(given), *columns.past([first, second], given)], rows)
     gram, split = design.gram(), design.spans[1].stop
     slopes = np.linalg.solve(ridged(gram[split:, split:]), gram[split:, :split])
-    residuals = design.times(np.vstack([np.eye(split), -slopes])).astype(float)
+    residuals = design.times(np.vstack([np.eye(split), -slopes]))
     parts, bases = np.split(residuals, [ends[0].size]), [columns.bases[end] for end in (first, second)]
     left = min(
         np.square(part[: 1 if b.ordered else None]).mean() for part, b in zip(parts, bases, strict=True)
@@ -129,8 +129,8 @@ class _Regression:
 
     def __init__(self, inputs: np.ndarray, ordered: bool, inflation: float) -> None:
         self.count, self.inflation, self.ordered = inputs.shape[1], inflation, ordered
-        covariance = inputs @ inputs.T / self.count
-        inputs = whitener(covariance, 1e-9) @ inputs
+        covariance = (inputs @ inputs.T).astype(float) / self.count
+        inputs = whitener(covariance, 1e-7).astype(np.float32) @ inputs
         # What is left of a function that the others fix is rounding error.
         self.inputs = inputs[covariance.diagonal() * np.square(inputs).mean(1) > FIXED / 2]
         self.price = np.log(self.count) * inflation / self.count

@@ -18,6 +18,8 @@ BATCH = 512
 EDGES_AT_ONCE = 16_384
 #: ``task_use`` runs the predictor again for each edge. Past this many nodes times rows it is not measured.
 MOST_TASK_WORK = 500_000_000
+#: With many edges, ``task_use`` takes as many validation rows as make this work, down to so few.
+USUAL_TASK_WORK, FEWEST_TASK_ROWS = 4_000_000, 256
 #: What each of ``max_steps`` allows the measuring: edges, and whole predictions for a row.
 EDGES_PER_STEP, PREDICTIONS_PER_STEP = 5, 2000
 #: The errors of rows that are not independent come from this many sets of them.
@@ -34,7 +36,12 @@ def measure_edges(
         work = min(work, PREDICTIONS_PER_STEP * max_steps * len(network.schema))
     if survey is not None:
         figures |= survey.measure(network.edges.joined().cpu().numpy() > 0, edges)
-    if validation is not None:
+    if validation is not None and network.task is not None:
+        each = _task_work(network, network.edges.joined().nonzero()) // (2 - network.structure.directed)
+        count = min(len(validation), max(USUAL_TASK_WORK // max(each, 1), FEWEST_TASK_ROWS))
+        validation = validation.subset(
+            torch.arange(count, device=validation.device) * len(validation) // count
+        )
         figures |= measure_effects(network, validation, dependence=False, most_work=work)
     return figures
 
@@ -131,10 +138,11 @@ def _task_use(network: Network, batch: Batch, links: Tensor) -> Tensor:
     scopes, pairs = _scopes(network, network.edges), defaultdict(list)
     for position, pair in enumerate(links[:, 1:].tolist()):
         pairs[tuple(pair)].append(position)
+    terms: dict[tuple[int, ...], Tensor] = {}
     # A task may read any class's graph, so a pair is deleted from all that hold it, and they share the loss.
     for (source, receiver), holders in pairs.items():
         edges = _without(network.edges, source, receiver, network.structure.directed)
-        changed = _outputs_on(network, batch.features, outputs, scopes, edges, (source, receiver))
+        changed = _outputs_on(network, batch.features, outputs, scopes, terms, edges, (source, receiver))
         gains[:, holders] = ((network.task_losses(changed, batch.target) - before) / len(holders))[:, None]
     return gains
 
@@ -158,16 +166,23 @@ def _outputs_on(
     features: Tensor,
     outputs: Tensor,
     old: set[tuple[int, ...]],
+    terms: dict[tuple[int, ...], Tensor],
     edges: Edges,
     link: tuple[int, int],
 ) -> Tensor:
-    """The outputs on a graph that lacks one link, from only the terms that change where that is possible."""
+    """The outputs on a graph that lacks one link, from only the terms that change where that is possible.
+
+    ``terms`` keeps those of the whole graph, whose scopes are ``old``, from one link to the next.
+    """
     task = network.task
     if not isinstance(task, Decomposes) or len(network.schema) in link:
         return network(features, edges)
     if old == (new := _scopes(network, edges)):
         return network(features, edges)
-    for sign, graph, scopes in ((-1, network.edges, old - new), (1, edges, new - old)):
-        for scope in map(list, sorted(scopes)):
-            outputs = outputs + sign * task.term(scope, features[:, scope], graph)
+    for scope in sorted(old - new):
+        if scope not in terms:
+            terms[scope] = task.term(list(scope), features[:, list(scope)], network.edges)
+        outputs = outputs - terms[scope]
+    for added in map(list, sorted(new - old)):
+        outputs = outputs + task.term(added, features[:, added], edges)
     return outputs

@@ -16,7 +16,7 @@ import torch
 from relate.data.rows import Rows
 from relate.dependence.survey import Survey
 from relate.errors import RelateError
-from relate.interfaces.structure import Structure
+from relate.interfaces.structure import MeasuresDependence, Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph
 from relate.runtime.interrupts import UNFINISHED, keeps_work
@@ -32,7 +32,7 @@ from relate.training.steps import Schedule
 #: The strength's middle value over the refits, and the ends of its interval.
 QUANTILES = (0.5, 0.05, 0.95)
 
-#: ``kept``, ``score`` and ``dependence``: each ``[graphs, nodes, nodes]``.
+#: ``kept``, ``score`` and, where it was measured, ``dependence``: each ``[graphs, nodes, nodes]``.
 Found = dict[str, np.ndarray]
 
 
@@ -83,13 +83,12 @@ class Refit:
                 graph_only=True,
                 survey=survey,
             )
-        return {
-            "kept": network.edges.joined().cpu().numpy() > 0,
-            "score": network.scores().cpu().numpy(),
-            "dependence": measure_edges(network, survey, None, self.schedule.max_steps)["dependence"].astype(
-                np.float32
-            ),
-        }
+        found = {"kept": network.edges.joined().cpu().numpy() > 0, "score": network.scores().cpu().numpy()}
+        # Any other structure is judged on its own score, which is what it chooses its edges by.
+        if self.structure.needs_validation and isinstance(network.structure, MeasuresDependence):
+            figures = measure_edges(network, survey, None, self.schedule.max_steps)
+            found["dependence"] = figures["dependence"].astype(np.float32)
+        return found
 
     def positions(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """A refit's fitting and validation rows. Refits 2k and 2k + 1 share none."""
@@ -141,7 +140,9 @@ def with_stability(
 
 def summarised(graph: Graph, refits: list[Found]) -> Graph:
     kept = np.stack([found["kept"] for found in refits])  # [refits, graphs, nodes, nodes]
-    measured = all(np.isfinite(found["dependence"][found["kept"]]).all() for found in refits)
+    measured = all(
+        "dependence" in found and np.isfinite(found["dependence"][found["kept"]]).all() for found in refits
+    )
     strength = np.stack([found["dependence" if measured else "score"] for found in refits])
     if measured:  # deleting an edge that is not there costs nothing
         strength = np.where(kept, strength, 0)

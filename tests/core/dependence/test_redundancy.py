@@ -53,6 +53,14 @@ def test_near_copies_stay_together_where_a_third_explains_both(table):
     assert graph.redundancy().group.tolist() == [1, 1, 1]
 
 
+def test_a_column_that_merges_rare_categories_is_no_copy():
+    town = pd.Series([*"abc" * 60, *"uvwxyz"])
+    table = pd.DataFrame({"town": town, "region": town.where(town < "d", "other")}).sample(
+        frac=1, random_state=0
+    )
+    assert relate.learn_graph(table, "screen").redundancy().relation.tolist() == ["near copy"] * 2
+
+
 def test_more_columns_than_rows_make_no_exact_sum():
     found = relate.learn_graph(np.random.default_rng(0).standard_normal((15, 30)), "screen").redundancy()
     assert found.group.isna().all()

@@ -35,7 +35,8 @@ def fit(table):
     [
         ("warm-up", 5, {}),
         ("gates", 12, {}),
-        ("reconstruction", 2, {}),
+        ("gates", 12, {"structure": DGAP(screen=False)}),
+        ("reconstruction", 2, {"structure": DGAP(screen=False)}),
         ("predictor", 13, {"task": "pairwise", "problem": "regression"}),
         ("gates", 7, {"task": "mlp"}),
         ("gates", 7, {"structure": DGAP(fixed_penalty=0.001, per_class=True)}),
@@ -105,7 +106,7 @@ def test_another_runs_folder_is_refused_and_left_alone(table, tmp_path):
 def test_ctrl_c_keeps_a_model_that_predicts(fit, table, stop_in, phase, step, said):
     taken = stop_in(phase, step)
     with pytest.warns(RelateWarning, match=f"Unfinished: .*{said}.*Stability was not measured"):
-        model = fit(max_steps=150, stability=5)
+        model = fit(max_steps=150, stability=5, structure=DGAP(screen=phase != "reconstruction"))
     assert taken[-1] == phase
     assert model.notices_[-1].startswith("Unfinished")
     assert model.score(table, table.y) > 0.85

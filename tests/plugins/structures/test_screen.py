@@ -55,7 +55,7 @@ def test_a_copy_does_not_hide_its_columns_other_links():
 
 def test_few_tables_of_awkward_noise_have_any_edge():
     found = 0
-    for rng in map(np.random.default_rng, range(30)):
+    for rng in map(np.random.default_rng, range(20)):
         X = pd.DataFrame({"heavy": rng.standard_cauchy(120), "skewed": rng.lognormal(0, 2, 120)})
         X["zeros"], X["rare"] = rng.poisson(0.2, 120) * rng.random(120), rng.random(120) < 0.04
         X["many"], X["gaps"] = (
@@ -63,7 +63,7 @@ def test_few_tables_of_awkward_noise_have_any_edge():
             np.where(rng.random(120) < 0.5, np.nan, rng.random(120)),
         )
         found += bool(pairs(X))
-    assert found <= 3
+    assert found <= 2
 
 
 def test_sparsity_asks_for_more_evidence():

@@ -17,8 +17,8 @@ from relate_plugins.structures.gate_search.cross_fitting import TrustedTask, hal
 from relate_plugins.structures.gate_search.detours import REFIT_STEPS, refitted_losses
 from relate_plugins.structures.gate_search.gates import LOGIT_BOUND, Gates
 
-WARM_UP_STEPS, GATE_STEPS = 60, 30
-GATE_RATE = 0.2
+WARM_UP_STEPS, GATE_STEPS = 40, 20
+GATE_RATE = 0.25
 #: A step takes as many rows as make this many cells, within the user's batch size.
 CELLS_PER_STEP, FEWEST_STEP_ROWS = 2500, 32
 #: Each column offers this many doubtful pairs, so that a small table has a gate on every pair.
@@ -139,7 +139,7 @@ class _Settling:
                     search.descend(network, judged, gates, held_out=True)
                     if step % 5 == 0:
                         search.trace()
-                if step % 30 == 0 or step == limit:
+                if step % 20 == 0 or step == limit:
                     search.record()
 
     def _confirmed(self) -> Tensor:
