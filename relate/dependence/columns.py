@@ -19,6 +19,8 @@ RIDGE = 2e-5
 FOLDS = 5
 #: A column whose next value follows from its last in this share of the rows is a clock, as an hour is.
 CLOCKWORK = 0.9
+#: A column that keeps a value for ten rows or more, and changes at most this often, is slow, as a month is.
+MOST_SLOW_CHANGES = 60
 
 
 class Block(NamedTuple):
@@ -46,8 +48,11 @@ class Columns:
         if rows.repeats is not None:
             self.clusters = np.unique(rows.repeats.cpu().numpy()[self.positions], return_inverse=True)[1]
         self._set = None if rows._intervened is None else rows._intervened[rows._index].cpu().numpy()
-        #: The columns whose previous row is allowed for. A clock's would leave nothing of it.
-        self.remembers = np.array([self.series and not _is_clock(basis) for basis in self.bases])
+        #: For a slow column in a series, how many rows it keeps a value for; for any other, 1.
+        self.stretch = np.array([_stretch(basis) if self.series else 1.0 for basis in self.bases])
+        self.drifts = (self.stretch > 1) | [self.series and _is_sorted(basis) for basis in self.bases]
+        #: The columns whose previous row is allowed for. It would leave nothing of the others.
+        self.remembers = ~self.drifts & [self.series and not _is_clock(basis) for basis in self.bases]
 
     def __len__(self) -> int:
         return len(self.bases)
@@ -85,8 +90,13 @@ class Columns:
         return np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
 
     def inflation(self, first: int | np.ndarray, second: int | np.ndarray) -> np.ndarray:
-        """How many rows are worth one independent row, to the test of a pair (Moulton's factor)."""
-        return 1 + self.companions * self.likeness[first] * self.likeness[second]
+        """How many rows are worth one independent row, to the test of a pair.
+
+        For repeats this is Moulton's factor. Two columns that drift tell something new only as they change.
+        """
+        slower = np.maximum(self.stretch[first], self.stretch[second])
+        repeated = 1 + self.companions * self.likeness[first] * self.likeness[second]
+        return repeated * np.where(self.drifts[first] & self.drifts[second], slower, 1)
 
     @functools.cached_property
     def companions(self) -> float:
@@ -163,14 +173,23 @@ def ridged(gram: np.ndarray) -> np.ndarray:
     return gram + RIDGE * np.eye(gram.shape[-1])
 
 
+def _stretch(basis: Basis) -> float:
+    runs = np.count_nonzero(np.diff(basis.codes)) + 1
+    return len(basis.codes) / runs if 1 < runs <= min(MOST_SLOW_CHANGES, len(basis.codes) / 10) else 1.0
+
+
+def _is_sorted(basis: Basis) -> bool:
+    if not basis.ordered:
+        return False
+    steps = np.diff(basis.values[0][basis.observed].ravel())
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
 def _is_clock(basis: Basis) -> bool:
     codes = (basis.codes if basis.observed is None else basis.codes[basis.observed]).astype(np.int64)
     if not len(basis.table) or len(codes) < 3:
         return False
-    steps = np.diff(basis.values[0][basis.observed].ravel() if basis.ordered else codes)
-    if basis.ordered and ((steps >= 0).all() or (steps <= 0).all()):
-        return True
     moves, counts = np.unique(codes[:-1] << 16 | codes[1:], return_counts=True)
     commonest = np.zeros(codes.max() + 1)
     np.maximum.at(commonest, moves >> 16, counts - 1)  # a move that was seen once shows no rule
-    return bool((steps != 0).mean() > 0.5 and commonest.sum() > CLOCKWORK * len(codes))
+    return bool((np.diff(codes) != 0).mean() > 0.5 and commonest.sum() > CLOCKWORK * len(codes))

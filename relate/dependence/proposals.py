@@ -36,7 +36,8 @@ class Correlations:
         gram, span, columns = self._changes[:-1, :-1], self.spans[node], self.columns
         own = slice(span.start, span.start + self.blocks[node].size)
         chosen: list[int] = []
-        if own.start == own.stop:
+        # A slow column's neighbours, which it would be tested given, cannot be found; others may choose it.
+        if own.start == own.stop or columns.stretch[node] > 1:
             return chosen, np.full(len(columns), -np.inf)
         cross, variance, found = gram[own].copy(), gram.diagonal().copy(), np.zeros((0, len(gram)))
         inflation = columns.inflation(node, np.arange(len(columns)))

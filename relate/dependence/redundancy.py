@@ -13,6 +13,8 @@ from relate.dependence.proposals import Correlations
 
 #: Two columns are near copies if each predicts this share of the other's variance: a correlation of 0.95.
 NEAR = 0.9
+#: No test finds a slow column's neighbours, so it is predicted from any that explains this share of it.
+SLOW_SHARE = 0.7
 #: ``predicted_by`` ends with the column that brings it to this share of the predictability.
 ENOUGH = 0.95
 MOST_NAMED = 5
@@ -44,10 +46,9 @@ def redundancy(found: Neighbourhoods, rows: Rows) -> list[dict[str, Any]]:
     groups = {part: k + 1 for k, part in enumerate(dict.fromkeys(parts[sorted(relation)].tolist()))}
     records = []
     for j, name in enumerate(names):
-        near = [k for k in np.argsort(-shares[j], kind="stable")[:2].tolist() if grouped[j, k]]
-        others = dict.fromkeys(
-            [*near[:1], *found.chosen[j], *np.flatnonzero(linked[j])[:MOST_NAMED].tolist()]
-        )
+        best = np.argsort(-shares[j], kind="stable")[:2].tolist()
+        near = [k for k in best if grouped[j, k] or (columns.stretch[j] > 1 and shares[j, k] > SLOW_SHARE)]
+        others = dict.fromkeys([*near, *found.chosen[j], *np.flatnonzero(linked[j])[:MOST_NAMED].tolist()])
         known = [k for k in others if k < len(names)]
         share, sources = (1.0, exact[j]) if j in exact else _predictability(columns, j, known, folds)
         records.append(
@@ -66,10 +67,8 @@ def _same_categories(rows: Rows, columns: Columns, pair: Sequence[int]) -> bool:
     """In every category, since the bases take the rare ones together."""
     if not all(columns.bases[j].discrete for j in pair):
         return False
-    cells = [rows._column(j).reshape(len(rows), -1).cpu().numpy() for j in pair]
-    both = ~np.isnan(cells[0][:, 0] + cells[1][:, 0])
-    first, second = ((part[both] @ np.arange(1, part.shape[1] + 1)) for part in cells)
-    return len(np.unique(first)) == len(np.unique(second)) == len(np.unique(first + 1j * second))
+    both = rows.frame().iloc[:, list(pair)].dropna()
+    return bool((both.nunique() == len(both.drop_duplicates())).all())
 
 
 def _shares(correlations: Correlations) -> np.ndarray:

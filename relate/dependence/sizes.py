@@ -118,7 +118,7 @@ def _regressed(
         entropies.append(entropy)
     # Neither can tell more about the other than either holds.
     most = min(entropies)
-    total = sum(gain * most / max(gain.mean(), most, 1e-12) for gain in gains)
+    total = sum(gain * min(1, most / max(gain.mean(), 1e-12)) for gain in gains)
     mean, error = float(np.mean(total)), float(np.std(total) * np.sqrt(inflation / design.count))
     evidence = residual_evidence(bases, parts, design.count / inflation - (design.width - split))
     return Size(mean, error, _association(mean, 2 * most), evidence, left)

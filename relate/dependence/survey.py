@@ -67,6 +67,12 @@ class Survey:
         figures[-1] = figures[-1].clip(max=1)
         return dict(zip(MEASURES, np.where(kept, figures, np.nan), strict=True))
 
+    def untestable(self) -> np.ndarray:
+        """``[columns, columns]``: in a series, the pairs that change too seldom for a test to find much."""
+        columns = self._pairs().found.columns
+        slow = np.outer(columns.stretch > 1, columns.drifts)
+        return slow | slow.T
+
     def redundancy(self) -> list[dict[str, Any]]:
         return redundancy(self._pairs().found, self.rows)
 

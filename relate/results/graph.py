@@ -102,7 +102,7 @@ class Graph:
         """The pairs that were tested for dependence. For any other, a missing edge says nothing of the data.
 
         A forbidden pair is not tested, nor is any pair of a graph that was given, or chosen only for
-        the predictor's sake.
+        the predictor's sake, nor in a series two columns that seldom change.
         """
         others = ~np.eye(len(self.names), dtype=bool)
         return self._square(others if self._tested is None else others & (self._tested | self._tested.T))

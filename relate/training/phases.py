@@ -109,6 +109,9 @@ def describe_graph(
     """The network's frozen graph, with the survey's figures, and with task use on the validation rows."""
     structure, schema = network.structure, network.schema
     trace, steps = history.traced() if history else (None, ())
+    tested = network.tested_pairs()
+    if survey is not None:
+        tested &= ~survey.untestable() | (network.adjacency > 0).any(0).cpu().numpy()
     return Graph(
         schema.names,
         network.scores().cpu().numpy(),
@@ -122,5 +125,5 @@ def describe_graph(
         _redundancy=None if survey is None else survey.redundancy(),
         _trace=trace,
         _trace_steps=steps,
-        _tested=network.tested_pairs(),
+        _tested=tested,
     )

@@ -27,7 +27,7 @@ def test_learns_from_every_kind_of_column_despite_gaps_skew_and_an_outlier(model
 
 
 def test_history_covers_each_phase(model):
-    assert list(model.history_["phase"].unique()) == ["warm-up", "gates", "reconstruction", "predictor"]
+    assert list(model.history_["phase"].unique()) == ["warm-up", "gates", "predictor"]
     assert model.history_["step"].is_monotonic_increasing
     assert model.history_["step"].max() <= 700
     assert model.history_["edges"].iloc[-1] == len(model.graph_.edges())

@@ -191,7 +191,7 @@ def test_an_interrupted_run_keeps_its_refits_and_resumes(table, tmp_path, stop_i
     taken = stop_in(None, 0)
     resumed = learn(checkpoint=tmp_path)
     assert taken.count("stability") == 2
-    assert taken.count("gates") == 2 * 9  # those two refits', and none of the main fit's
+    assert taken.count("gates") == 2 * 6  # those two refits', and none of the main fit's
     pd.testing.assert_frame_equal(resumed.stability(), learn().stability(), check_exact=True)
 
 

@@ -37,6 +37,23 @@ def test_takes_every_kind_of_column():
     assert pairs(table) == named("size twin", "size label", "colour label", "size colour", "flag vector")
 
 
+def test_in_a_series_a_slow_column_keeps_its_links_and_two_are_untested():
+    X, days = simulate("series").X.iloc[:, :2], np.arange(1000)
+    X = X.assign(month=(days // 30 % 12).astype(str), season=(days // 90 % 4).astype(str), day=days)
+    X["heat"] = np.random.default_rng(0).standard_normal(1000) + 2 * (X.month == "6")
+    graph = relate.learn_graph(X, "screen", time="day", categorical=["month", "season"])
+    assert samples.pairs_of(graph.edges()) == named("month heat")
+    assert not graph.tested().loc["month", "season"] and graph.tested().loc["month", "x1"]
+    assert graph.redundancy().set_index("column").predictability["season"] > 0.9
+
+
+def test_two_vectors_are_measured_component_by_component():
+    steps = np.random.default_rng(0).standard_normal((1500, 2, 3)).cumsum(1)
+    assert relate.learn_graph(steps, "screen").edges().dependence.item() == pytest.approx(
+        3 * np.log(2), rel=0.1
+    )
+
+
 def test_finds_a_rare_category_and_both_parents_of_a_child():
     rng = np.random.default_rng(0)
     rare, other, flip, free = rng.random((4, 4000)) < np.c_[[0.01, 0.06, 0.05, 0.5]]
