@@ -1,108 +1,163 @@
-"""The graph head beside a linear and an MLP head on the same encoder, and what spreading a correction adds.
+"""relate's head beside linear, logistic and MLP heads on one encoder, and what corrections then give.
 
-With --tuning, the rows that are scored are CEBaB's dev rows, WBCAtt's val rows, and no real CUB rows.
+``part=heads`` scores the heads, ``part=corrections`` the curves with the logistic head kept as ``head=``,
+and ``part=speed`` times one CUB fit beside that of another checkout, whose Python is --released.
+With --tuning, the rows that are scored are CEBaB's dev rows, WBCAtt's val rows, and no real CUB readings.
 """
 
+import functools
+import subprocess
+import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
+from torch import nn
 
 import relate
 from benchmarks import concepts_data
-from benchmarks.concepts_data import Problem
+from benchmarks.concepts_data import Problem, Split
+from benchmarks.concepts_peers import Realignment, logistic_head, trained_encoder
 from benchmarks.harness import Ledger, parser
+from relate.results.metrics import prediction_scores
 from relate_plugins import MLP
 
-CASES = [
-    ("cub", "sequential"),
-    ("noisy-digits", "sequential"),
-    *(("digits", mode) for mode in ("independent", "sequential", "joint")),
-    ("cebab", "sequential"),
-    ("wbcatt", "independent"),
-]
+HEADS = ("cub", "digits", "cebab", "wbcatt", "product", "cub-readings")
+CORRECTIONS = ("cub", "cebab", "wbcatt-noisy", "cub-crowd")
 PEERS = {"linear": MLP(layers=0), "mlp": MLP(layers=1)}
-CUB_STEPS = 1200
-PIXEL_NOISE = 0.4
+WRONG_SHARE, WIDE_COUNTS = 0.1, [0, 5, 10, 28, 56, 112]
+TIMED_FIT = """
+import sys, time, numpy as np, relate, torch
+saved = np.load(sys.argv[1])
+model = relate.ConceptModel(torch.nn.Identity(), range(112), max_steps=1200, batch_size=64, random_state=0)
+start = time.process_time()
+model.fit(saved["logits"], saved["labels"], saved["y"])
+print(time.process_time() - start)
+"""
 
 
+@functools.cache
 def load(ledger: Ledger, data: str, seed: int) -> Problem:
+    """With the encoder trained and applied, so that the inputs are its outputs."""
     tuning = ledger.options.tuning
-    if data.endswith("digits"):
-        return concepts_data.digits(seed, PIXEL_NOISE if data == "noisy-digits" else 0)
-    if data == "cebab":
-        return concepts_data.cebab(ledger.data, ledger.options.out, "dev" if tuning else "test")
-    if data == "wbcatt":
-        return concepts_data.wbcatt(ledger.data, "val" if tuning else "test")
-    return concepts_data.cub(ledger.data, seed, real=not tuning)
+    problem = {
+        "digits": lambda: concepts_data.digits(seed),
+        "product": lambda: concepts_data.product(seed),
+        "cebab": lambda: concepts_data.cebab(ledger.data, ledger.options.out, "dev" if tuning else "test"),
+        "wbcatt": lambda: concepts_data.wbcatt(ledger.data, "val" if tuning else "test"),
+        "wbcatt-noisy": lambda: concepts_data.wbcatt_noisy(ledger.data, "val" if tuning else "test", seed),
+        "cub": lambda: concepts_data.cub_components(ledger.data, seed),
+        "cub-crowd": lambda: concepts_data.cub_crowd(ledger.data, seed),
+        "cub-readings": lambda: concepts_data.cub(ledger.data, seed, real=not tuning),
+    }[data]()
+    return problem.encoded(trained_encoder(problem, seed))
 
 
-def fit(problem: Problem, mode: str, seed: int, encoder: Any = None, **settings: Any) -> relate.ConceptModel:
-    """With no ``encoder``, a new one is trained, from the same weights for every head."""
-    torch.manual_seed(seed)
-    return relate.ConceptModel(
-        problem.encoder() if encoder is None else encoder,
+def fit(problem: Problem, seed: int, labelled: bool = True, **settings: Any) -> relate.ConceptModel:
+    model = relate.ConceptModel(
+        nn.Identity(),
         problem.concepts,
-        mode=mode,
-        train_encoder=encoder is None,
         problem="classification",
         random_state=seed,
         **problem.settings,
         **settings,
-    ).fit(*problem.train, groups=problem.groups)
+    )
+    inputs, labels, y = problem.train
+    return model.fit(inputs, labels if labelled else None, y, groups=problem.groups)
 
 
-def accuracies(problem: Problem, head: str, predict: Any) -> dict[str, float]:
-    return {f"{name}_{head}": np.mean(predict(test.inputs) == test.y) for name, test in problem.tests.items()}
+def with_slips(model: relate.ConceptModel, test: Split, seed: int) -> Split:
+    """One label in ten is another of its concept's values."""
+    encoding, rng = model._encoding(), np.random.default_rng(seed)
+    labels = encoding.reader.to_labels(encoding.reader.truth(model._labels(test.labels, len(test.y)))).numpy()
+    widths = encoding.reader.used.sum(1).numpy()
+    other = (labels + rng.integers(1, widths, labels.shape)) % widths
+    return test._replace(labels=np.where(rng.random(labels.shape) < WRONG_SHARE, other, labels))
 
 
-def spreading(problem: Problem, model: relate.ConceptModel, seed: int) -> dict[str, float]:
-    """A quarter of each row's concepts, chosen at random, are corrected."""
-    figures = {}
-    for name, test in problem.tests.items():
-        figures[f"{name}_concepts"] = model.concept_scores(test.inputs, test.labels)["accuracy"].mean()
-        for kind, spread in {"plain": False, "spread": True}.items():
-            quarter = [round(len(problem.concepts) / 4)]
-            point = model.intervention_curves(
-                *test, orders="random", counts=quarter, spread=spread, random_state=seed
-            )
-            figures[f"{name}_rest_{kind}"] = point["concept_accuracy"].item()
-            figures[f"{name}_task_{kind}"] = point["accuracy"].item()
-    return figures
+def after_ten(model: relate.ConceptModel, test: Split, order: str) -> float:
+    return model.intervention_curves(*test, orders=order, counts=[10], spread="target")["accuracy"].item()
 
 
 def main() -> None:
     options = parser(__doc__, seeds=3)
     options.add_argument("--tuning", action="store_true", help="score no test rows of the real data sets")
+    options.add_argument("--released", type=Path, help="the Python of the checkout to time a fit against")
     settings = options.parse_args()
     ledger = Ledger("concepts-tuning" if settings.tuning else "concepts", settings)
 
-    def run(data: str, mode: str, seed: int) -> dict[str, float]:
+    @functools.cache
+    def logistic(data: str, seed: int) -> nn.Module:
+        return logistic_head(load(ledger, data, seed))
+
+    def heads(part: str, data: str, seed: int) -> dict[str, float]:
         problem, start = load(ledger, data, seed), time.process_time()
-        model = fit(problem, mode, seed, max_steps=CUB_STEPS if data == "cub" else None)
-        figures = {"fit_seconds": time.process_time() - start, "edges": len(model.graph_.edges())}
-        figures |= accuracies(problem, "graph", model.predict)
-        if data in ("cub", "noisy-digits"):
-            figures |= spreading(problem, model, seed)
-        for name, task in PEERS.items():
-            peer = fit(
-                problem, mode, seed, None if mode == "joint" else model.encoder, structure="fixed", task=task
-            )
-            figures |= accuracies(problem, name, peer.predict)
-        if mode == "sequential":  # a linear head that owes nothing to relate's training loop
-            logistic = LogisticRegression(max_iter=300).fit(
-                model.predict_concepts(problem.train.inputs), problem.train.y
-            )
-            figures |= accuracies(problem, "logistic", lambda x: logistic.predict(model.predict_concepts(x)))
+        models = {"graph": fit(problem, seed)}
+        figures = {"fit_seconds": time.process_time() - start, "edges": len(models["graph"].graph_.edges())}
+        models |= {name: fit(problem, seed, structure="fixed", task=task) for name, task in PEERS.items()}
+        own = {"head": logistic(data, seed), "passes": "probabilities"}
+        models["logistic"] = fit(problem, seed, structure="fixed", **own)
+        for rows, test in problem.tests.items():
+            for name, model in models.items():
+                scores = prediction_scores(
+                    test.y, probabilities=model.predict_proba(test.inputs), classes=model.classes_
+                )
+                figures |= {f"{rows}_{name}": scores["accuracy"], f"{rows}_{name}_loss": scores["log_loss"]}
+        if data == "cub":
+            figures["ten_uncertain"] = after_ten(models["graph"], problem.tests["test"], "uncertain")
         return figures
 
+    def corrections(part: str, data: str, seed: int) -> dict[str, float]:
+        problem = load(ledger, data, seed)
+        own, test = {"head": logistic(data, seed), "passes": "probabilities"}, problem.tests["test"]
+        model, size = fit(problem, seed, **own), len(problem.concepts)
+        counts = WIDE_COUNTS if size > 20 else list(range(size + 1))
+
+        def curve(model: relate.ConceptModel, rows: Split, spread: Any) -> np.ndarray:
+            return model.intervention_curves(*rows, orders="uncertain", counts=counts, spread=spread)[
+                "accuracy"
+            ].to_numpy()
+
+        torch.manual_seed(seed)
+        slips = with_slips(model, test, seed)
+        curves = {
+            "plain": curve(model, test, False),
+            "realigned": Realignment(model, problem.train).accuracies(test, counts),
+            "concepts": curve(model, test, True),
+            "target": curve(model, test, "target"),
+            "no_labels": curve(fit(problem, seed, False, structure="fixed", **own), test, "target"),
+            "slips_plain": curve(model, slips, False),
+            "slips_target": curve(model, slips, "target"),
+        }
+        figures = {f"area_{name}": np.trapezoid(scores, counts) / size for name, scores in curves.items()}
+        if data == "cub":
+            figures |= {f"ten_{name}": scores[counts.index(10)] for name, scores in curves.items()}
+            figures["ten_gain"] = after_ten(model, test, "gain")
+        return figures
+
+    def speed(part: str, data: str, seed: int) -> dict[str, float]:
+        logits, labels, y = load(ledger, data, seed).train
+        np.savez(
+            path := ledger.options.out.resolve() / "concepts-cub.npz",
+            logits=logits,
+            labels=labels,
+            y=y.astype(str),
+        )
+        pythons = {"released": settings.released, "now": sys.executable}
+        runs = {name: [python, "-I", "-c", TIMED_FIT, path] for name, python in pythons.items()}
+        return {f"{name}_seconds": float(subprocess.check_output(run)) for name, run in runs.items()}
+
     for seed in ledger.seeds:
-        for data, mode in CASES:
-            ledger.measure(run, data=data, mode=mode, seed=seed)
-    for data in dict(CASES):
-        ledger.print_means(["mode"], data=data)
+        for data in dict.fromkeys(HEADS + CORRECTIONS):
+            for run, cases in ((heads, HEADS), (corrections, CORRECTIONS)):
+                if data in cases:
+                    ledger.measure(run, part=run.__name__, data=data, seed=seed)
+    if settings.released:
+        ledger.measure(speed, part="speed", data="cub", seed=ledger.seeds[0])
+    for part in ("heads", "corrections", "speed"):
+        ledger.print_means(["data"], part=part)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,25 @@
-"""The four concept data sets, each as training and test rows."""
+"""The concept data sets, each as training and test rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 from torch import Tensor, nn
+
+from relate.data.splitting import split_rows
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 LIT_SEGMENTS = ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"]
 # About as often as the crowd misses an attribute of a species in one image, and marks one that it lacks.
 MISSED, INVENTED = 0.38, 0.13
+COMPONENTS, WBCATT_NOISE = 40, 1.0
 
 
 def review_vectors(reviews: pd.Series, cache: Path) -> np.ndarray:
@@ -42,6 +46,18 @@ class Problem:
     tests: dict[str, Split]
     settings: dict[str, Any]
     groups: np.ndarray | None = None
+    #: Rows for the encoder alone, where the heads do not share its rows.
+    pretrain: Split | None = None
+
+    @torch.no_grad()
+    def encoded(self, encoder: nn.Module) -> Self:
+        """With an encoder's outputs as the inputs."""
+        train, *tests = (
+            rows._replace(inputs=encoder(rows.inputs)) for rows in (self.train, *self.tests.values())
+        )
+        return replace(
+            self, encoder=nn.Identity, train=train, tests=dict(zip(self.tests, tests, strict=True))
+        )
 
 
 def digits(seed: int, noise: float = 0.0) -> Problem:
@@ -91,12 +107,70 @@ def wbcatt(folder: Path, part: str) -> Problem:
     return Problem(concepts, nn.Identity, train, {"test": test}, {"encoder_gives": "probabilities"})
 
 
+def wbcatt_noisy(folder: Path, part: str, seed: int) -> Problem:
+    """An input is a cell's attributes, one-hot, plus noise. Half of the training rows are the encoder's."""
+    labelled, rng = wbcatt(folder, part), np.random.default_rng(seed)
+    train, test = (
+        split._replace(inputs=_noisy(split.inputs.numpy(), WBCATT_NOISE, rng))
+        for split in (labelled.train, labelled.tests["test"])
+    )
+    first = rng.random(len(train.y)) < 0.5
+    pretrain, train = (
+        Split(train.inputs[rows], train.labels[rows], train.y[rows]) for rows in (first, ~first)
+    )
+    width = train.inputs.shape[1]
+    return Problem(labelled.concepts, _perceptron(width, width), train, {"test": test}, {}, pretrain=pretrain)
+
+
+def cub_components(folder: Path, seed: int) -> Problem:
+    """An input is the first 40 principal components of its species' concepts, plus standard normal noise."""
+    classes, rng = cub_classes(folder), np.random.default_rng(seed)
+    components = PCA(COMPONENTS, svd_solver="full").fit_transform(classes)
+
+    def split(count: int) -> Split:
+        drawn = rng.integers(len(classes), size=count)
+        return Split(
+            _noisy(components[drawn], 1, rng), classes.to_numpy()[drawn], classes.index.to_numpy()[drawn]
+        )
+
+    pretrain, train, test = map(split, (6000, 4800, 1000))
+    encoder = _perceptron(COMPONENTS, classes.shape[1])
+    return Problem(list(classes.columns), encoder, train, {"test": test}, {}, pretrain=pretrain)
+
+
+def cub_crowd(folder: Path, seed: int) -> Problem:
+    """As ``cub_components``, but each image has the concepts that the crowd gave it. 30% are for testing.
+
+    The encoder sees each of the other images under eight draws of the noise, and the heads under a ninth.
+    """
+    images, rng = cub_images(folder), np.random.default_rng(seed)
+    labels, species = images.to_numpy(), images.index.to_numpy()
+    kept, aside = split_rows(len(images), 0.3, labels=species, seed=seed)
+    components = PCA(COMPONENTS, svd_solver="full").fit(labels[kept]).transform(labels)
+    pretrain, train, test = (
+        Split(_noisy(components[rows], 1, rng), labels[rows], species[rows])
+        for rows in (np.tile(kept, 8), kept, np.tile(aside, 3))
+    )
+    encoder = _perceptron(COMPONENTS, labels.shape[1])
+    return Problem(list(images.columns), encoder, train, {"test": test}, {}, pretrain=pretrain)
+
+
+def product(seed: int) -> Problem:
+    """Ten independent concepts, read with noise. The class is whether a and b differ, and c and d."""
+    rng = np.random.default_rng(seed)
+
+    def split(count: int) -> Split:
+        labels = rng.integers(2, size=(count, 10))
+        y = 2 * (labels[:, 0] != labels[:, 1]) + (labels[:, 2] != labels[:, 3])
+        return Split(_noisy(labels, 0.3, rng), labels, y)
+
+    pretrain, train, test = map(split, (2000, 2000, 2000))
+    return Problem(list("abcdefghij"), _perceptron(10, 10), train, {"test": test}, {}, pretrain=pretrain)
+
+
 def cub(folder: Path, seed: int, real: bool) -> Problem:
     """Each species' 112 concepts, read with errors. The encoder hands on a reading as a logit of ±2."""
-    classes = pd.read_csv(folder / "cub" / "class_concepts_112.csv", index_col="species").drop(
-        columns="class_id"
-    )
-    rng = np.random.default_rng(seed)
+    classes, rng = cub_classes(folder), np.random.default_rng(seed)
 
     def split(species: np.ndarray, readings: np.ndarray | None = None) -> Split:
         labels = classes.loc[species].to_numpy()
@@ -112,7 +186,21 @@ def cub(folder: Path, seed: int, real: bool) -> Problem:
     return Problem(list(classes.columns), nn.Identity, train, tests, {"batch_size": 64})
 
 
+def cub_classes(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "cub" / "class_concepts_112.csv", index_col="species").drop(
+        columns="class_id"
+    )
+
+
 def cub_images(folder: Path) -> pd.DataFrame:
     """The crowd's labels of the 112 concepts for 1,199 images, indexed by species."""
     names = pd.read_csv(folder / "cub" / "class_concepts_112.csv", nrows=0).columns[2:]
     return pd.read_csv(folder / "cub" / "image_attributes_subset.csv", index_col="species")[names]
+
+
+def _noisy(values: np.ndarray, noise: float, rng: np.random.Generator) -> Tensor:
+    return torch.tensor(values + noise * rng.standard_normal(values.shape), dtype=torch.float32)
+
+
+def _perceptron(inputs: int, outputs: int) -> Callable[[], nn.Module]:
+    return lambda: nn.Sequential(nn.Linear(inputs, 256), nn.ReLU(), nn.Linear(256, outputs))

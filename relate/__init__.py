@@ -11,6 +11,8 @@ from relate.runtime.version import VERSION as _VERSION
 if TYPE_CHECKING:
     from relate.concepts.head import GraphHead as GraphHead
     from relate.concepts.model import ConceptModel as ConceptModel
+    from relate.concepts.policies import ExpectedGain as ExpectedGain
+    from relate.concepts.policies import Policy as Policy
     from relate.data.reading.table import read_table as read_table
     from relate.data.rows import Batch as Batch
     from relate.data.rows import Rows as Rows
@@ -62,6 +64,7 @@ __version__ = _VERSION
 _EXPORTS = {
     "concepts.head": ["GraphHead"],
     "concepts.model": ["ConceptModel"],
+    "concepts.policies": ["ExpectedGain", "Policy"],
     "data.reading.table": ["read_table"],
     "data.rows": ["Batch", "Rows"],
     "data.schema": ["Schema"],

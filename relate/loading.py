@@ -14,7 +14,7 @@ from relate.storage.container import read_model
 ESTIMATORS = {"classifier": RelateClassifier, "regressor": RelateRegressor}
 
 
-def load(path: PathLike, *, encoder: Any = None, plugins: Sequence[Any] = ()) -> Any:
+def load(path: PathLike, *, encoder: Any = None, head: Any = None, plugins: Sequence[Any] = ()) -> Any:
     """Open a model that ``save`` wrote. Nothing in the file is run or imported.
 
     Parameters
@@ -22,15 +22,19 @@ def load(path: PathLike, *, encoder: Any = None, plugins: Sequence[Any] = ()) ->
     path : str or Path
     encoder : nn.Module, optional
         For a ConceptModel: a module like the one that it was fitted with. The saved weights are put in it.
+    head : nn.Module, optional
+        Likewise, for a ConceptModel with a head of the user's that is no part of that module.
     plugins : sequence of plugin classes or objects
         Those that the model holds and that are not registered. They are matched by name.
     """
     header, tensors = read_model(path)
     try:
         if header["model"] == "concepts":
-            return restore_concept_model(ConceptModel, header, tensors, encoder, plugins)
-        if encoder is not None:
-            raise RelateError(f"{path} holds a model of a table, which has no encoder; leave encoder out.")
+            return restore_concept_model(ConceptModel, header, tensors, encoder, head, plugins)
+        if encoder is not None or head is not None:
+            raise RelateError(
+                f"{path} holds a model of a table, which has no encoder or head; leave them out."
+            )
         return restore_estimator(ESTIMATORS[header["model"]], header, tensors, plugins)
     except RelateError:
         raise

@@ -18,6 +18,8 @@ from relate.training.phases import describe_graph
 from relate.training.steps import Schedule
 
 FEWEST_LESSONS = 2000
+#: More copies of the classes' concepts would add time and chance edges, and no knowledge.
+CLASS_EXAMPLES = 300
 SWAPPED_SHARE = 0.1
 NODES_AT_FULL_RATE = 10
 # Task use costs a prediction for each edge and row, and class-level concepts have many edges.
@@ -28,6 +30,18 @@ def task_schedule(network: Network, schedule: Schedule) -> Schedule:
     """Each node's weights add to the outputs, so one step moves those of a wide task that much further."""
     share = min(1.0, NODES_AT_FULL_RATE / len(network.schema)) if network.uses_graph else 1.0
     return dataclasses.replace(schedule, learning_rate=share * schedule.learning_rate)
+
+
+def class_examples(rows: Rows) -> Rows | None:
+    """A few rows of each class, if all of a class's rows have the same concepts."""
+    features, classes = rows.batch()[:2]
+    if classes is None or not rows.schema.classifies or len(rows) < 2 * rows.schema.outputs:
+        return None
+    typical = features.new_zeros(rows.schema.outputs, *features.shape[1:]).index_put_((classes,), features)
+    if not typical[classes].equal(features):
+        return None
+    turn = torch.nn.functional.one_hot(classes).cumsum(0).gather(1, classes[:, None])[:, 0]
+    return rows.subset(torch.where(turn <= max(1, CLASS_EXAMPLES // rows.schema.outputs))[0])
 
 
 def measure_graph(

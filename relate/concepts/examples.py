@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
+from relate.concepts.settings import ConceptSettings
 from relate.concepts.spec import Concepts
 from relate.data.splitting import split_rows
 from relate.data.target import read_target
-from relate.errors import RelateError
+from relate.errors import RelateError, listing
 from relate.training.preparation import FEWEST_ROWS
 
-#: A batch of inputs, their ``[rows, concepts]`` labels if there are any, and their targets.
+#: A batch of inputs, their ``[rows, columns]`` labels if there are any, and their targets.
 Example = tuple[Any, Tensor | None, pd.Series]
 
 
@@ -33,19 +34,19 @@ class Examples:
 
 
 def read_examples(
-    concepts: Concepts, batch_size: int, inputs: Any, labels: Any = None, y: Any = None
+    concepts: Concepts, model: ConceptSettings, inputs: Any, labels: Any = None, y: Any = None
 ) -> Examples:
     if isinstance(inputs, data.DataLoader):
         if labels is not None or y is not None:
             raise RelateError("A DataLoader yields (inputs, concept labels, y) itself; pass it alone.")
-        return _streamed(concepts, inputs)
+        return _streamed(concepts, inputs, model.batch_keys)
     if y is None:
         raise RelateError("The target y is missing; pass the inputs, the concept labels and y.")
     cells, target = None if labels is None else concepts.read_labels(labels), read_target(y)
     inputs = _indexable(inputs)
     for what, values in {"concept labels": cells, "targets": target}.items():
         check_count(_count(inputs), values, what)
-    return _in_memory(inputs, cells, target, np.arange(len(target)), batch_size)
+    return _in_memory(inputs, cells, target, np.arange(len(target)), model.batch_size)
 
 
 def split_examples(
@@ -65,7 +66,7 @@ def split_examples(
     return examples.subset(fitting), examples.subset(validation)
 
 
-def input_batches(inputs: Any, batch_size: int) -> Iterator[Any]:
+def input_batches(inputs: Any, model: ConceptSettings) -> Iterator[Any]:
     """The inputs alone, in order. A DataLoader may yield labels after them."""
     if isinstance(inputs, data.DataLoader):
         if isinstance(inputs.sampler, data.RandomSampler | data.WeightedRandomSampler) or inputs.drop_last:
@@ -73,11 +74,14 @@ def input_batches(inputs: Any, batch_size: int) -> Iterator[Any]:
                 "Predictions need every row in order; use a DataLoader without shuffle or drop_last."
             )
         for batch in inputs:
-            yield batch[0] if isinstance(batch, tuple | list) and not isinstance(batch[0], str) else batch
+            if model.batch_keys is not None and isinstance(batch, Mapping | tuple | list):
+                yield _keyed(batch, model.batch_keys[0])
+            else:
+                yield batch[0] if isinstance(batch, tuple | list) and not isinstance(batch[0], str) else batch
         return
-    inputs = _indexable(inputs)
-    for start in range(0, _count(inputs), batch_size):
-        yield _take(inputs, np.arange(start, min(start + batch_size, _count(inputs))))
+    inputs, size = _indexable(inputs), model.batch_size
+    for start in range(0, _count(inputs), size):
+        yield _take(inputs, np.arange(start, min(start + size, _count(inputs))))
 
 
 def part_of(inputs: Any, part: slice) -> Any:
@@ -110,16 +114,53 @@ def _in_memory(inputs: Any, labels: Tensor | None, y: pd.Series, rows: np.ndarra
     return Examples(batches, None if labels is None else labels[rows], y.iloc[rows], subset)
 
 
-def _streamed(concepts: Concepts, loader: data.DataLoader) -> Examples:
+def _keyed(batch: Any, key: Any) -> Any:
+    try:
+        return batch[key]
+    except (KeyError, IndexError, TypeError):
+        has = listing(batch) if isinstance(batch, Mapping) else f"{len(batch)} parts"
+        raise RelateError(f"batch_keys names {key!r}, but the DataLoader's batches have {has}.") from None
+
+
+def _parts(batch: Any, keys: Sequence[Any] | None) -> tuple[Any, Any, Any]:
+    """The inputs, the concept labels or None, and y."""
+    if keys is not None:
+        inputs, labels, y = (None if key is None else _keyed(batch, key) for key in keys)
+        return inputs, labels, y
+    if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
+        raise RelateError(
+            "The DataLoader must yield (inputs, concept labels, y), or (inputs, y); for any other batch, "
+            "give the keys or positions of those three as batch_keys."
+        )
+    if len(batch) == 2:
+        return batch[0], None, batch[1]
+    # There are at least two concepts and only one target, so their shapes tell them apart.
+    swapped = _has_columns(batch[2]) and not _has_columns(batch[1])
+    return (batch[0], batch[2], batch[1]) if swapped else tuple(batch)
+
+
+def _has_columns(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return pd.api.types.is_list_like(values[0]) and getattr(values[0], "ndim", 1) > 0
+    return isinstance(values, Mapping) or math.prod(np.shape(values)[1:]) > 1
+
+
+def _read_collated(concepts: Concepts, labels: Any, rows: int) -> Tensor:
+    """torch collates each row's list of labels into a list that has one entry for each concept."""
+    if not isinstance(labels, list | tuple) or (len(labels) == rows and len(labels[0]) != rows):
+        return concepts.read_labels(labels)
+    if all(isinstance(column, Tensor) for column in labels):
+        return concepts.read_labels(torch.cat([column.reshape(rows, -1).double() for column in labels], 1))
+    if len(labels) == len(concepts) and all(isinstance(column, Tensor | tuple) for column in labels):
+        return concepts.read_labels(dict(zip(concepts.names, labels, strict=True)))
+    return concepts.read_labels(labels)
+
+
+def _streamed(concepts: Concepts, loader: data.DataLoader, keys: Sequence[Any] | None) -> Examples:
     def read(source: data.DataLoader) -> Iterator[Example]:
-        for batch in source:
-            if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
-                raise RelateError("The DataLoader must yield (inputs, concept labels, y), or (inputs, y).")
-            yield (
-                batch[0],
-                concepts.read_labels(batch[1]) if len(batch) == 3 else None,
-                read_target(batch[-1]),
-            )
+        for inputs, labels, y in (_parts(batch, keys) for batch in source):
+            target = read_target(y)
+            yield inputs, None if labels is None else _read_collated(concepts, labels, len(target)), target
 
     def over(rows: Sequence[int], shuffled: bool) -> data.DataLoader:
         shared = (

@@ -8,14 +8,19 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from relate.concepts.beliefs import Reader
-from relate.concepts.calibration import measure_graph, task_schedule
-from relate.concepts.encoder import Encoder, train_encoder
+from relate.concepts import attaching
+from relate.concepts.beliefs import Reader, Reading
+from relate.concepts.calibration import class_examples, measure_graph, task_schedule
+from relate.concepts.encoder import Encoded, Encoder, train_encoder
 from relate.concepts.examples import Example, Examples, check_count, part_of, read_examples, split_examples
+from relate.concepts.inference import Inference
+from relate.concepts.linear_start import LinearFit, LinearStart, prediction_losses
+from relate.concepts.own_head import OwnHead, OwnHeadModule, find_head
 from relate.concepts.settings import ConceptSettings, check_number, check_settings
 from relate.concepts.spec import Concepts
 from relate.concepts.spreading import Spreading
-from relate.concepts.tabular import ConceptEncoding, Target, as_estimator
+from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, outputs_of
+from relate.concepts.target_evidence import Labelled
 from relate.data.rows import Rows
 from relate.data.target import ClassTarget, NumberTarget, guess_problem, target_classes
 from relate.dependence.survey import Survey
@@ -34,8 +39,16 @@ from relate.training.steps import Descent, Schedule
 
 class Fitted(NamedTuple):
     head: Any  # an estimator over tables of concepts
-    spreading: Spreading | None
+    spreading: Inference | Spreading | None
     unexplained: Tensor  # [concepts]: the share of a continuous concept's variance that the encoder misses
+
+
+class Part(NamedTuple):
+    """The fitting or the validation rows, from one pass of the encoder, so that they match."""
+
+    encoded: Encoded
+    labels: Tensor | None
+    y: Tensor
 
 
 class Fit:
@@ -44,13 +57,19 @@ class Fit:
     def __init__(self, model: ConceptSettings) -> None:
         check_settings(model)
         self.model, self.seed = model, ranks.from_first(lambda: choose_seed(model.random_state))
-        self.encoder = Encoder(model.encoder, model.layer)
-        self.reader = Reader(Concepts(model.concepts, model.concept_groups), model.encoder_gives)
-        self.adapter = resolve("adapter", model.adapter, **({"passes": model.passes} if model.passes else {}))
-        self.plugins = resolve("structure", model.structure), resolve("task", model.task)
-        check_structure(*self.plugins, interventions=None)
+        concepts = Concepts(model.concepts, model.concept_groups)
+        self.encoder = Encoder(model, concepts)
+        self.reader = Reader(concepts, model.encoder_gives).to(self.encoder.device)
+        self.own = None if model.head is None else find_head(model.encoder, model.head)
+        passes = {"passes": model.passes} if model.passes and self.own is None else {}
+        self.adapter = resolve("adapter", model.adapter, **passes)
+        self.structure, self.task = resolve("structure", model.structure), resolve("task", model.task)
+        check_structure(
+            self.structure, self.task if self.own is None else OwnHead(self.own, self.reader), None
+        )
         self.schedule = Schedule(model.max_steps, model.batch_size)
-        self.trains = model.train_encoder and any(p.requires_grad for p in model.encoder.parameters())
+        trainable = any(p.requires_grad for p in model.encoder.parameters())
+        self.trains = model.train_encoder and trainable and self.own is None
         if model.mode == "joint" and not self.trains:
             raise RelateError(
                 "Joint training needs an encoder to train; for a frozen one use mode='sequential'."
@@ -58,98 +77,169 @@ class Fit:
         self.notices: list[str] = []
 
     def run(self, given: tuple[Any, Any, Any], validation: Any, groups: Any) -> Fitted:
-        model, device = self.model, self.encoder.device
+        model, reader, device = self.model, self.reader, self.encoder.device
         with seeded(self.seed, device), History(model.progress) as history:
-            parts, target = self._read(given, validation, groups)
+            examples = self._read(given, validation, groups)
             if ranks.count() > 1:
-                seen = [(None if p.labels is None else p.labels.cpu().numpy(), p.y.tolist()) for p in parts]
+                seen = [(None if p.labels is None else p.labels.numpy(), p.y.tolist()) for p in examples]
                 ranks.check_same({"labels": joblib.hash(seen), "mode": model.mode, "epochs": model.epochs})
                 ranks.share_state(model.encoder)
-            self.encoding = ConceptEncoding(self.reader.to(device), self.adapter, target)
-            labelled = self._labelled(parts)
-            marginal = self.reader.marginal(labelled[0].batch().features)
+            parts = [] if self.trains else self._encode(examples)
+            labelled = self._labelled(examples, parts)
+            marginal = reader.marginal(labelled[0].batch().features)
             weights = self._concept_weights(marginal)
-            with self.encoder.evaluating():
-                self.reader(self.encoder(next(iter(parts[1].batches(False)))[0]))
-            network = Network(self.encoding.schema, *self.plugins).to(device)
-            survey = Survey(labelled[0])
-            settle_graph(
-                network, labelled[0], labelled[1], self.schedule, history, spare_task=True, survey=survey
-            )
-            self.notices += network.structure.notices
+            if self.own is not None:
+                self._attach(examples[1], parts)
+            network, survey = self._learn_graph(labelled, history)
             if self.trains:
                 # Seeded afresh, so that the encoder does not depend on how many draws the head has made.
                 with seeded(self.seed, device):
-                    self._train_encoder(network, parts, weights, history)
+                    self._train_encoder(network, examples, weights, history)
+                parts = self._encode(examples)
 
-            beliefs, truth, y = self._encode(parts[1])
-            predicted = self._passed(beliefs, y)
+            readings = [self.encoding.of_encoder(part.encoded) for part in parts]
+            predicted = [self._passed(reading, part.y) for reading, part in zip(readings, parts, strict=True)]
+            lessons = predicted
             if model.mode == "independent":
-                fitting, checking = (self._passed(rows.batch().features, rows.target) for rows in labelled)
-            else:
-                fitting, checking = self._passed(*self._encode(parts[0])[::2]), predicted
-            finish_task(network, fitting, checking, task_schedule(network, self.schedule), history)
-            graph = measure_graph(network.eval(), survey, predicted, self.encoding.classes or (), history)
-
-            self.reader.cpu()
-            settings = {"max_steps": model.max_steps, "batch_size": model.batch_size}
-            fitted = FittedModel(
-                network.cpu(), self.encoding, graph, history.table(), self.notices, self.seed
-            )
-            head = as_estimator(fitted, **settings)
-            spreading, unexplained = None, torch.ones(len(marginal))
-            if truth is not None:
-                beliefs, truth, marginal = beliefs.cpu(), truth.cpu(), marginal.cpu()
-                spreading = Spreading.fit(head, beliefs, truth, marginal)
-                unexplained = self._unexplained(beliefs, truth, marginal)
+                lessons = [self._passed(Reading.of(rows.batch().features), rows.target) for rows in labelled]
+            linear = self._fit_head(network, lessons, readings[0], history)
+            graph = measure_graph(network.eval(), survey, predicted[1], self.encoding.classes or (), history)
+            inference, unexplained = self._fit_inference(network.cpu(), parts, readings, marginal.cpu())
+            if linear and validation is None:  # the validation rows have now scored all that they will
+                assert isinstance(network.task, LinearStart)
+                linear.use_all_rows()
+                linear.write_to(network.task)
+            fitted = FittedModel(network, self.encoding, graph, history.table(), self.notices, self.seed)
+            head = as_estimator(fitted, max_steps=model.max_steps, batch_size=model.batch_size)
         for notice in self.notices:
             warn(notice)
-        return Fitted(head, spreading, unexplained)
+        return Fitted(head, inference, unexplained)
 
-    def _read(
-        self, given: tuple[Any, Any, Any], validation: Any, groups: Any
-    ) -> tuple[list[Examples], Target]:
+    def _read(self, given: tuple[Any, Any, Any], validation: Any, groups: Any) -> list[Examples]:
+        """The fitting and the validation examples. It also sets ``encoding``."""
         model, concepts = self.model, self.reader.concepts
-        parts = [read_examples(concepts, model.batch_size, *given)]
+        parts = [read_examples(concepts, model, *given)]
         if validation is not None:
             if groups is not None:
                 raise RelateError(
                     "groups decide which rows are set aside; leave them out if you pass validation."
                 )
             triple = validation if isinstance(validation, tuple | list) else (validation,)
-            parts.append(read_examples(concepts, model.batch_size, *triple))
+            parts.append(read_examples(concepts, model, *triple))
             if (parts[0].labels is None) != (parts[1].labels is None):
                 raise RelateError(
                     "Give concept labels for both the training and the validation rows, or neither."
                 )
         if parts[0].labels is None and (self.trains or model.mode == "independent"):
             raise RelateError("Without concept labels, use mode='sequential' and train_encoder=False.")
-        y = pd.concat([part.y for part in parts]).rename(parts[0].y.name)
-        problem, notice = (model.problem, None) if model.problem else guess_problem(y)
+        y, outputs = pd.concat([part.y for part in parts]).rename(parts[0].y.name), 0
+        encoded, received = self._probe(parts[-1])
+        self.reader(encoded.outputs)
+        if self.own is not None:
+            outputs = attaching.count_outputs(self.own, self.reader, encoded, received)
+        problem, notice = model.problem or ("classification" if outputs > 1 else None), None
+        if problem is None and outputs and y.nunique() > 2:
+            problem = "regression"
+        elif problem is None:
+            problem, notice = guess_problem(y)
         self.notices += [notice] if notice else []
         classifies = problem == "classification"
         if validation is None:
             parts = list(split_examples(parts[0], model.validation_fraction, classifies, groups, self.seed))
-        if classifies:
-            return parts, ClassTarget.fit(str(y.name), target_classes(y))
-        target, clipped = NumberTarget.fit(str(y.name), parts[0].y)
-        self.notices += clipped
-        return parts, target
+        target: Target
+        if outputs:
+            target = attaching.head_target(outputs, y, classifies)
+        elif classifies:
+            target = ClassTarget.fit(str(y.name), target_classes(y))
+        else:
+            target, clipped = NumberTarget.fit(str(y.name), parts[0].y)
+            self.notices += clipped
+        self.encoding = ConceptEncoding(self.reader, self.adapter, target)
+        return parts
 
-    def _labelled(self, parts: list[Examples]) -> list[Rows]:
+    def _probe(self, examples: Examples) -> tuple[Encoded, tuple[Any, ...] | None]:
+        """One batch's concepts, and what the model itself passes to the user's head for it."""
+        inputs = next(iter(examples.batches(False)))[0]
+        with self.encoder.evaluating():
+            return self.encoder(inputs), None if self.own is None else self.encoder.received_by(
+                self.own, inputs
+            )
+
+    def _attach(self, examples: Examples, parts: list[Part]) -> None:
+        """Make the user's head the task."""
+        assert self.own is not None
+        heads = attaching.possible_heads(self.own, self.reader, self.model.passes, *self._probe(examples))
+        self.task, notices = attaching.settle_head(heads, parts[0].encoded, parts[0].y)
+        self.notices += notices
+        typical = attaching.typical_extras(attaching.head_reading(self.task, parts[0].encoded))
+        self.encoding = ConceptEncoding(self.reader, self.adapter, self.encoding.target, typical)
+
+    def _learn_graph(self, labelled: list[Rows], history: History) -> tuple[Network, Survey]:
+        network = Network(self.encoding.schema, self.structure, self.task).to(self.encoder.device)
+        task, examples = network.task, class_examples(labelled[0])
+        # A linear head tells any such classes apart, so the target needs no product of concepts.
+        self.linear_suffices = examples is not None and not self.structure.needs_task
+        rows = examples if examples is not None and self.linear_suffices else labelled[0]
+        network.task, survey = None if self.linear_suffices else task, Survey(rows)
+        settle_graph(network, rows, labelled[1], self.schedule, history, spare_task=True, survey=survey)
+        network.task = task
+        self.notices += network.structure.notices
+        return network, survey
+
+    def _fit_head(
+        self, network: Network, rows: list[Rows], reading: Reading, history: History
+    ) -> LinearFit | None:
+        """Returns the linear fit, if that is the whole head."""
+        fitting, validation = rows
+        schedule = task_schedule(network, self.schedule)
+        if isinstance(network.task, OwnHeadModule):
+            network.task.follow(reading.beliefs)
+            _set_variance(network, _losses(network, validation))
+        elif not network.uses_graph:
+            finish_task(network, fitting, validation, schedule, history)
+        else:
+            network.task = self.task.build(network.schema)
+            linear, network.task = LinearFit(fitting, validation), LinearStart(network)
+            linear.write_to(network.task)
+            if not self.linear_suffices:
+                finish_task(network, fitting, validation, schedule, history)
+            # The task has stopped at its best on these rows, which flatters it.
+            if self.linear_suffices or not linear.is_beaten_by(_losses(network, validation), errors=2):
+                network.task.adds.fill_(False)
+                _set_variance(network, linear.losses)
+                return linear
+        return None
+
+    def _fit_inference(
+        self, network: Network, parts: list[Part], readings: list[Reading], marginal: Tensor
+    ) -> tuple[Inference, Tensor]:
+        """On the CPU, where the reader is left. Also each concept's unexplained share."""
+        reader, labels, extras = self.reader.cpu(), parts[0].labels is not None, readings[1].extras.cpu()
+        seen, unseen = (
+            Labelled(beliefs.cpu(), beliefs.cpu() if cells is None else reader.truth(cells), y.cpu())
+            for (beliefs, _), (_, cells, y) in zip(readings, parts, strict=True)
+        )
+
+        def head(beliefs: Tensor, rows: Tensor) -> Tensor:
+            return outputs_of(network, self.encoding, Reading(beliefs, extras[rows]))
+
+        inference = Inference.fit(reader, seen, unseen, head, network.adjacency, labels=labels)
+        return inference, self._unexplained(unseen, marginal) if labels else torch.ones(len(marginal))
+
+    def _labelled(self, examples: list[Examples], parts: list[Part]) -> list[Rows]:
         """The rows that the graph is learned from: the labels, or without any, the encoder's beliefs."""
-        reader, schema, labels = self.reader, self.encoding.schema, parts[0].labels
+        reader, schema, labels = self.reader, self.encoding.schema, examples[0].labels
         if labels is None:
             self.notices.append("With no concept labels, the graph is between the encoder's own predictions.")
-            if not reader.discrete.all():
-                reader.follow(reader.to_labels(self._encode(parts[0])[0]))
-            return [Rows(schema, *self._encode(part)[::2]) for part in parts]
-        if bare := [reader.concepts.names[j] for j in labels.isnan().all(0).nonzero()[:, 0].tolist()]:
+            reader.follow(reader.to_labels(reader(parts[0].encoded.outputs)))
+            return [Rows(schema, reader(part.encoded.outputs), part.y) for part in parts]
+        values = reader.to_labels(reader.truth(labels))
+        if bare := [reader.concepts.names[j] for j in values.isnan().all(0).nonzero()[:, 0].tolist()]:
             raise RelateError(
                 f"No fitting row has a label for {listing(bare)}; label some, or drop the concept."
             )
-        reader.follow(labels)
-        return [Rows(schema, reader.of_labels(part.labels), self._target(part.y)) for part in parts]  # type: ignore[arg-type]
+        reader.follow(values)
+        return [Rows(schema, reader.truth(part.labels), self._target(part.y)) for part in examples]  # type: ignore[arg-type]
 
     def _concept_weights(self, marginal: Tensor) -> Tensor:
         """The weight of each concept's loss for each of its values, ``[concepts, width]``."""
@@ -173,10 +263,10 @@ class Fit:
         def losses(example: Example, part: slice) -> dict[str, Tensor]:
             inputs, labels, y = example
             assert labels is not None
-            truth = reader.of_labels(labels)
+            truth = reader.truth(labels)
             # Labels are counted over the whole batch, so that the ranks' losses average to the batch's.
             labelled = (truth[..., -1] == 0).sum().clamp(min=1) * (len(truth[part]) / len(truth))
-            beliefs, truth = reader(self.encoder(part_of(inputs, part))), truth[part]
+            beliefs, truth = reader(self.encoder(part_of(inputs, part)).outputs), truth[part]
             weight = (truth * weights).sum(2).where(reader.discrete, weights[:, 0])
             concepts = (reader.losses(beliefs, truth) * weight).sum() / labelled
             if not joint:
@@ -194,25 +284,34 @@ class Fit:
         descents = [Descent(module.parameters(), rate) for module, rate in zip(modules, rates, strict=True)]
         train_encoder(modules, descents, losses, parts[0], parts[1], model.epochs, history, network.adjacency)
 
-    def _encode(self, examples: Examples) -> tuple[Tensor, Tensor | None, Tensor]:
-        """The encoder's beliefs, the labels' and the targets, from one pass, so that they match."""
-        beliefs, truth, targets = [], [], []
-        with self.encoder.evaluating():
-            for inputs, labels, y in examples.batches(False):
-                beliefs.append(self.reader(self.encoder(inputs)))
-                check_count(len(y), beliefs[-1], "the encoder's outputs")
-                truth += [] if labels is None else [self.reader.of_labels(labels)]
-                targets.append(y)
-        return torch.cat(beliefs), torch.cat(truth) if truth else None, self._target(pd.concat(targets))
+    def _encode(self, examples: list[Examples]) -> list[Part]:
+        """It also reads as probabilities, from now on, outputs that cannot be logits."""
+        parts = [self._pass(own) for own in examples]
+        self.notices += self.reader.recognise(torch.cat([part.encoded.outputs for part in parts]))
+        return parts
 
-    def _passed(self, beliefs: Tensor, y: Tensor | None) -> Rows:
-        return Rows(self.encoding.schema, self.adapter.features(beliefs, self.encoding.schema), y)
+    def _pass(self, examples: Examples) -> Part:
+        found, labels, targets = [], [], []
+        with self.encoder.evaluating():
+            for inputs, cells, y in examples.batches(False):
+                found.append(self.encoder(inputs))
+                self.reader(found[-1].outputs)
+                check_count(len(y), found[-1].outputs, "the encoder's outputs")
+                labels += [] if cells is None else [cells]
+                targets.append(y)
+        outputs, vectors = zip(*found, strict=True)
+        encoded = Encoded(torch.cat(outputs), None if vectors[0] is None else torch.cat(vectors))
+        return Part(encoded, torch.cat(labels) if labels else None, self._target(pd.concat(targets)))
+
+    def _passed(self, reading: Reading, y: Tensor | None) -> Rows:
+        return Rows(self.encoding.schema, self.encoding.passed(reading), y)
 
     def _target(self, y: pd.Series) -> Tensor:
         return torch.from_numpy(self.encoding.target.encode(y)).to(self.encoder.device)
 
-    def _unexplained(self, beliefs: Tensor, truth: Tensor, marginal: Tensor) -> Tensor:
+    def _unexplained(self, rows: Labelled, marginal: Tensor) -> Tensor:
         """Each continuous concept's squared error over its variance, with a notice where that exceeds 1."""
+        beliefs, truth, _ = rows
         own, plain = (self.reader.losses(b, truth).sum(0) for b in (beliefs, marginal.expand_as(beliefs)))
         poor = ((own > plain) & ~self.reader.discrete).nonzero()[:, 0].tolist()
         if poor:
@@ -221,3 +320,15 @@ class Fit:
                 "than a constant; it gives the labels' own units, so rescale large labels or train longer."
             )
         return (own / plain).nan_to_num(1).clamp(max=1)
+
+
+@torch.no_grad()
+def _losses(network: Network, rows: Rows) -> Tensor:
+    """Each row's cross-entropy, or half its squared error."""
+    outputs = torch.cat([network.eval()(batch.features) for batch in rows.batches(256)])
+    return prediction_losses(outputs, rows.batch())
+
+
+def _set_variance(network: Network, losses: Tensor) -> None:
+    if not network.schema.classifies:
+        network.log_variance.data.fill_((2 * losses.mean()).clamp(min=1e-12).log())

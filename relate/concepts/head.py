@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,17 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from relate.concepts.beliefs import Reader
+from relate.concepts.beliefs import FEWEST_TELLING_ROWS, Reader, Reading
 from relate.concepts.calibration import distil, measure_graph
+from relate.concepts.corrections import CorrectionState, Corrector, Spread, read_corrections
+from relate.concepts.examples import check_count
+from relate.concepts.gathering import concept_outputs
+from relate.concepts.inference import Inference
+from relate.concepts.policies import Policy, find_policy
 from relate.concepts.spec import Concepts, ConceptsLike
-from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, schema_of
+from relate.concepts.suggestions import suggestion_table
+from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, outputs_of, schema_of
+from relate.concepts.target_evidence import Labelled
 from relate.data.rows import Batch, Rows
 from relate.data.splitting import split_rows
 from relate.data.target import ClassTarget, NumberTarget
@@ -28,6 +36,7 @@ from relate.model.fitted import FittedModel
 from relate.model.network import Network
 from relate.results.graph import EFFECTS, Graph
 from relate.runtime.seeds import choose_seed, seeded
+from relate.storage.container import under
 from relate.training.history import History
 from relate.training.phases import describe_graph, settle_graph
 from relate.training.preparation import FEWEST_ROWS, announce, check_structure
@@ -35,7 +44,7 @@ from relate.training.steps import Schedule
 
 GATE_RATE = 0.05
 REMEMBERED_ROWS = 4096
-MEASURED_SHARE = 0.15
+MEASURED_SHARE, TRIED_SHARE = 0.15, 0.35
 UNCALIBRATED = "The head is not calibrated, so its graph may hold false edges; call calibrate on unseen rows."
 
 
@@ -101,6 +110,9 @@ class GraphHead(nn.Module):
         self._seen, self._calibrated = 0, False
         self._sampled: Edges | None = None
         self.register_load_state_dict_pre_hook(_pad_effects)
+        self._checked_rows = 0
+        self.inference: Inference | None = None
+        self.register_load_state_dict_pre_hook(_make_room)
         self.register_load_state_dict_post_hook(_follow_state)
 
     @property
@@ -108,10 +120,18 @@ class GraphHead(nn.Module):
         """Whether the gates are settled and frozen."""
         return self._calibrated
 
-    def forward(self, concepts: Tensor) -> Tensor:
-        """``[rows, n_classes]`` logits or ``[rows, 1]`` values. Training samples a graph until calibrated."""
+    def forward(self, concepts: Tensor, corrections: Any = None) -> Tensor:
+        """``[rows, n_classes]`` logits or ``[rows, 1]`` values. Training samples a graph until calibrated.
+
+        ``corrections`` are as in ``intervene``. They inform the other concepts and the target, which
+        needs ``calibrate`` and gives outputs with no gradient.
+        """
+        if corrections is not None:
+            with torch.autocast(self.memory.device.type, enabled=False):
+                return self._state(concepts, corrections, "target")._result[1].to(self.memory)
         learning = self.training and not self._calibrated
         beliefs = self.reader(concepts)
+        self._check_logits(concepts)
         if learning and len(beliefs) and "continuous" in self.reader.concepts.kinds.values():
             self.batches += 1
             self.reader.follow(self.reader.to_labels(beliefs), max(0.02, 1 / int(self.batches)))
@@ -145,6 +165,7 @@ class GraphHead(nn.Module):
         concepts: Tensor,
         y: Tensor,
         *,
+        concept_labels: Any = None,
         max_steps: int | None = None,
         random_state: int | None = 0,
         progress: bool | str = "auto",
@@ -153,10 +174,13 @@ class GraphHead(nn.Module):
 
         The graph is searched for anew, as the estimators do it. The task then learns to give its
         earlier outputs on the new graph, from these rows and the last 4,096 that it was trained on.
+        The rows also show how a correction spreads, best if their ``concept_labels`` are given.
         """
         schedule, seed, device = Schedule(max_steps), choose_seed(random_state), self.memory.device
         with seeded(seed, device), torch.autocast(device.type, enabled=False), History(progress) as history:
-            beliefs = self.reader(torch.as_tensor(concepts)).detach().float()
+            beliefs = self.reader(_as_outputs(concepts)).detach().float()
+            cells = None if concept_labels is None else self.reader.concepts.read_labels(concept_labels)
+            truth = None if cells is None else self._truth(cells, len(beliefs))
             labels = self._labels(y, beliefs)
             if len(labels) < FEWEST_ROWS:
                 raise RelateError(f"calibrate needs at least {FEWEST_ROWS} rows, not {len(labels)}.")
@@ -186,10 +210,52 @@ class GraphHead(nn.Module):
             before, after = (_errors(candidate.eval(), features) for candidate in (teacher, network))
             network.log_variance.data.fill_(0 if classifies else math.log(max(float(after.mean()), 1e-12)))
             graph = measure_graph(network, survey, features.subset(measured), self._classes())
+            inference = self._fit_inference(network, beliefs.cpu(), truth, labels.cpu(), seed)
         self._adopt(network, graph, seed)
+        self.inference = inference.to(device)
         announce(network.structure)
         _warn_if_worse(before, after, "error rate" if classifies else "squared error")
         return self
+
+    def intervene(self, concepts: Tensor, corrections: Any, *, spread: bool = False) -> Tensor:
+        """The head's inputs with some concepts set, to pass to the head. The others keep their gradient.
+
+        Parameters
+        ----------
+        corrections : mapping, DataFrame or tensor
+            For each concept's name, one value or one for each row; or ``[rows, concepts]`` labels.
+            NaN leaves a cell alone.
+        spread : bool
+            Let them update the other concepts. It needs ``calibrate``.
+        """
+        given, reader = concept_outputs(_as_outputs(concepts), self.reader.concepts), self.reader
+        if isinstance(spread, str):
+            raise RelateError("To inform the target too, pass the corrections to the head itself.")
+        truth = self._truth(corrections, len(given)).to(self.memory.device)
+        chosen = reader.by_column((truth[..., -1:] == 0).expand(-1, *reader.used.shape)).to(given.device)
+        if spread:
+            with torch.autocast(self.memory.device.type, enabled=False):
+                state = self._state(given, corrections, spread)
+                old, new = (
+                    reader.as_outputs(rows.beliefs.to(truth)) for rows in (state._before, state._after)
+                )
+            given = given + (new - old).to(given)
+        return reader.as_outputs(truth).to(given).where(chosen, given)
+
+    def suggest(
+        self,
+        concepts: Tensor,
+        corrections: Any = None,
+        *,
+        count: int = 3,
+        policy: str | Policy = "gain",
+        spread: Spread = "target",
+        random_state: int | None = 0,
+    ) -> pd.DataFrame:
+        """Which concepts to check next in each row, as in ``ConceptModel.suggest``."""
+        with torch.autocast(self.memory.device.type, enabled=False):
+            state = self._state(concepts, {} if corrections is None else corrections, spread, random_state)
+            return suggestion_table(find_policy(policy), state, count, None)
 
     def graph(self) -> Graph:
         """The graph that the head predicts on. Until ``calibrate``, its ``method`` says "uncalibrated"."""
@@ -212,8 +278,51 @@ class GraphHead(nn.Module):
     def _concept_table(self, values: Any) -> pd.DataFrame:
         encoding = self._encoding()
         if isinstance(values, pd.DataFrame):
-            return encoding.table(encoding.beliefs(values), values.index)
-        return encoding.table(encoding.reader(torch.as_tensor(values).detach()))
+            return encoding.table(encoding.read(values), values.index)
+        return encoding.table(Reading.of(encoding.reader(_as_outputs(values)).detach()))
+
+    def _truth(self, labels: Any, count: int) -> Tensor:
+        """On the CPU. A concept that a mapping leaves out has no label."""
+        if isinstance(labels, Mapping | pd.DataFrame):
+            labels = read_corrections(self.reader.concepts, labels, None, count)
+        check_count(count, cells := self.reader.concepts.read_labels(labels), "concept labels")
+        return self._encoding().reader.truth(cells)
+
+    def _state(
+        self, concepts: Any, corrections: Any, spread: Spread, seed: int | None = 0
+    ) -> CorrectionState:
+        if spread and self.inference is None:
+            raise RelateError("Corrections spread only after calibrate; call it, or set spread=False.")
+        encoding = self._encoding()
+        beliefs = encoding.reader(_as_outputs(concepts)).detach()
+        truth, rng = self._truth(corrections, len(beliefs)), np.random.default_rng(choose_seed(seed))
+        inference, unexplained = copy.deepcopy(self.inference), torch.ones(len(self._schema))
+        if inference is not None:
+            unexplained = inference.cpu().float().get_buffer("noise").square().clamp(max=1)
+        corrector = Corrector(self._frozen().cpu(), encoding, self.graph(), inference, unexplained)
+        return CorrectionState(corrector, Reading.of(beliefs), truth, truth[..., -1] == 0, spread, rng)
+
+    def _fit_inference(
+        self, network: Network, beliefs: Tensor, truth: Tensor | None, y: Tensor, seed: int
+    ) -> Inference:
+        rows, encoding = Labelled(beliefs, beliefs if truth is None else truth, y), self._encoding()
+        parts = split_rows(len(y), TRIED_SHARE, labels=y if self._schema.classifies else None, seed=seed)
+        seen, unseen = (Labelled(*(values[part] for values in rows)) for part in parts)
+        network = copy.deepcopy(network).cpu()
+
+        def head(beliefs: Tensor, _rows: Tensor) -> Tensor:
+            return outputs_of(network, encoding, Reading.of(beliefs))
+
+        return Inference.fit(encoding.reader, seen, unseen, head, network.adjacency, labels=truth is not None)
+
+    def _check_logits(self, concepts: Any) -> None:
+        """Warn, once, if the first rows that can tell hold probabilities."""
+        if self._checked_rows < FEWEST_TELLING_ROWS:
+            outputs = concept_outputs(concepts, self.reader.concepts)
+            self._checked_rows = len(outputs)
+            doubt, probabilities = self.reader.doubts_logits(outputs)
+            if probabilities:
+                warn(f"{doubt}, but the head reads logits; if they are not, set inputs='probabilities'.")
 
     def _encoding(self) -> ConceptEncoding:
         return ConceptEncoding(copy.deepcopy(self.reader).cpu().float(), self._adapter, self._target)
@@ -283,6 +392,18 @@ def _pad_effects(_head: GraphHead, state: dict[str, Tensor], prefix: str, *_: An
     """A state that was saved with fewer figures for each edge lacks the last ones."""
     for key in {f"{prefix}effects", f"{prefix}measured"} & state.keys():
         state[key] = nn.functional.pad(state[key], (0,) * 7 + (len(EFFECTS) - len(state[key]),))
+
+
+def _as_outputs(values: Any) -> Any:
+    """An array or a list of rows as a tensor. What an encoder may give is left as it is."""
+    of_tensors = isinstance(values, list | tuple) and any(isinstance(part, Tensor) for part in values)
+    return values if of_tensors or isinstance(values, Mapping) else torch.as_tensor(values)
+
+
+def _make_room(head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Only a calibrated head's state says how corrections spread."""
+    saved = under(f"{prefix}inference.", state)
+    head.inference = Inference(saved).to(head.memory.device) if saved else None
 
 
 def _follow_state(head: GraphHead, _keys: Any = None) -> None:

@@ -9,13 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from relate.concepts import scoring
-from relate.concepts.corrections import ORDERS, correction_steps, priorities, read_corrections, uncertainty
+from relate.concepts.beliefs import Reading
+from relate.concepts.corrections import CorrectionState, Corrector, Spread, correction_steps, read_corrections
 from relate.concepts.encoder import Encoder
 from relate.concepts.examples import check_count, input_batches
 from relate.concepts.fitting import Fit, Fitted
+from relate.concepts.policies import Policy, find_policy
 from relate.concepts.saving import save_concept_model
 from relate.concepts.settings import ConceptSettings
-from relate.concepts.spec import ConceptsLike
+from relate.concepts.spec import Concepts, ConceptsLike
+from relate.concepts.suggestions import suggestion_table
 from relate.concepts.tabular import ConceptEncoding
 from relate.data.target import read_target
 from relate.errors import RelateError
@@ -33,14 +36,16 @@ class ConceptModel(ConceptSettings):
     Parameters
     ----------
     encoder : nn.Module
-        Gives one output for each concept, or for each of its categories. It is trained in place,
-        on the device where it is.
+        Gives one output for each concept, or for each of its categories: as one tensor, or in a list,
+        a tuple or a dict. It is trained in place, on the device where it is.
     concepts : sequence of str, or mapping
         The names of binary concepts; or for each name "binary", "continuous" or a list of categories.
     mode : {"sequential", "independent", "joint"}
         The head learns from the trained encoder's concepts, from the labels, or with the encoder.
+    head : nn.Module or str, optional
+        A trained head to keep in place of a task, or its name in the encoder. Neither is then trained.
     passes : {"probabilities", "logits", "hard"}, optional
-        What the task receives; by default, probabilities.
+        What the head receives; by default probabilities, or what a head of your own is found to take.
     structure, task, adapter : str or plugin object
     concept_groups : mapping, optional
         From a group's name to its concepts, which the intervention curves correct together.
@@ -49,7 +54,15 @@ class ConceptModel(ConceptSettings):
     joint_weight : float
         In joint training, the weight of the mean concept loss beside the task loss.
     layer : str, optional
-        The name of the encoder's layer that gives the concepts, if that is not its last.
+        The name of the encoder's layer that gives the concepts, if that is not its last. It may be
+        a ModuleList or a ModuleDict of heads, or one layer that is called for each concept in turn.
+    embeddings : str or (str, str), optional
+        With ``head``, the layer that gives each concept's vector if present and then its vector if
+        absent, or a layer for each. The head receives their mix, as in a Concept Embedding Model.
+    encoder_output : int or str, optional
+        Where the concepts are in a tuple or a dict, if their shape does not tell.
+    batch_keys : sequence of three, optional
+        The keys or positions of the inputs, the concept labels (or None) and y in a DataLoader's batch.
     encoder_gives : {"logits", "probabilities"}
     train_encoder : bool
         False leaves the encoder exactly as it is.
@@ -72,10 +85,14 @@ class ConceptModel(ConceptSettings):
     notices_, seed_ = fitted_part("notices"), fitted_part("seed")
 
     @classmethod
-    def attach(cls, model: nn.Module, layer: str, concepts: ConceptsLike, **settings: Any) -> Self:
-        """Put the head on a trained model's concept layer. By default ``fit`` does not change that model."""
-        Encoder(model, layer)
-        return cls(model, concepts, layer=layer, **{"train_encoder": False, **settings})
+    def attach(cls, model: nn.Module, layer: str | None, concepts: ConceptsLike, **settings: Any) -> Self:
+        """Join a trained model at its concept layer, or with None at its output.
+
+        By default ``fit`` does not change that model. With ``head``, its predictions stay as they are.
+        """
+        attached = cls(model, concepts, layer=layer, **{"train_encoder": False, **settings})
+        Encoder(attached, Concepts(concepts))
+        return attached
 
     def fit(
         self,
@@ -91,10 +108,11 @@ class ConceptModel(ConceptSettings):
         Parameters
         ----------
         inputs : tensor, array, list, dict of those, or DataLoader
-            A DataLoader yields ``(inputs, concept labels, y)`` and is streamed.
+            A DataLoader yields the inputs, then the concept labels and y in either order. It is streamed.
         concept_labels : DataFrame or array, optional
             One column for each concept, with NaN where a label is missing. An array holds a
-            category's position. A frozen encoder in sequential mode can do without them.
+            category's position. A label may be a probability. A frozen encoder in sequential mode
+            can do without them.
         y : array
         validation : DataLoader or (inputs, concept_labels, y), optional
             The rows to stop early on, in place of ``validation_fraction``.
@@ -104,20 +122,23 @@ class ConceptModel(ConceptSettings):
         with ranks.together():
             return self._keep(Fit(self).run((inputs, concept_labels, y), validation, groups))
 
-    def predict(self, inputs: Any) -> np.ndarray:
-        """Each row's most probable class, or its value."""
-        predicted = scoring.predictions(self._concept_head(), self._beliefs(inputs))
+    def predict(self, inputs: Any, corrections: Mapping[str, Any] | None = None) -> np.ndarray:
+        """Each row's most probable class, or its value.
+
+        ``corrections`` are as in ``intervene``. They inform the other concepts, and the target too.
+        """
+        predicted = self._predictions(inputs, corrections)
         return self.classes_[predicted.argmax(1)] if predicted.ndim == 2 else predicted
 
-    def predict_proba(self, inputs: Any) -> np.ndarray:
-        """Each row's probability of each of ``classes_``."""
+    def predict_proba(self, inputs: Any, corrections: Mapping[str, Any] | None = None) -> np.ndarray:
+        """Each row's probability of each of ``classes_``, given any ``corrections``."""
         if not self._encoding().schema.classifies:
             raise RelateError("This model predicts a number, so it has no probabilities; use predict.")
-        return scoring.predictions(self._concept_head(), self._beliefs(inputs))
+        return self._predictions(inputs, corrections)
 
     def predict_concepts(self, inputs: Any) -> pd.DataFrame:
         """Probabilities and continuous values. Each category has a column "name=category"."""
-        return self._encoding().flat_table(self._beliefs(inputs), _index(inputs))
+        return self._encoding().flat_table(self._reading(inputs), _index(inputs))
 
     def intervene(
         self, inputs: Any, corrections: Mapping[str, Any], *, rows: Any = None, spread: bool = False
@@ -131,11 +152,48 @@ class ConceptModel(ConceptSettings):
         rows : positions or mask, optional
             The rows to correct; by default, all.
         spread : bool
-            Let the corrections update their neighbours in the graph.
+            Let the corrections update the other concepts. The table cannot hold what they say about
+            the target itself; for that, pass them to ``predict``.
         """
-        encoding, beliefs = self._encoding(), self._beliefs(inputs)
-        labels = read_corrections(encoding.concepts, corrections, rows, len(beliefs))
-        return encoding.flat_table(self._corrected(beliefs, labels, ~labels.isnan(), spread), _index(inputs))
+        if isinstance(spread, str):
+            raise RelateError(
+                "A table holds concepts alone; to inform the target, pass the corrections to predict."
+            )
+        state = self._state(inputs, corrections, rows, spread)
+        return self._encoding().flat_table(state._after, _index(inputs))
+
+    def suggest(
+        self,
+        inputs: Any,
+        corrections: Mapping[str, Any] | None = None,
+        *,
+        count: int = 3,
+        policy: str | Policy = "gain",
+        spread: Spread = "target",
+        random_state: int | None = 0,
+    ) -> pd.DataFrame:
+        """Which concepts to check next in each row. Ask again after each answer.
+
+        Parameters
+        ----------
+        corrections : mapping or DataFrame, optional
+            All those made so far, as in ``intervene``.
+        count : int
+            How many concepts, or groups of them, to list for each row.
+        policy : str or Policy
+            By default ``ExpectedGain()``; or any order of ``intervention_curves``.
+        spread : bool or "target"
+            As in ``intervention_curves``.
+
+        Returns
+        -------
+        DataFrame
+            row, rank, concept and priority (by default, nats); the concept's likeliest value and its
+            probability; the next likeliest, as alternative; the prediction now, and prediction_then,
+            which would follow if the alternative were true.
+        """
+        state = self._state(inputs, {} if corrections is None else corrections, None, spread, random_state)
+        return suggestion_table(find_policy(policy), state, count, _index(inputs))
 
     def intervention_curves(
         self,
@@ -143,58 +201,60 @@ class ConceptModel(ConceptSettings):
         concept_labels: Any,
         y: Any,
         *,
-        orders: Sequence[str] = ORDERS,
+        orders: Sequence[str | Policy] | str | Policy = ("random", "uncertain", "graph"),
         counts: Sequence[int] | None = None,
-        spread: bool = False,
+        spread: Spread = False,
         random_state: int | None = 0,
     ) -> pd.DataFrame:
         """The score as more and more of each row's concepts, or groups of them, are set to their labels.
 
         Parameters
         ----------
-        orders : sequence of {"random", "uncertain", "graph"}
-            "graph" puts first the uncertain concepts whose neighbours are uncertain too.
+        orders : sequence of {"gain", "random", "uncertain", "graph"} or Policy
+            "gain" is ``ExpectedGain()``. "graph" puts first the uncertain concepts whose neighbours
+            are uncertain too.
         counts : sequence of int, optional
             How many to correct; by default up to nine counts, from none to all.
+        spread : bool or "target"
+            True scores the table that ``intervene`` spreads, and "target" ``predict(inputs, corrections)``.
 
         Returns
         -------
         DataFrame
             order, corrected, the target's accuracy or rmse, and concept_accuracy on the other cells.
         """
-        head, encoding, beliefs = self._concept_head(), self._encoding(), self._beliefs(inputs)
-        labels, target, seed = (
-            self._labels(concept_labels, len(beliefs)),
-            _target(y, beliefs),
-            choose_seed(random_state),
-        )
-        known, records = ~labels.isnan(), []
-        doubt = uncertainty(encoding.concepts, beliefs, self._fitted.unexplained)
-        for order in [orders] if isinstance(orders, str) else orders:
-            priority = priorities(order, doubt, self.graph_, seed)
-            for count, chosen in correction_steps(
-                encoding.concepts, priority, known, counts, random=order == "random"
-            ):
-                after = self._corrected(beliefs, labels, chosen, spread)
-                rest = scoring.concept_accuracy(encoding.reader, after, labels, known & ~chosen)
-                score = scoring.main_score(head, after, target)
-                records.append({"order": order, "corrected": count, **score, "concept_accuracy": rest})
+        corrector, reading = self._corrector(), self._reading(inputs)
+        truth, target = self._truth(concept_labels, reading), _target(y, reading)
+        known, seed, records = truth[..., -1] == 0, choose_seed(random_state), []
+        for policy in list(map(find_policy, [orders] if isinstance(orders, str | Policy) else orders)):
+            rng = np.random.default_rng(seed)
+            start = CorrectionState(corrector, reading, truth, torch.zeros_like(known), spread, rng)
+            for count, state in correction_steps(policy, start, known, counts):
+                left = known & ~state._chosen
+                rest = scoring.concept_accuracy(corrector.encoding.reader, state._after.beliefs, truth, left)
+                score = scoring.main_score(corrector, state._predictions, target)
+                records.append({"order": policy.name, "corrected": count, **score, "concept_accuracy": rest})
         return pd.DataFrame(records)
 
     def concept_scores(self, inputs: Any, concept_labels: Any) -> pd.DataFrame:
         """Each concept's accuracy and auc, or its rmse. ``majority`` is the share of its commonest value."""
-        beliefs = self._beliefs(inputs)
+        reading = self._reading(inputs)
         return scoring.concept_table(
-            self._encoding().reader, beliefs, self._labels(concept_labels, len(beliefs))
+            self._encoding().reader, reading.beliefs, self._truth(concept_labels, reading)
         )
 
-    def leakage(self, inputs: Any, y: Any) -> pd.DataFrame:
-        """The scores with "soft" concepts, and with "hard" ones: each rounded to its most likely value.
+    def leakage(self, inputs: Any, y: Any, concept_labels: Any = None) -> pd.DataFrame:
+        """The scores with "soft" concepts, with "hard" ones and, given their labels, with the "true" ones.
 
-        What the soft ones gain is the encoder's doubt, or information that is not about the concepts.
+        A hard concept is rounded to its most likely value, and has the mean of any embeddings. What
+        the soft ones gain on those is the encoder's doubt, or information that is not about the
+        concepts; what they gain on the true ones can only be the second. A continuous concept cannot
+        be rounded, so if all are, the "hard" row is NaN.
         """
-        beliefs = self._beliefs(inputs)
-        return scoring.leakage_table(self._concept_head(), beliefs, _target(y, beliefs))
+        reading = self._reading(inputs)
+        truth = None if concept_labels is None else self._truth(concept_labels, reading)
+        classes = getattr(self, "classes_", None)
+        return scoring.leakage_table(self._corrector(), reading, _target(y, reading), truth, classes)
 
     def save(self, path: PathLike) -> None:
         """Write the head and the encoder's weights to one file, for ``relate.load(path, encoder=...)``."""
@@ -210,44 +270,56 @@ class ConceptModel(ConceptSettings):
         return self._fitted.head
 
     def _concept_table(self, inputs: Any) -> pd.DataFrame:
-        return self._encoding().table(self._beliefs(inputs), _index(inputs))
+        return self._encoding().table(self._reading(inputs), _index(inputs))
 
     def _encoding(self) -> ConceptEncoding:
         return self._concept_head().encoding_
 
-    def _beliefs(self, inputs: Any) -> Tensor:
-        encoding = self._encoding()
+    def _corrector(self) -> Corrector:
+        head, fitted = self._concept_head(), self._fitted
+        return Corrector(head.network_, head.encoding_, self.graph_, fitted.spreading, fitted.unexplained)
+
+    def _predictions(self, inputs: Any, corrections: Any) -> np.ndarray:
+        if corrections is None:
+            return self._corrector().predictions(self._corrector().outputs(self._reading(inputs)))
+        return self._state(inputs, corrections, None, "target")._predictions
+
+    def _reading(self, inputs: Any) -> Reading:
+        encoding, parts = self._encoding(), []
         if isinstance(inputs, pd.DataFrame):
-            return encoding.beliefs(inputs)
-        encoder = Encoder(self.encoder, self.layer)
-        with encoder.evaluating():
-            parts = [encoding.reader(encoder(batch)) for batch in input_batches(inputs, self.batch_size)]
+            parts = [encoding.read(inputs)] if len(inputs) else []
+        else:
+            encoder = Encoder(self, encoding.concepts)
+            with encoder.evaluating():
+                parts = [encoding.of_encoder(encoder(batch)) for batch in input_batches(inputs, self)]
         if not parts:
             raise RelateError("There are no inputs; give at least one row.")
-        return torch.cat(parts)
+        return Reading(*map(torch.cat, zip(*parts, strict=True)))
 
     def _labels(self, concept_labels: Any, count: int) -> Tensor:
         labels = self._encoding().concepts.read_labels(concept_labels)
         check_count(count, labels, "concept labels")
         return labels
 
-    def _corrected(self, beliefs: Tensor, labels: Tensor, chosen: Tensor, spread: bool) -> Tensor:
-        truth = self._encoding().reader.of_labels(labels)
-        if not spread:
-            return truth.where(chosen[..., None], beliefs)
-        if self._fitted.spreading is None:
-            raise RelateError(
-                "Corrections spread only in a model that was fitted with concept labels and with a structure "
-                "that reconstructs concepts."
-            )
-        return self._fitted.spreading(self._concept_head(), beliefs, truth, chosen)
+    def _truth(self, concept_labels: Any, reading: Reading) -> Tensor:
+        return self._encoding().reader.truth(self._labels(concept_labels, len(reading.beliefs)))
+
+    def _state(
+        self, inputs: Any, corrections: Any, rows: Any, spread: Spread, random_state: int | None = 0
+    ) -> CorrectionState:
+        encoding, reading = self._encoding(), self._reading(inputs)
+        truth = encoding.reader.truth(
+            read_corrections(encoding.concepts, corrections, rows, len(reading.beliefs))
+        )
+        rng = np.random.default_rng(choose_seed(random_state))
+        return CorrectionState(self._corrector(), reading, truth, truth[..., -1] == 0, spread, rng)
 
 
 def _index(inputs: Any) -> pd.Index | None:
     return inputs.index if isinstance(inputs, pd.DataFrame | pd.Series) else None
 
 
-def _target(y: Any, beliefs: Tensor) -> pd.Series:
+def _target(y: Any, reading: Reading) -> pd.Series:
     target = read_target(y)
-    check_count(len(beliefs), target, "targets")
+    check_count(len(reading.beliefs), target, "targets")
     return target

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
-from relate.concepts.beliefs import Reader
-from relate.concepts.tabular import outputs_of
+from relate.concepts.beliefs import Reader, Reading
+from relate.concepts.corrections import Corrector
+from relate.errors import listing, warn
 from relate.results.metrics import prediction_scores
 
 
-def concept_table(reader: Reader, beliefs: Tensor, labels: Tensor) -> pd.DataFrame:
-    """One row for each concept, scored on the rows that have its label."""
+def concept_table(reader: Reader, beliefs: Tensor, labelled: Tensor) -> pd.DataFrame:
+    """One row for each concept, scored on the rows that have its label. A soft label is rounded."""
+    labels = reader.to_labels(labelled)
     guesses, concepts, records = reader.to_labels(beliefs).numpy(), reader.concepts, []
     group_of = {j: group for group, members in concepts.groups.items() for j in members}
     for j, name in enumerate(concepts.names):
@@ -33,34 +34,36 @@ def concept_table(reader: Reader, beliefs: Tensor, labels: Tensor) -> pd.DataFra
     return pd.DataFrame(records, columns=columns).set_index("concept")
 
 
-def concept_accuracy(reader: Reader, beliefs: Tensor, labels: Tensor, cells: Tensor) -> float:
+def concept_accuracy(reader: Reader, beliefs: Tensor, truth: Tensor, cells: Tensor) -> float:
     """Over the binary and categorical concepts' ``cells``; NaN if there are none."""
-    return float((reader.to_labels(beliefs) == labels)[cells & reader.discrete].double().mean())
+    return float(
+        (reader.to_labels(beliefs) == reader.to_labels(truth))[cells & reader.discrete].double().mean()
+    )
 
 
-def predictions(head: Any, beliefs: Tensor) -> np.ndarray:
-    """Class probabilities, or values in the user's units."""
-    outputs, encoding = outputs_of(head, beliefs).double(), head.encoding_
-    if encoding.schema.classifies:
-        return outputs.softmax(1).numpy()
-    return outputs[:, 0].numpy() * encoding.target_scale + encoding.target_center
-
-
-def main_score(head: Any, beliefs: Tensor, y: pd.Series) -> dict[str, float]:
-    predicted = predictions(head, beliefs)
-    if head.encoding_.schema.classifies:
-        return {"accuracy": float(np.mean(predicted.argmax(1) == head.encoding_.target.encode(y)))}
+def main_score(corrector: Corrector, predicted: np.ndarray, y: pd.Series) -> dict[str, float]:
+    if corrector.encoding.schema.classifies:
+        return {"accuracy": float(np.mean(predicted.argmax(1) == corrector.encoding.target.encode(y)))}
     return {"rmse": prediction_scores(y, values=predicted)["rmse"]}
 
 
-def leakage_table(head: Any, beliefs: Tensor, y: pd.Series) -> pd.DataFrame:
-    """The head's scores on the beliefs, and on the beliefs rounded to their most likely values."""
-    reader = head.encoding_.reader
-    rounded = torch.where(reader.discrete[:, None], reader.of_labels(reader.to_labels(beliefs)), beliefs)
-    table = {}
-    for name, values in {"soft": beliefs, "hard": rounded}.items():
-        if head.encoding_.schema.classifies:
-            table[name] = prediction_scores(y, probabilities=predictions(head, values), classes=head.classes_)
-        else:
-            table[name] = prediction_scores(y, values=predictions(head, values))
-    return pd.DataFrame(table).T.rename_axis("concepts")
+def leakage_table(
+    corrector: Corrector, reading: Reading, y: pd.Series, truth: Tensor | None, classes: Any
+) -> pd.DataFrame:
+    """The head's scores on the rows as read, rounded, and with their labels."""
+    encoding, table = corrector.encoding, {}
+    # Whatever else the head takes of a concept could carry a leak as well.
+    bare = Reading(encoding.reader.rounded(reading.beliefs), encoding.typical.expand_as(reading.extras))
+    versions = {"soft": reading} | ({"hard": bare} if encoding.reader.discrete.any() else {})
+    if truth is not None:
+        versions["true"] = bare.believing(truth.where(truth[..., -1:] == 0, bare.beliefs))
+    for name, version in versions.items():
+        predicted = corrector.predictions(corrector.outputs(version))
+        given = {"values": predicted} if classes is None else {"probabilities": predicted, "classes": classes}
+        table[name] = prediction_scores(y, **given)
+    if truth is None and (unchecked := encoding.concepts.continuous):
+        warn(
+            f"A continuous concept cannot be rounded, so a leak through {listing(unchecked, 5)} would not "
+            "show; pass concept_labels to compare with the true values."
+        )
+    return pd.DataFrame(table).T.reindex(["soft", "hard", *{"true"} & set(table)]).rename_axis("concepts")

@@ -24,6 +24,7 @@ class ConceptSettings:
     concepts: ConceptsLike = field(repr=False)
     _: KW_ONLY
     mode: str = "sequential"
+    head: nn.Module | str | None = field(default=None, repr=False)
     passes: str | None = None
     structure: str | Structure = "dgap"
     task: str | Task = "gat"
@@ -32,6 +33,9 @@ class ConceptSettings:
     concept_weights: str | Mapping[str, float] | None = None
     joint_weight: float = 5.0
     layer: str | None = None
+    embeddings: str | Sequence[str] | None = None
+    encoder_output: int | str | None = None
+    batch_keys: Sequence[int | str | None] | None = None
     encoder_gives: str = "logits"
     train_encoder: bool = True
     problem: str | None = None
@@ -47,6 +51,12 @@ class ConceptSettings:
 def check_settings(model: ConceptSettings) -> None:
     if model.mode not in MODES:
         raise RelateError(f"mode must be one of {listing(MODES)}, not {model.mode!r}.")
+    if model.head is not None and model.mode != "sequential":
+        raise RelateError("With head, neither the head nor the encoder is trained; leave mode out.")
+    if model.embeddings is not None and model.head is None:
+        raise RelateError("Only the model's own head can read its embeddings; pass that too, as head.")
+    if model.batch_keys is not None and (isinstance(model.batch_keys, str) or len(model.batch_keys) != 3):
+        raise RelateError("batch_keys must be three: the keys of the inputs, the concept labels and y.")
     if model.problem not in (None, "classification", "regression"):
         raise RelateError(f"problem must be 'classification' or 'regression', not {model.problem!r}.")
     if not isinstance(model.epochs, numbers.Integral) or model.epochs < 1:

@@ -1,6 +1,7 @@
 """Which concepts there are, of what kinds, and how their labels are read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from relate.errors import RelateError, listing
 
 #: Names, all binary; or for each name "binary", "continuous" or a list of categories.
 ConceptsLike = Sequence[str] | Mapping[str, Any]
+# Wide enough for probabilities that were computed in half precision.
+SUM_TOLERANCE = 0.03
 
 
 class Concepts:
@@ -30,6 +33,9 @@ class Concepts:
         self.kinds = {name: _kind(name, kind) for name, kind in zip(self.names, kinds, strict=True)}
         #: A name for each of the encoder's outputs.
         self.columns = [column for name in self.names for column in self.columns_of(name)]
+        #: Where each concept stands among the columns.
+        ends = [0, *itertools.accumulate(len(self.columns_of(name)) for name in self.names)]
+        self.spans = [slice(*span) for span in itertools.pairwise(ends)]
         for labels in map(pd.Index, (self.names, self.columns)):
             if labels.has_duplicates:
                 raise RelateError(
@@ -46,6 +52,10 @@ class Concepts:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def continuous(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind == "continuous"]
 
     def is_categorical(self, name: str) -> bool:
         return isinstance(self.kinds[name], tuple)
@@ -64,43 +74,77 @@ class Concepts:
         return self.names.index(str(name))
 
     def read_labels(self, labels: Any) -> Tensor:
-        """``[rows, concepts]`` numbers and category positions, with NaN where there is no label.
+        """``[rows, columns]`` probabilities and numbers, with NaN where there is no label.
 
-        A DataFrame is matched by name and holds the categories themselves; an array holds their positions.
+        A DataFrame or a dict is matched by name and holds the categories themselves; an array holds their
+        positions. Either may instead have a column for each category, with its probability.
         """
+        if isinstance(labels, Mapping):
+            lists = {name: v.tolist() if hasattr(v, "tolist") else v for name, v in labels.items()}
+            labels = pd.DataFrame(lists)
         if isinstance(labels, pd.DataFrame):
             table = labels.rename(columns=str)
-            if absent := [name for name in self.names if name not in table.columns]:
+            spelt_out = {name for name in self.names if set(self.columns_of(name)) <= set(table.columns)}
+            if absent := [name for name in self.names if name not in spelt_out and name not in table.columns]:
                 raise RelateError(f"The concept labels lack {listing(absent)}; give each concept a column.")
-            return torch.stack([self.read_column(name, table[name]) for name in self.names], 1)
+            parts = [
+                self.read_column(name, table[name])
+                if name in table.columns
+                else self._checked(name, torch.tensor(table[self.columns_of(name)].to_numpy(float)))
+                for name in self.names
+            ]
+            return torch.cat(parts, 1)
         try:
             cells = labels if isinstance(labels, Tensor) else torch.tensor(np.asarray(labels, dtype=float))
         except (TypeError, ValueError):
             raise RelateError("Concept labels that are not numbers must come in a DataFrame.") from None
-        if cells.ndim != 2 or cells.shape[1] != len(self):
+        cells = (cells[..., 0] if cells.ndim == 3 and cells.shape[2] == 1 else cells).detach().cpu().float()
+        if cells.ndim != 2 or cells.shape[1] not in (len(self), len(self.columns)):
             raise RelateError(
                 f"The concept labels have shape {list(cells.shape)}, but there are {len(self)} concepts; "
                 "give one column for each."
             )
-        cells = cells.detach().to("cpu", torch.float32)
-        widths = torch.tensor([node.width * (node.kind == "categorical") for node in self.nodes])
-        wrong = cells.isinf() | ((widths > 0) & ((cells < 0) | (cells >= widths) | (cells.frac() > 0)))
-        if wrong.any():
-            row, j = wrong.nonzero()[0].tolist()
-            raise _bad_label(self.names[j], float(cells[row, j]), range(widths[j]))
-        return cells
+        if cells.shape[1] == len(self.columns):
+            parts = [self._checked(n, cells[:, span]) for n, span in zip(self.names, self.spans, strict=True)]
+        else:
+            parts = [self._of_positions(name, cells[:, j, None]) for j, name in enumerate(self.names)]
+        return torch.cat(parts, 1)
 
     def read_column(self, name: str, column: pd.Series) -> Tensor:
-        """One concept's labels as numbers or category positions."""
-        allowed = () if self.kinds[name] == "continuous" else self.values(name)
-        if not allowed:
-            cells = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-        else:
-            positions = {value: k for k, value in enumerate(allowed)}
+        """One concept's labels, ``[rows, its columns]``, from its numbers or categories."""
+        if self.is_categorical(name):
+            positions = {value: k for k, value in enumerate(self.values(name))}
             cells = np.array([positions.get(cell, np.nan) for cell in column.tolist()], dtype=float)
-        if (wrong := ~np.isfinite(cells) & column.notna().to_numpy()).any():
-            raise _bad_label(name, column[wrong].tolist()[0], allowed)
-        return torch.tensor(cells, dtype=torch.float32)
+        else:
+            cells = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        if (wrong := np.isnan(cells) & column.notna().to_numpy()).any():
+            raise self._bad_label(name, column[wrong].tolist()[0])
+        return self._of_positions(name, torch.tensor(cells)[:, None])
+
+    def _of_positions(self, name: str, cells: Tensor) -> Tensor:
+        if not self.is_categorical(name):
+            return self._checked(name, cells)
+        chosen = cells == torch.arange(count := len(self.values(name)))
+        if (wrong := ~chosen.any(1) & ~cells[:, 0].isnan()).any():
+            raise RelateError(
+                f"The concept {name!r} cannot be {float(cells[wrong][0])!r}; an array holds its position, "
+                f"from 0 to {count - 1}, or NaN where unknown."
+            )
+        return chosen.float().masked_fill(cells.isnan(), torch.nan)
+
+    def _checked(self, name: str, cells: Tensor) -> Tensor:
+        wrong = cells.isinf() if self.kinds[name] == "continuous" else (cells < 0) | (cells > 1)
+        if wrong.any():
+            raise self._bad_label(name, float(cells[wrong][0]))
+        if self.is_categorical(name) and ((cells.sum(1) - 1).abs() > SUM_TOLERANCE).any():
+            raise RelateError(f"The labels of {name!r} have a column for each category, which must sum to 1.")
+        return cells.float()
+
+    def _bad_label(self, name: str, label: Any) -> RelateError:
+        wanted = {"continuous": "a finite number", "binary": "0, 1 or a probability"}.get(
+            str(self.kinds[name]), f"one of {listing(self.values(name))}"
+        )
+        return RelateError(f"The concept {name!r} cannot be {label!r}; it is {wanted}, or NaN where unknown.")
 
     def _grouped(self, groups: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
         if not isinstance(groups, Mapping) or any(isinstance(g, str) or not len(g) for g in groups.values()):
@@ -127,8 +171,3 @@ def _kind(name: str, kind: Any) -> str | tuple[Any, ...]:
     raise RelateError(
         f"The concept {name!r} must be 'binary', 'continuous' or a list of categories, not {kind!r}."
     )
-
-
-def _bad_label(name: str, label: Any, allowed: Iterable[Any]) -> RelateError:
-    wanted = f"one of {listing(allowed)}" if allowed else "a finite number"
-    return RelateError(f"The concept {name!r} cannot be {label!r}; it is {wanted}, or NaN where unknown.")

@@ -31,7 +31,7 @@ class Schema:
     graphs : int
         How many graphs the structure gives to the task.
     reconstructed : bool
-        Whether the structure may be asked to rebuild the columns outside its search, as for concepts.
+        Whether the structure may be asked to rebuild the columns outside its search, as in a GraphHead.
     """
 
     nodes: tuple[Node, ...]

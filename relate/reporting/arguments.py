@@ -31,10 +31,12 @@ class Inputs:
     train: tuple[pd.DataFrame, pd.Series | None] | None
     #: The positions of the rows that the user asked to see.
     rows: list[int] | None
-    #: A ConceptModel's true concepts, as numbers and category positions.
+    #: A ConceptModel's true concepts, with a column for each of its encoder's outputs.
     concept_labels: np.ndarray | None
     seed: int
     progress: bool | str
+    #: X as it came, which for a ConceptModel may be images or text.
+    given: Any = None
 
     @classmethod
     def read(
@@ -69,6 +71,7 @@ class Inputs:
             train=train,
             rows=None if rows is None else _chosen(rows, frame.index),
             concept_labels=None if concept_labels is None else _concepts(model, concept_labels, len(frame)),
+            given=X,
             seed=choose_seed(random_state),
             **others,
         )

@@ -12,7 +12,7 @@ import jinja2
 #: In the order in which they must run.
 _SCRIPTS = (
     *("drawing", "tools", "selection", "ring"),
-    *("summary", "drivers", "effects", "related", "rows", "curves", "scatter", "table"),
+    *("summary", "drivers", "effects", "related", "rows", "concept_rows", "curves", "scatter", "table"),
     "start",
 )
 

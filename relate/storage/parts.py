@@ -1,7 +1,7 @@
 """Plugins, networks and graphs as JSON and tensors, and back."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -100,11 +100,18 @@ def model_record(model: FittedModel) -> tuple[dict[str, Any], dict[str, Tensor]]
 
 
 def restore_model(
-    header: dict[str, Any], tensors: dict[str, Tensor], encoding: Any, seed: int, offered: Iterable[Any]
+    header: dict[str, Any],
+    tensors: dict[str, Tensor],
+    encoding: Any,
+    seed: int,
+    offered: Iterable[Any],
+    extend: Callable[[Network], None] = lambda _: None,
 ) -> FittedModel:
+    """``extend`` adds to the network what its plugins do not build."""
     structure, task = (restore_plugin(kind, header[kind], offered) for kind in PLUGIN_KINDS)
     with seeded(0):  # building draws weights, which must not move the user's generator
         network = Network(encoding.schema, structure, task).eval()
+    extend(network)
     network.load_state_dict(under("network.", tensors))
     arrays = {key: value.numpy() for key, value in under("graph.", tensors).items()}
     # The first release did not write this, but a structure's settings decide it.

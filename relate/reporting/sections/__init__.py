@@ -59,7 +59,7 @@ def draw_sections(analysis: DataAnalysis) -> tuple[list[dict[str, Any]], list[st
             "drivers": drivers.ranking(analysis),
             "effects": top_pairs.listed(analysis.pair_effects, pairs, analysis.backing),
             "rows": row_picker.picker(analysis),
-            "concepts": concepts.overview(model, inputs),
+            "concepts": concepts.overview(model, inputs, analysis.picked.table.index.tolist()),
             "model": model_scores.scores(model, inputs, analysis.standing, analysis.graph_use),
             "scatter": {},
             "methods": methods.side_by_side(measured, analysis.comparison),

@@ -1,16 +1,18 @@
 import copy
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.metrics import accuracy_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, log_loss
 from torch import nn
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
 import relate
-from relate_plugins import DGAP, GAT, MLP
+from relate_plugins import DGAP, GAT, MLP, Fixed
 
 COLOURS = ["red", "green", "blue"]
 CONCEPTS = {"wings": "binary", "flies": "binary", "colour": COLOURS, "mass": "continuous", "tame": "binary"}
@@ -78,8 +80,8 @@ def test_concepts_of_each_kind_are_learned_from_labels_with_gaps(model):
 def test_the_graph_is_that_of_the_labels(model):
     edges = model.graph_.edges()
     assert edges.loc[0, ["source", "target"]].tolist() == ["wings", "flies"]
-    # Each tells log 2 - H(0.95) = 0.49 nats about the other, in the 64% of rows that have both labels.
-    assert edges.loc[0, "dependence"] == pytest.approx(0.63, abs=0.2)
+    # Each tells log 2 - H(0.95) = 0.49 nats about the other, in the rows that have both labels.
+    assert edges.loc[0, "dependence"] == pytest.approx(0.98, abs=0.2)
     assert (edges["dependence"][1:] < 0.02).all()
 
 
@@ -116,14 +118,12 @@ def test_a_correction_sets_only_the_named_cells(model):
     assert list(model.predict(corrected)[[1, 3]]) == ["red", "red"]
 
 
-def test_a_correction_spreads_to_its_neighbours_and_no_further(model):
+def test_a_correction_spreads_to_what_it_bears_on(model):
     x, labels, _ = TEST
     plain, spread = (model.intervene(x, labels[["wings"]], spread=option) for option in (False, True))
     before, after = (accuracy_score(labels["flies"], table["flies"] > 0.5) for table in (plain, spread))
     assert before < 0.85 and after > 0.92  # copying wings is right 95% of the time
-    neighbours = model.graph_.adjacency()["wings"]
-    others = [column for column in plain if not neighbours[column.partition("=")[0]]]
-    assert len(others) > 2 and plain[others].equals(spread[others])
+    assert (plain - spread)[["mass", "tame"]].abs().mean().max() < 0.01
     pd.testing.assert_frame_equal(model.intervene(x, {}, spread=True), model.predict_concepts(x))
 
 
@@ -150,16 +150,20 @@ def test_curves_run_from_the_models_score_to_that_on_true_concepts(model):
 
 
 def test_the_orders_against_a_worked_example():
-    from relate.concepts.corrections import correction_steps, priorities
+    from relate.concepts.corrections import ranked_groups
+    from relate.concepts.policies import find_policy
     from relate.concepts.spec import Concepts
 
     linked = np.zeros((1, 4, 4))
     linked[0, 1, 2] = linked[0, 2, 1] = 1
-    graph, doubt = relate.Graph(list("abcd"), linked, linked > 0), torch.tensor([[0.9, 0.8, 0.7, 0.1]])
+    graph, doubt = relate.Graph(list("abcd"), linked, linked > 0), np.array([[0.9, 0.8, 0.7, 0.1]])
 
     def first(order, groups=None, known=(True,) * 4):
-        concepts, priority = Concepts(list("abcd"), groups), priorities(order, doubt, graph, 0)
-        _, cells = next(correction_steps(concepts, priority, torch.tensor([known]), [1], random=False))
+        concepts = Concepts(list("abcd"), groups)
+        state = SimpleNamespace(
+            names=concepts.names, groups=concepts.groups, graph=graph, uncertainty=lambda: doubt
+        )
+        cells = ranked_groups(find_policy(order), state, torch.tensor([known]))[0] == 0
         return "".join(np.array(list("abcd"))[cells[0].numpy()])
 
     assert (first("uncertain"), first("graph")) == ("a", "b")
@@ -179,6 +183,30 @@ def test_leakage_is_found_where_the_class_hides_in_the_soft_values():
     )
     assert leaky["soft"] > 0.95 and leaky["hard"] < 0.6
     assert tight["soft"] == tight["hard"] < 0.6
+
+
+@pytest.mark.parametrize("product", [False, True])
+def test_the_graph_can_only_add_to_the_linear_head(product):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=(3000, 4))
+    x, signs = 8.0 * labels - 4, 2 * labels - 1
+    logits = signs[:, 2] - signs[:, 3] / 2 + product * 2 * signs[:, 0] * signs[:, 1]
+    y = rng.random(3000) < 1 / (1 + np.exp(-logits))
+    settings = {"structure": Fixed([("a", "b")]), "task": GAT(hidden=8), "max_steps": 700, "random_state": 0}
+    model = relate.ConceptModel(nn.Identity(), list("abcd"), **settings).fit(
+        x[:1000], labels[:1000], y[:1000]
+    )
+    peer = LogisticRegression().fit(labels[:1000], y[:1000]).predict_proba(labels[1000:])
+    gain = log_loss(y[1000:], peer) - log_loss(y[1000:], model.predict_proba(x[1000:]))
+    assert gain > (0.2 if product else -0.002)
+    # Exact values from the head's terms, and sampled ones from the head as a black box.
+    rows, background = (model.predict_concepts(part) for part in (x[:5], x[5:13]))
+    own, blind = (
+        relate.explain(head, rows, "shap", background=background).local
+        for head in (model, lambda table: np.diff(np.log(model.predict_proba(table)))[:, 0])
+    )
+    np.testing.assert_allclose(own, blind, atol=1e-3)
+    assert (model.graph_.edges()["task_use"].item() > 0.2) == product
 
 
 def test_balanced_weights_find_a_rare_concept():
@@ -285,7 +313,8 @@ def test_the_report_adds_concept_accuracy_and_curves(model, tmp_path):
     assert shown["flies"] == pytest.approx(model.concept_scores(x, labels).loc["flies", "accuracy"])
     for curve in sections["concepts"]["curves"]:
         assert curve["scores"][0] == pytest.approx(accuracy_score(y, model.predict(x)))
-        assert curve["scores"][-1] == pytest.approx(accuracy_score(y, model.predict(labels)))
+        last = model.predict(x, labels) if "spread" in curve["name"] else model.predict(labels)
+        assert curve["scores"][-1] == pytest.approx(accuracy_score(y, last))
     assert {"shap", "attention", "edge-attribution"} <= set(report.pairs.columns)
     with pytest.raises(relate.RelateError, match="only for a ConceptModel"):
         relate.report(lambda rows: rows[:, 0], x.numpy(), concept_labels=labels)
@@ -310,10 +339,6 @@ def fit(encoder=None, x=TRAIN[0], labels=TRAIN[1], y=TRAIN[2], **settings):
         (lambda _: fit(concept_weights={"beak": 2}), "no concept 'beak'"),
         (lambda _: fit(mode="joint", train_encoder=False), "needs an encoder to train"),
         (lambda _: fit(mode="both"), "mode must be one of"),
-        (
-            lambda _: fit(train_encoder=False, encoder=nn.Identity()).intervene(TEST[0], {}, spread=True),
-            "a structure that reconstructs concepts",
-        ),
         (lambda _: relate.ConceptModel(linear(), CONCEPTS).predict(TEST[0]), "not fitted"),
         (lambda _: relate.ConceptModel.attach(nn.Sequential(linear()), "fc", CONCEPTS), "its layers are '0'"),
         (lambda m: m.intervene(TEST[0], {"beak": 1}), "no concept 'beak'; the concepts are 'wings'"),

@@ -1,0 +1,54 @@
+import base64
+import io
+import json
+
+import numpy as np
+import pytest
+import torch
+from matplotlib.image import imread
+from torch import nn
+from torch.utils.data import DataLoader
+
+import relate
+from relate.reporting.previews import previews
+
+
+def pixels(shown):
+    return imread(io.BytesIO(base64.b64decode(shown["image"].partition(",")[2])))[..., :3]
+
+
+def test_a_picked_row_has_its_image_its_wrong_concepts_and_what_to_check(tmp_path):
+    """The first two pixels are the logits of a and b, and the class is a."""
+    torch.manual_seed(0)
+    images, head = 3 * torch.randn(150, 1, 4, 4), nn.Linear(2, 1)
+    labels = torch.bernoulli(images[:, 0, 0, :2].sigmoid())
+    images[7, 0, 0, :2], labels[7] = torch.tensor([0.5, -0.1]), torch.tensor([0, 0])
+    head.load_state_dict({"weight": torch.tensor([[10.0, 0]]), "bias": torch.tensor([-5.0])})
+    encoder, y = nn.Sequential(nn.Flatten(), nn.ConstantPad1d((0, -14), 0)), labels[:, 0].long()
+    settings = {"head": head, "passes": "probabilities", "structure": "fixed", "random_state": 0}
+    model = relate.ConceptModel(encoder, ["a", "b"], **settings).fit(images, labels, y)
+
+    report = relate.report(model, images, y, concept_labels=labels, rows=[7], methods=["shap"])
+    report.save(tmp_path / "report.json")
+    sections = {
+        part["id"]: part for part in json.loads((tmp_path / "report.json").read_text("utf-8"))["sections"]
+    }
+    row, image = sections["concepts"]["rows"][0], images[7, 0]
+    assert len(sections["concepts"]["rows"]) == len(sections["rows"]["rows"])
+    np.testing.assert_allclose(
+        pixels(row["inputs"][0])[..., 0], (image - image.min()) / np.ptp(image.numpy()), atol=0.01
+    )
+    marked = [(c["concept"], c["value"], c["label"], c["wrong"]) for c in row["concepts"]]
+    assert marked == [("a", "present", "absent", True), ("b", "absent", "absent", False)]
+    first, second = ((c["concept"], c["alternative"], c["then"], c["changes"]) for c in row["checks"])
+    assert (first, second) == (("a", "absent", "0", True), ("b", "present", "1", False))
+    assert report.row(7)["a"] == pytest.approx(report.row(7).drop("base").sum(), abs=1e-4)
+
+
+def test_images_and_text_are_shown_however_they_come():
+    red = np.zeros((2, 400, 200, 3), np.uint8) + np.uint8([255, 0, 0])
+    first = torch.tensor(red).permute(0, 3, 1, 2)
+    for inputs in (red, first, DataLoader([(image, 0) for image in first])):
+        shown = pixels(previews(inputs, 1)[0])
+        assert shown.shape == (192, 96, 3) and (shown == [1, 0, 0]).all()
+    assert previews({"review": ["<b>good", "bad"], "stars": torch.ones(2, 9)}, 0) == [{"text": "<b>good"}]
