@@ -2,7 +2,6 @@
 
 import io
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,77 +22,54 @@ from relate.runtime.interrupts import unfinished
 
 
 def fit_model(dataset: Dataset, training: Training, seed: int, quiet: bool) -> Any:
-    structure, task = parse_plugin("structure", training.structure), parse_plugin("task", training.task)
     fitting = dataset.y.index if dataset.aside is None else dataset.y.index[~dataset.aside]
+    settings = _settings(dataset, fitting, training, seed, quiet) | {
+        "task": parse_plugin("task", training.task)
+    }
     if fitting.empty:
         raise RelateError("No row is left for fitting; mark some as train, or set fewer aside.")
     if not quiet and ranks.writes():
         aside = len(dataset.y) - len(fitting)
         say(f"Fitting on {len(fitting):,} rows" + (f", with {aside:,} set aside." if aside else "."))
-    model = relate.fit(
-        pd.concat([dataset.X, dataset.y], axis=1).loc[fitting],
-        dataset.y.name,
-        problem=dataset.problem,
-        groups=None if dataset.groups is None else dataset.groups[fitting],
-        interventions=None if dataset.interventions is None else dataset.interventions[fitting],
-        time=dataset.time,
-        structure=structure,
-        task=task,
-        max_steps=training.max_steps,
-        stability=training.stability,
-        n_jobs=training.jobs,
-        checkpoint=training.checkpoint,
-        device=training.device,
-        random_state=seed,
-        progress=False if quiet else "auto",
-        **dataset.column_settings,
-    )
+    table = pd.concat([dataset.X, dataset.y], axis=1).loc[fitting]
+    model = relate.fit(table, dataset.y.name, problem=dataset.problem, **settings)
     if not ranks.writes():  # under torchrun, the first rank does the rest
         sys.exit(0)
     return model
 
 
-def exit_if_unfinished(model: Any) -> None:
+def exit_if_unfinished(notices: list[str]) -> None:
     """The output is written, but a script must not go on as if Ctrl-C had not been pressed."""
-    if unfinished(model.notices_):
+    if unfinished(notices):
         sys.exit(130)
 
 
-def write_report(
-    model: Any,
-    dataset: Dataset,
-    output: Path,
-    *,
-    title: str,
-    rows: list[int],
-    notices: list[str],
-    seed: int,
-    quiet: bool,
-    compare: Sequence[Any] = (),
-) -> None:
-    X, y, train = dataset.X, dataset.y, None
-    if (aside := dataset.aside) is not None:
-        X, y, train = X[aside], y[aside], None if aside.all() else (X[~aside], y[~aside])
-    if compare and dataset.interventions is not None:
-        notices = [*notices, "The graphs of --compare take no account of the interventions."]
-    if not quiet:
-        say("Explaining the model.")
-    report = relate.report(
-        model,
-        X,
-        y,
-        held_out=aside is not None,
-        train=train,
-        rows=rows or None,
-        compare=compare,
-        title=title,
-        notices=notices,
-        random_state=seed,
-        progress=False if quiet else "auto",
-    )
-    report.save(output)
-    for line in [*report.findings, f"Wrote {output}"]:
-        print(printable(line))
+def learn_graph(dataset: Dataset, training: Training, seed: int, quiet: bool) -> Graph:
+    if training.task != Training().task or training.problem:
+        raise RelateError(
+            "--task and --problem are for a predictor; name the column to predict with --target."
+        )
+    graph = relate.learn_graph(dataset.X, **_settings(dataset, dataset.X.index, training, seed, quiet))
+    if not ranks.writes():
+        sys.exit(0)
+    return graph
+
+
+def _settings(dataset: Dataset, rows: pd.Index, training: Training, seed: int, quiet: bool) -> dict[str, Any]:
+    return {
+        "groups": None if dataset.groups is None else dataset.groups[rows],
+        "interventions": None if dataset.interventions is None else dataset.interventions[rows],
+        "time": dataset.time,
+        "structure": parse_plugin("structure", training.structure),
+        "max_steps": training.max_steps,
+        "stability": training.stability,
+        "n_jobs": training.jobs,
+        "checkpoint": training.checkpoint,
+        "device": training.device,
+        "random_state": seed,
+        "progress": False if quiet else "auto",
+        **dataset.column_settings,
+    }
 
 
 def write_predictions(model: Any, data: Path, reading: Reading, keep: list[str], output: Path | None) -> None:

@@ -21,7 +21,9 @@ app = typer.Typer(
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.", readable=False)]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'relate fit'.", readable=False)]
-Page = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write the .html or .json.")]
+Page = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write: .html, .json or .csv.")]
+_PAGES = (".html", ".htm", ".json", ".csv")
+_NOT_FITTED_AGAIN = "A saved model is not fitted again; leave out the options that shape a fit."
 _TARGET = Option("--target", "-t", metavar="COL", help="The column to predict.")
 
 
@@ -30,7 +32,7 @@ def overview(
     context: typer.Context,
     version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Which columns are related, which does a model combine, and why this prediction?
+    """What drives a model, which columns act together, which are redundant, and why this row?
 
     Start with 'relate demo', or with 'relate report DATA --target COL' on a table of your own.
     """
@@ -46,16 +48,15 @@ def demo(
     seed: Seed = 0,
     quiet: Quiet = False,
 ) -> None:
-    """Write a report on a bundled table of wines."""
-    check_output(output, (".html", ".htm", ".json"))
-    from relate.cli import actions, dataset
+    """Write a report on a simulated table of flats and their rents."""
+    check_output(output, _PAGES)
+    from relate.cli import demo
+    from relate.cli.dataset import Dataset
+    from relate.cli.reports import Request, write_report
 
-    wines = dataset.wine_dataset().set_aside(seed, [])
-    model = actions.fit_model(wines, Training(max_steps=max_steps), seed, quiet)
-    actions.write_report(
-        model, wines, output, title="Wine cultivars", rows=[], notices=[], seed=seed, quiet=quiet
-    )
-    actions.exit_if_unfinished(model)
+    flats = demo.simulated_flats(seed)
+    dataset = Dataset(flats.drop(columns=demo.TARGET), flats[demo.TARGET], "regression")
+    write_report(dataset, Request(Training(max_steps=max_steps), seed, quiet), output, demo.TITLE, [])
 
 
 @app.command()
@@ -66,7 +67,16 @@ def report(
     target: Annotated[str | None, _TARGET] = None,
     output: Page = Path("report.html"),
     model: Annotated[
-        Path | None, Option(metavar="FILE", help="Explain this saved model; fit nothing.")
+        Path | None,
+        Option(
+            metavar="FILE", help="Explain this model, saved by relate or by its own library; fit nothing."
+        ),
+    ] = None,
+    run_pickled_code: Annotated[
+        bool, Option("--run-pickled-code", help="Let --model be a pickle, which runs any code that it holds.")
+    ] = False,
+    by: Annotated[
+        str | None, Option(metavar="COL", help="Set the cohorts or periods of this column side by side.")
     ] = None,
     rows: Annotated[
         str, Option(metavar="N,N", help="Data rows, counted from 1, to explain one by one.")
@@ -86,43 +96,31 @@ def report(
 
     A fifth of the rows, or the test rows of --split, are set aside before anything is learnt. The
     score and the explanations come from those. A saved model's score counts as held-out only with --split.
+    With neither --target nor --model, the report is on how the columns are related.
 
     \b
     relate report heart.csv --target disease
     relate report adult.csv.gz --target income --split split --drop fnlwgt
+    relate report sales.csv --target price --by year
     """
-    check_output(output, (".html", ".htm", ".json"), inputs=[data, model])
-    if model and (columns != Columns() or training != Training() or splitting != Splitting(splitting.split)):
-        raise RelateError(
-            "A saved model is not fitted again; leave out --model or the options that shape a fit."
-        )
-    from relate.cli import actions
+    check_output(output, _PAGES, inputs=[data, model])
+    if model and (training != Training() or splitting != Splitting(splitting.split)):
+        raise RelateError(_NOT_FITTED_AGAIN)
     from relate.cli.dataset import parse_rows, read_dataset
+    from relate.cli.model_file import open_model
     from relate.cli.plugins import parse_structures
+    from relate.cli.reports import Request, write_report
 
     wanted, compared = parse_rows(rows), parse_structures(compare or [])
-    saved = relate.load(model) if model else None
+    saved = open_model(model, run_pickled_code=run_pickled_code) if model else None
+    if saved and saved.is_ours and columns != Columns():
+        raise RelateError(_NOT_FITTED_AGAIN)
     notices: list[str] = []
     with collecting(notices):
-        dataset = read_dataset(data, target, reading, columns, splitting, training.problem, saved)
-        dataset = (
-            dataset.set_aside(seed, wanted) if saved is None or splitting.split else dataset.as_given(wanted)
-        )
-    fitted = actions.fit_model(dataset, training, seed, quiet) if saved is None else saved
-    title = f"{dataset.y.name} in {data.name}"
-    actions.write_report(
-        fitted,
-        dataset,
-        output,
-        title=title,
-        rows=wanted,
-        notices=notices,
-        seed=seed,
-        quiet=quiet,
-        compare=compared,
-    )
-    if saved is None:
-        actions.exit_if_unfinished(fitted)
+        dataset = read_dataset(data, target, reading, columns, splitting, training.problem, saved, by=by)
+    request = Request(training, seed, quiet, saved and saved.model, wanted, compared)
+    title = data.name if dataset.y is None else f"{dataset.y.name} in {data.name}"
+    write_report(dataset, request, output, title, notices)
 
 
 @app.command()
@@ -148,11 +146,11 @@ def fit(
     from relate.cli import actions
     from relate.cli.dataset import read_dataset
 
-    dataset = read_dataset(data, target, reading, columns, splitting, training.problem)
+    dataset = read_dataset(data, target, reading, columns, splitting, training.problem, needs_target=True)
     model = actions.fit_model(dataset, training, seed, quiet)
     model.save(output)
     print(printable(f"Wrote {output}: {len(model.graph_.names)} columns, {len(model.graph_.edges())} edges."))
-    actions.exit_if_unfinished(model)
+    actions.exit_if_unfinished(model.notices_)
 
 
 @app.command()
@@ -179,8 +177,14 @@ def predict(
 
 
 @app.command()
+@with_option_groups
 def graph(
-    model: Model,
+    *,
+    source: Annotated[
+        Path,
+        Argument(metavar="DATA|MODEL", help="A table, or a file written by 'relate fit'.", readable=False),
+    ],
+    target: Annotated[str | None, _TARGET] = None,
     output: Annotated[
         Path | None,
         Option(
@@ -193,12 +197,31 @@ def graph(
     label: Annotated[
         str | None, Option(metavar="CLASS", help="One class, where each has its own graph.")
     ] = None,
+    splitting: Splitting,
+    columns: Columns,
+    training: Training,
+    reading: Reading,
+    seed: Seed = 0,
+    quiet: Quiet = False,
 ) -> None:
-    """Export a saved model's graph as a table or a picture."""
-    check_output(output, (".csv", ".graphml", ".png", ".svg"), inputs=[model])
+    """Learn a table's graph, or take a saved model's, and export it as a table or a picture."""
+    check_output(output, (".csv", ".graphml", ".png", ".svg"), inputs=[source])
     from relate.cli import actions
+    from relate.cli.dataset import read_dataset
+    from relate.storage.container import is_container
 
-    actions.write_graph(relate.load(model).graph_, label, output)
+    notices: list[str] = []
+    if is_container(source):
+        if (splitting, columns, training, reading) != (Splitting(), Columns(), Training(), Reading()):
+            raise RelateError(_NOT_FITTED_AGAIN)
+        found = relate.load(source).graph_
+    else:
+        dataset = read_dataset(source, target, reading, columns, splitting, training.problem)
+        with collecting(notices):
+            learn = actions.learn_graph if target is None else actions.fit_model
+            found = learn(dataset, training, seed, quiet)
+    actions.write_graph(getattr(found, "graph_", found), label, output)
+    actions.exit_if_unfinished(notices)
 
 
 @app.command()

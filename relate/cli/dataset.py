@@ -1,16 +1,19 @@
 """A table made ready for a fit or a report: its target, its features and the rows set aside."""
 
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+import relate
 from relate.cli import table_file
 from relate.cli.options import Columns, Reading, Splitting
 from relate.data import cells
+from relate.data.frames import similar_column
 from relate.data.kinds import choose_columns
 from relate.data.target import guess_problem, rows_with_target
 from relate.errors import RelateError, listing, warn
@@ -20,6 +23,8 @@ if TYPE_CHECKING:  # it loads scikit-learn, which a mistake in the options shoul
 
 _FEWEST_ROWS = 20
 _SET_ASIDE_ONE_IN = 5
+_MOST_COHORTS = 12
+_FEWEST_COHORT_ROWS = 50
 _PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
@@ -30,8 +35,9 @@ _PARTS = {
 @dataclass(frozen=True)
 class Dataset:
     X: pd.DataFrame
-    y: pd.Series
-    problem: str
+    #: A Series; or None, and then there is no problem and no row is set aside.
+    y: Any
+    problem: str | None
     column_settings: dict[str, list[str]] = field(default_factory=dict)
     groups: pd.Series | None = None
     #: True for the rows that are kept from fitting; None where there are no such rows.
@@ -40,6 +46,8 @@ class Dataset:
     interventions: pd.Series | None = None
     #: The column of X that gives the rows' order.
     time: str | None = None
+    #: Each row's cohort or period, from --by.
+    by: pd.Series | None = None
 
     def as_given(self, wanted: list[int]) -> Self:
         """The dataset itself, once the wanted rows are known to be in it."""
@@ -76,6 +84,30 @@ class Dataset:
             aside = np.isin(dependence.repeats, dependence.repeats[aside])
         return self._with_aside(pd.Series(aside, index=self.y.index))
 
+    def cohorts(self) -> dict[str, Self]:
+        """The rows of each value of ``by``, in the values' order."""
+        assert self.by is not None
+        name, counts = self.by.name, self.by.value_counts(sort=False)
+        if not 2 <= len(counts) <= _MOST_COHORTS:
+            raise RelateError(
+                f"--by needs a column with 2 to {_MOST_COHORTS} values, and {name!r} has {len(counts):,}; "
+                "put its values into groups first."
+            )
+        if counts.min() < _FEWEST_COHORT_ROWS:
+            raise RelateError(
+                f"Only {counts.min()} rows have {str(counts.idxmin())!r} for {name!r}, and --by needs "
+                f"{_FEWEST_COHORT_ROWS} of each value; join it to another, or remove its rows."
+            )
+        if gaps := int(self.by.isna().sum()):
+            warn(f"Left out {gaps:,} of {len(self.by):,} rows, which have no {name!r}.")
+        parts = {part: getattr(self, part) for part in ("X", "y", "groups", "aside")}
+        return {
+            str(cells.as_label(value)).removesuffix(".0"): replace(
+                self, **{k: v.loc[rows] for k, v in parts.items() if v is not None}
+            )
+            for value, rows in self.by.groupby(self.by, observed=True).groups.items()
+        }
+
     def _dependence(self) -> "RowDependence":
         from relate.data.row_dependence import find_row_dependence
 
@@ -102,14 +134,6 @@ class Dataset:
         return replace(self, X=self.X[keep], y=self.y[keep], groups=groups, aside=aside[keep])
 
 
-def wine_dataset() -> Dataset:
-    from sklearn.datasets import load_wine
-
-    X, y = load_wine(return_X_y=True, as_frame=True)
-    X.index = y.index = pd.RangeIndex(1, len(X) + 1, name="row")
-    return Dataset(X, y.map(lambda k: f"cultivar {k + 1}").rename("cultivar"), "classification")
-
-
 def parse_rows(text: str) -> list[int]:
     if not re.fullmatch(r"[\d,\s]*", text):
         raise RelateError(f"--rows takes row numbers with commas between them, as in 3,17, not {text!r}.")
@@ -124,52 +148,66 @@ def read_dataset(
     splitting: Splitting,
     problem: str | None,
     saved: Any = None,
+    *,
+    by: str | None = None,
+    needs_target: bool = False,
 ) -> Dataset:
-    """``saved`` is a fitted model that will be used instead of a new one."""
-    as_written = table_file.untyped(columns) if saved is None else table_file.category_names(saved)
-    table = table_file.read(data, reading, [*as_written, splitting.group, splitting.interventions], saved)
-    if saved is not None:
-        target = target or saved.target_name_
-        problem = "classification" if saved.encoding_.schema.classifies else "regression"
-    if target is None:
+    """``saved`` is a `SavedModel` that will be used instead of a new one."""
+    ours = saved.model if saved is not None and saved.is_ours else None
+    as_written = table_file.untyped(columns) if ours is None else table_file.category_names(ours)
+    table = table_file.read(data, reading, [*as_written, splitting.group, splitting.interventions], ours)
+    if ours is not None and target is None:
+        target = ours.target_name_ if ours.target_name_ in table else similar_column(table, ours.target_name_)
+    if target is None and (needs_target or splitting.split):
         raise RelateError(
             f"Name the column to predict with --target; the columns are {listing(table.columns, 50)}."
         )
-    given = {"target": target, "split": splitting.split, "group": splitting.group}
-    given |= {"time": splitting.time, "interventions": splitting.interventions}
+    given = {"target": target, **asdict(splitting), "by": by}
     roles = {
         role: table_file.find_column(table, name, role) for role, name in given.items() if name is not None
     }
     if len(set(roles.values())) < len(roles):
-        raise RelateError(
-            "--target, --split, --group, --time and --interventions must name different columns."
-        )
-    target, settings = roles["target"], table_file.column_settings(table, columns)
+        raise RelateError(f"{', '.join(f'--{role}' for role in roles)} must name different columns.")
+    target, settings = roles.get("target"), table_file.column_settings(table, columns)
     if target in settings["drop"]:
         raise RelateError(f"Column {target!r} is the target, so it cannot be dropped.")
     if not problem and target in settings["categorical"] + settings["numeric"]:
         problem = "classification" if target in settings["categorical"] else "regression"
-    table = _with_target(table, target, fitting=saved is None)
-    if saved is not None and problem == "classification":
-        table = table.assign(**{target: _as_classes(table[target], saved.classes_.tolist())})
-    if not problem:
-        problem, notice = guess_problem(table[target])
-        if notice:
-            warn(notice)
-    if problem == "classification" and (
-        marks := [c for c in table[target].unique() if str(c) in ("?", "NA", "N/A")]
-    ):
-        warn(f"The target's {listing(marks)} is taken as a class; empty those cells if it means unknown.")
-    X = table.drop(columns=list(roles.values()))
-    settings = {option: [name for name in names if name in X.columns] for option, names in settings.items()}
-    if (time := roles.get("time")) is not None:
-        X = X.assign(**{time: table[time]})
+    if target is not None:
+        table = _with_target(table, target, fitting=saved is None)
+    # The order of the rows stays a column, and a saved model may take the column that parts the cohorts.
+    staying = ("time", "by") if saved is not None else ("time",)
+    X = table.drop(columns=[name for role, name in roles.items() if role not in staying])
+    settings = {
+        option: [n for n in names if n in X and n != roles.get("time")] for option, names in settings.items()
+    }
+    if saved is not None:
+        X, settings["drop"] = saved.conform(X.drop(columns=settings["drop"])), []
+    y = None if target is None else table[target]
+    if y is not None:
+        y, problem = _read_target(
+            y, problem, None if saved is None else relate.Predictor(saved.model, X).classes
+        )
     groups = table[roles["group"]] if "group" in roles else None
     aside = _given_split(table[roles["split"]], groups) if "split" in roles else None
-    if aside is None:
+    if aside is None and y is not None:
         _point_out_split(X.drop(columns=settings["drop"]))
     were_set = _named_columns(table[roles["interventions"]], X) if "interventions" in roles else None
-    return Dataset(X, table[target], str(problem), settings, groups, aside, were_set, time)
+    cohorts = table[roles["by"]] if "by" in roles else None
+    return Dataset(X, y, problem, settings, groups, aside, were_set, roles.get("time"), cohorts)
+
+
+def _read_target(y: pd.Series, problem: str | None, classes: Sequence[Any] | None) -> tuple[pd.Series, str]:
+    """``classes`` are a saved model's, of which a regressor has none."""
+    if classes is not None:
+        y, problem = (_as_classes(y, list(classes)), "classification") if classes else (y, "regression")
+    if not problem:
+        problem, notice = guess_problem(y)
+        if notice:
+            warn(notice)
+    if problem == "classification" and (marks := [c for c in y.unique() if str(c) in ("?", "NA", "N/A")]):
+        warn(f"The target's {listing(marks)} is taken as a class; empty those cells if it means unknown.")
+    return y, str(problem)
 
 
 def _named_columns(column: pd.Series, X: pd.DataFrame) -> pd.Series:
@@ -206,6 +244,19 @@ def _as_classes(target: pd.Series, classes: list[Any]) -> pd.Series:
     """The target in a saved model's own spelling: another file may have 'YES' for 'yes', or 1 for '1'."""
     loose = {cells.loose_key(label): label for label in classes}
     values = cells.distinct(target)[1]
+    if (
+        classes == list(range(len(values)))
+        and cells.as_numbers(target)[1] is not None
+        and set(map(type, classes)) == {int}
+    ):
+        numbers = {value: number for number, value in enumerate(sorted(values, key=str))}
+        if not set(map(cells.loose_key, numbers)) & set(loose):
+            said = ", ".join(f"{str(value)!r} for {number}" for value, number in numbers.items())
+            warn(
+                f"The model's classes are numbers, so the target's are taken in alphabetical order: {said}. "
+                "If the model had them otherwise, put its numbers in the file."
+            )
+            return target.map(numbers)
     exact = {label: label for label in classes}
     return target.map({v: exact.get(v, loose.get(cells.loose_key(cells.as_label(v)), v)) for v in values})
 

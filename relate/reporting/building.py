@@ -159,7 +159,7 @@ def _content(analysis: DataAnalysis, title: str | None, notices: Iterable[str]) 
         "facts": [f"{inputs.frame.shape[1]:,} columns", f"{len(inputs.frame):,} rows"],
         "output": None,
         "unit": None,
-        "rows": {"scored": 0, "graph": analysis.graphs.rows},
+        "rows": {"given": len(inputs.frame), "scored": 0, "graph": analysis.graphs.rows},
         "warnings": [],
         "findings": [finding._asdict() for finding in findings(analysis)],
         "notices": [*notices, *analysis.notices, *failed],

@@ -27,7 +27,7 @@ class Report:
         columns: pd.DataFrame | None = None,
         explain_row: Callable[[Any], pd.Series] | str = "This report was made without a model.",
     ) -> None:
-        self._content, self._pairs = _plain(content), pairs
+        self._content, self._pairs = plain_content(content), pairs
         self._columns = pd.DataFrame() if columns is None else columns
         #: A function of a row's label, or the reason why there is none.
         self._explain_row = explain_row
@@ -44,9 +44,7 @@ class Report:
         )
 
     def _repr_html_(self) -> str:
-        page = html.escape(render(self._content))
-        style = "width: 100%; height: 720px; border: 0"
-        return f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" srcdoc="{page}"></iframe>'
+        return as_frame_in_notebook(render(self._content))
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -82,30 +80,40 @@ class Report:
 
     def save(self, path: PathLike) -> None:
         """Write one offline ``.html`` page, the same content as ``.json``, or ``pairs`` as ``.csv``."""
-        suffix = Path(path).suffix.lower()
-        if suffix in (".html", ".htm"):
-            text = render(self._content)
-        elif suffix == ".json":
-            text = json.dumps(self._content, ensure_ascii=False, allow_nan=False)
-        elif suffix == ".csv":
-            text = as_csv(self._pairs)
-        else:
-            raise RelateError(f"Cannot write {path}: a report's name must end in .html, .json or .csv.")
-        write_atomically(path, text.encode("utf-8", "replace"))
+        write_result(path, self._content, self._pairs, "report.html")
 
 
-def _plain(value: Any) -> Any:
+def as_frame_in_notebook(page: str) -> str:
+    style = "width: 100%; height: 720px; border: 0"
+    sandbox = "allow-scripts allow-downloads"
+    return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+def write_result(path: PathLike, content: dict[str, Any], pairs: pd.DataFrame, template: str) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix in (".html", ".htm"):
+        text = render(content, template)
+    elif suffix == ".json":
+        text = json.dumps(content, ensure_ascii=False, allow_nan=False)
+    elif suffix == ".csv":
+        text = as_csv(pairs)
+    else:
+        raise RelateError(f"Cannot write {path}: a report's name must end in .html, .json or .csv.")
+    write_atomically(path, text.encode("utf-8", "replace"))
+
+
+def plain_content(value: Any) -> Any:
     """Only what JSON holds: a table becomes its records, and a missing number null."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
         return float(f"{value:.8g}") if math.isfinite(value) else None
     if isinstance(value, pd.DataFrame):
-        return _plain(value.to_dict("records"))
+        return plain_content(value.to_dict("records"))
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return plain_content(value.tolist())
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain_content(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain_content(item) for item in value]
     return None if value is pd.NA else str(value)

@@ -94,6 +94,11 @@ def choose_methods(methods: Sequence[Any] | None) -> list[Choice]:
     return choices
 
 
+def verdict_methods() -> list[str]:
+    """The registered explainers that can drive a verdict."""
+    return [name for name, explainer, _ in choose_methods(None) if _sizes_interaction(_declared(explainer))]
+
+
 def failure(error: BaseException) -> str:
     """Why something could not be done, in a line."""
     text = " ".join(str(error).split())[:400]

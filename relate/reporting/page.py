@@ -17,7 +17,7 @@ _SCRIPTS = (
 )
 
 
-def render(content: dict[str, Any]) -> str:
+def render(content: dict[str, Any], template: str = "report.html") -> str:
     """The page. Each built-in section is laid out by ``templates/sections/<its id>.html``."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("relate.reporting"),
@@ -34,7 +34,7 @@ def render(content: dict[str, Any]) -> str:
     environment.filters.update(number=number, fixed=fixed, percent=percent, count="{:,}".format)
     assets = files("relate.reporting") / "assets"
     script = "\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    return environment.get_template("report.html").render(
+    return environment.get_template(template).render(
         report=content,
         style=(assets / "report.css").read_text("utf-8"),
         script=script,

@@ -31,6 +31,15 @@ def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tenso
     )
 
 
+def is_container(path: Path) -> bool:
+    """Whether a file starts as safetensors does: eight bytes that give a header's length, and then JSON."""
+    try:
+        with path.open("rb") as file:
+            return file.read(10)[4:] == b'\0\0\0\0{"'
+    except OSError as error:
+        raise RelateError(f"Cannot read {path}: {(error.strerror or str(error)).lower()}.") from error
+
+
 def read_model(path: PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if not Path(path).is_file():
         raise RelateError(f"There is no model file {path}; check the path.")

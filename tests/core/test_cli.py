@@ -111,7 +111,12 @@ def test_inspect(run, table):
     [
         ("report nowhere.csv -t y", "no file nowhere.csv"),
         ("report data.csv -t nothing", "no column 'nothing'"),
-        ("report data.csv", "--target"),
+        ("report data.csv --split part", "--target"),
+        ("fit data.csv -o model", "--target"),
+        ("report data.csv --drop part --rows 3", "--target"),
+        ("report data.csv -t y --drop part --by x", "2 to 12 values"),
+        ("report data.csv -t y --drop part --by doors", "50 of each value"),
+        ("report data.csv --model one_class.csv", "--run-pickled-code"),
         ("report one_class.csv -t y", "only one class"),
         ("report three_rows.csv -t y", "only 3 rows"),
         ("report data.csv -t y -o missing/report.html", "no folder missing"),
@@ -125,7 +130,7 @@ def test_inspect(run, table):
         ("report data.csv -t y --drop part --structure dgpa", "known ones"),
         ("report data.csv -t y --drop part --structure dgap:sparsity=high", "must be a number"),
         ("report data.csv -t y --drop part --task gat:depth=3", "no setting 'depth'"),
-        ("report data.csv --model other.relate --drop x", "not fitted again"),
+        ("report data.csv --model other.relate --max-steps 3", "not fitted again"),
         ("predict data.csv data.csv", "data.csv"),
     ],
 )

@@ -1,0 +1,42 @@
+"""Opening the file that --model names: relate's own, a library's, or a pickle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+
+import relate
+from relate.errors import RelateError
+from relate.explaining.libraries import first_line, open_model_file
+from relate.storage.container import is_container
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    model: Any
+    #: Gives a table's columns the categories that the model knows.
+    conform: Callable[[pd.DataFrame], pd.DataFrame] = lambda table: table
+
+    @property
+    def is_ours(self) -> bool:
+        return isinstance(self.model, relate.RelateClassifier | relate.RelateRegressor)
+
+
+def open_model(path: Path, *, run_pickled_code: bool) -> SavedModel:
+    if is_container(path):
+        return SavedModel(relate.load(path))
+    if (opened := open_model_file(path)) is not None:
+        return SavedModel(*opened)
+    if not run_pickled_code:
+        raise RelateError(
+            f"{path} is not a model file of relate, or of a library that 'relate plugins' lists. If it is a "
+            "pickle or a joblib file, opening it runs whatever code it holds: pass --run-pickled-code, "
+            "but only if you trust where it came from."
+        )
+    try:
+        return SavedModel(joblib.load(path))
+    except Exception as error:  # a pickle may raise anything
+        raise RelateError(f"Cannot open {path} as a pickle ({first_line(error)}).") from error

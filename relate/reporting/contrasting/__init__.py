@@ -1,0 +1,1 @@
+"""Several reports side by side: models, cohorts or periods."""
