@@ -136,13 +136,13 @@ def first_call() -> dict[str, float]:
 
 def main() -> None:
     ledger = harness.Ledger("tree_engine", harness.parser(__doc__, seeds=1).parse_args())
+    ledger.measure(lambda case, table: first_call(), case="first_call", table="any")
+    ledger.print_means(["table"], case="first_call")
     runs = {"peers": peers, "threads": threads, "many_rows": many_rows, "forest": forest}
     for name in runs:
         for table in TABLES:
             ledger.measure(lambda case, table: runs[case](ledger.data, table), case=name, table=table)
         ledger.print_means(["table"], case=name)
-    ledger.measure(lambda case, table: first_call(), case="first_call", table="any")
-    ledger.print_means(["table"], case="first_call")
 
 
 if __name__ == "__main__":

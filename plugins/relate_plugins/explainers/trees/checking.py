@@ -95,7 +95,9 @@ def _reading() -> Iterator[None]:
     """Another version of a library may store its trees in another way, and the general engine still works."""
     try:
         yield
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except Unserved:
+        raise
+    except Exception as error:  # the libraries share no class of error
         raise Unserved(f"its trees could not be read ({type(error).__name__}: {error})") from error
 
 

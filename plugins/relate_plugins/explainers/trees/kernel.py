@@ -22,6 +22,10 @@ HASH_BITS = 13
 MOST_ROWS = 2 ** (HASH_BITS - 2)
 
 
+# What only compiled code calls needs no way in from Python, which would take as long again to compile.
+_inner = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
 def _compiled(function: Callable[..., Any]) -> Any:
     try:
         return numba.njit(function, nogil=True, cache=True, error_model="numpy")
@@ -165,7 +169,7 @@ def add_values(
                 by_group[slot, g] = 0
 
 
-@_compiled
+@_inner
 def _group(
     nodes: Nodes,
     tree: int,
@@ -198,7 +202,7 @@ def _group(
     return _distinct(keys, place, seen, used, sets, group)
 
 
-@_compiled
+@_inner
 def _place(path: np.ndarray, size: int, player: int) -> int:
     """Where a player is among the first ``size`` of the path; it is put next if it is not there."""
     for place in range(size):
@@ -208,7 +212,7 @@ def _place(path: np.ndarray, size: int, player: int) -> int:
     return size
 
 
-@_compiled
+@_inner
 def _split(
     nodes: Nodes, node: int, cells: np.ndarray, bit: np.uint64, right: np.ndarray, left: np.ndarray
 ) -> None:
@@ -226,7 +230,7 @@ def _split(
             left[row], right[row] = right[row] | (bit ^ mark), right[row] | mark
 
 
-@_compiled
+@_inner
 def _distinct(
     fails: np.ndarray, size: int, seen: np.ndarray, used: np.ndarray, sets: np.ndarray, set_of: np.ndarray
 ) -> int:
@@ -247,7 +251,7 @@ def _distinct(
     return count
 
 
-@_compiled
+@_inner
 def _tabulate(
     row_sets: np.ndarray,
     other_sets: np.ndarray,
@@ -302,7 +306,7 @@ def _tabulate(
                     table[(first + j) * kinds + kind] = crossed[j] if drops_i else entries[first + j]
 
 
-@numba.njit(inline="always")
+@_inner
 def _members(bits: np.uint64) -> int:
     count = 0
     while bits:
