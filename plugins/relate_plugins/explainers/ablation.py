@@ -12,6 +12,7 @@ from relate_plugins.explainers import games
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.games import Game, Part
 from relate_plugins.explainers.indices import at_the_row
+from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import Players, players_of
 from relate_plugins.explainers.sampling import (
     BackgroundExplainer,
@@ -21,7 +22,6 @@ from relate_plugins.explainers.sampling import (
     report_settings,
     sample_rows,
 )
-from relate_plugins.explainers.sizes import Moments
 from relate_plugins.explainers.trees import exact
 from relate_plugins.explainers.trees.checking import check_trees, read_trees
 from relate_plugins.explainers.trees.ensemble import Unserved

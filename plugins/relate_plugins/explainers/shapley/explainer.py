@@ -12,6 +12,7 @@ from relate import Capabilities, EdgeScores, Predictor, RelateError
 from relate_plugins.explainers import games
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.indices import INDICES
+from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import Players, is_whole, players_of
 from relate_plugins.explainers.sampling import (
     DEFAULT_ROWS,
@@ -30,7 +31,6 @@ from relate_plugins.explainers.shapley.general import GeneralRun, to_common_base
 from relate_plugins.explainers.shapley.path_dependent import path_dependent_scores
 from relate_plugins.explainers.shapley.permutations import PairedPermutations
 from relate_plugins.explainers.shapley.result import Result
-from relate_plugins.explainers.sizes import Moments
 from relate_plugins.explainers.trees import exact
 from relate_plugins.explainers.trees.checking import check_trees, read_trees
 from relate_plugins.explainers.trees.ensemble import Ensemble, Unserved

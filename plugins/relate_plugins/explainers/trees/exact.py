@@ -10,9 +10,9 @@ import numpy as np
 
 from relate import Predictor
 from relate_plugins.explainers.indices import INDICES, Index, leaf_weights
+from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import Players
 from relate_plugins.explainers.sampling import chunks
-from relate_plugins.explainers.sizes import Moments
 from relate_plugins.explainers.trees.checking import CheckedTrees, check_trees, read_trees
 from relate_plugins.explainers.trees.ensemble import Ensemble, Nodes, Unserved
 

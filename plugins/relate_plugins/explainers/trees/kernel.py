@@ -196,7 +196,7 @@ def _group(
             _distinct(keys, place, seen, used, sets, group)
             for row in range(len(keys)):
                 keys[row] = group[row]
-            place = HASH_BITS
+            place = np.int64(HASH_BITS)
         _split(nodes, node, cells[nodes.feature[node]], ONE << np.uint64(place), keys, scratch[1])
         place += 1
     return _distinct(keys, place, seen, used, sets, group)
