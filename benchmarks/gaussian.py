@@ -5,11 +5,13 @@ import pandas as pd
 from scipy.stats import spearmanr
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
 
 import relate
 from benchmarks import harness, variants
-from benchmarks.datasets import GaussianClasses, numbered, pair_auc
+from benchmarks.datasets import numbered, pair_auc
 from benchmarks.peers import fit_mlp
+from relate.testing import simulate
 
 MODELS = [
     "default",
@@ -23,9 +25,8 @@ PAPER_STEPS = 2000
 
 
 def classes(p: int, model: str, seed: int) -> dict[str, float]:
-    rng = np.random.default_rng([seed, p])
-    truth = GaussianClasses.draw(p, rng)
-    (X, y), (X_test, y_test) = truth.sample(40_000, rng), truth.sample(8_000, rng)
+    truth = simulate("gaussian", seed=seed, columns=p)
+    X, X_test, y, y_test = train_test_split(truth.X, truth.y.to_numpy(), train_size=40_000, shuffle=False)
     figures, scores = {}, None
     if model == "QDA":
         fitted = QuadraticDiscriminantAnalysis().fit(X, y)
@@ -40,20 +41,22 @@ def classes(p: int, model: str, seed: int) -> dict[str, float]:
         graph = fitted.graph_
         scores = None if model == "GAT-FC" else graph.probabilities()
         if model in variants.OURS:
-            figures["dependence_by_effect"] = pair_auc(truth.dependence(), by_effect(graph))
+            figures["dependence_by_effect"] = pair_auc(truth.dependence, by_effect(graph))
         for label in graph.labels:
-            figures[f"class_{label}_graph"] = pair_auc(truth.dependence(label), graph.probabilities(label))
+            figures[f"class_{label}_graph"] = pair_auc(
+                truth.class_dependence[label], graph.probabilities(label)
+            )
         check = fitted.check_graph(
             X_test, y_test, refit_on=(X, y) if model == "default" and p >= 10 else None
         )
         figures |= check["auc"].drop(["learned", "shuffled"]).to_dict()
         if model == "default":
-            figures |= edge_use(fitted, truth, X_test[:200])
+            figures |= edge_use(fitted, truth.interaction, X_test[:200])
     if scores is not None:
-        figures["dependence"] = pair_auc(truth.dependence(), scores)
-        figures["interaction"] = pair_auc(truth.difference > 0, scores)
+        figures["dependence"] = pair_auc(truth.dependence, scores)
+        figures["interaction"] = pair_auc(truth.interaction, scores)
     auc = roc_auc_score(y_test, fitted.predict_proba(X_test)[:, 1])
-    return {"auc": auc, "below_bayes": roc_auc_score(y_test, truth.log_odds(X_test)) - auc, **figures}
+    return {"auc": auc, "below_bayes": roc_auc_score(y_test, truth.function(X_test)) - auc, **figures}
 
 
 def by_effect(graph: relate.Graph) -> pd.DataFrame:
@@ -64,10 +67,12 @@ def by_effect(graph: relate.Graph) -> pd.DataFrame:
     return scores
 
 
-def edge_use(model: relate.RelateClassifier, truth: GaussianClasses, rows: pd.DataFrame) -> dict[str, float]:
+def edge_use(
+    model: relate.RelateClassifier, interaction: pd.DataFrame, rows: pd.DataFrame
+) -> dict[str, float]:
     """Each row's signed rank correlation, over the kept edges, with the pair terms of the true log-odds."""
     i, j = np.nonzero(np.triu(model.graph_.adjacency().to_numpy()))
-    terms = -truth.difference[i, j] * rows.to_numpy()[:, i] * rows.to_numpy()[:, j]
+    terms = -0.5 * interaction.to_numpy()[i, j] * rows.to_numpy()[:, i] * rows.to_numpy()[:, j]
     figures = {}
     for method in ("edge-attribution", "attention"):
         local = relate.explain(model, rows, method).local

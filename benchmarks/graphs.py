@@ -10,6 +10,7 @@ import relate
 from benchmarks import datasets, harness
 from benchmarks.datasets import upper
 from benchmarks.peers import fit_mlp
+from relate.testing import simulate
 
 
 def noise_table(rng: np.random.Generator, rows: int, columns: str) -> pd.DataFrame:
@@ -29,7 +30,8 @@ def noise(part: str, rows: int, columns: str, seed: int) -> dict[str, float]:
 
 
 def products(part: str, task: str, seed: int) -> dict[str, float]:
-    X, y = datasets.two_products(np.random.default_rng(seed), 7000)
+    case = simulate("products", 7000, seed)
+    X, y = case.X, case.y.to_numpy()
     if task == "MLP":
         return {"r2": fit_mlp(X[:5000], y[:5000], seed, classifies=False).score(X[5000:], y[5000:])}
     model = relate.RelateRegressor(task=task, random_state=seed).fit(X[:5000], y[:5000])

@@ -66,7 +66,10 @@ def wide(p: int, seed: int) -> dict[str, float]:
     start = time.process_time()
     model = relate.RelateRegressor(random_state=seed).fit(X[:8000], y[:8000])
     figures = {"fit_seconds": time.process_time() - start, "fit_peak_megabytes": peak_megabytes()}
-    figures |= {"edges": len(model.graph_.edges()), "f1": datasets.pair_f1(truth, model.graph_.adjacency())}
+    figures |= {
+        "edges": len(model.graph_.edges()),
+        "f1": datasets.edge_scores(truth, model.graph_.adjacency())["f1"],
+    }
     start = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         report = relate.report(model, X[8000:], y[8000:], held_out=True, train=(X[:8000], y[:8000]))

@@ -3,22 +3,18 @@
 import functools
 from pathlib import Path
 
-from sklearn.metrics import precision_score, recall_score
-
 import relate
 from benchmarks import datasets, harness
-from benchmarks.datasets import upper
 
 
 def stable_edges(folder: Path, n_jobs: int, table: str, refits: int, seed: int) -> dict[str, float]:
     X, directed = datasets.known_graph(folder, table)
-    truth = upper(datasets.moral(directed))
+    truth = datasets.moral(directed)
     graph = relate.learn_graph(X, stability=refits, n_jobs=n_jobs, random_state=seed)
     figures = {"finished": graph.refits}
     for name, kept in {"stable": graph.frequencies() >= 0.9, "single": graph.adjacency()}.items():
-        figures[f"{name}_edges"] = upper(kept).sum()
-        figures[f"{name}_precision"] = precision_score(truth, upper(kept))
-        figures[f"{name}_recall"] = recall_score(truth, upper(kept))
+        scores = datasets.edge_scores(truth, kept)
+        figures |= {f"{name}_{figure}": scores[figure] for figure in ("edges", "precision", "recall")}
     return figures
 
 

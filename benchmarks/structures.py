@@ -16,7 +16,7 @@ from sklearn.preprocessing import scale
 import relate
 from benchmarks import datasets
 from benchmarks.harness import Ledger, parser
-from benchmarks.structures_data import hamming_distance
+from relate.testing import simulate
 from relate_plugins import DGAP
 
 #: Each graph, with the column that lds predicts.
@@ -43,7 +43,8 @@ def graphical_lasso(table: pd.DataFrame, logarithms: bool) -> np.ndarray:
 
 def run(folder: Path, graph: str, structure: str, seed: int) -> dict[str, float]:
     if graph == "chains":
-        table, truth = datasets.nonlinear_chains(np.random.default_rng(seed))
+        case = simulate("chains", seed=seed)
+        table, truth = case.X, case.directed.to_numpy()
     else:
         table, truth = datasets.known_graph(folder, graph)
     settings: dict[str, Any] = {"target": TARGETS[graph], "task": "pairwise"} if structure == "lds" else {}
@@ -58,9 +59,8 @@ def run(folder: Path, graph: str, structure: str, seed: int) -> dict[str, float]
         truth = (truth if learned.directed else datasets.moral(truth))[nodes]
     seconds = time.process_time() - start
     return {
-        "f1": datasets.pair_f1(truth, kept),
+        **datasets.edge_scores(truth, kept)[["f1", "shd"]],
         "auc": datasets.pair_auc(truth, scores),
-        "shd": hamming_distance(truth, kept),
         "seconds": seconds,
     }
 

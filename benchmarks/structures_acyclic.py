@@ -13,10 +13,11 @@ import pandas as pd
 import torch
 
 import relate
+from benchmarks.datasets import edge_scores
 from benchmarks.harness import Ledger, parser
-from benchmarks.structures_data import hamming_distance, random_dag
+from relate.testing import simulate
 
-GRAPHS = {"linear": (20, 40), "nonlinear": (10, 20)}  # nodes and edges
+GRAPHS = {"linear": 20, "nonlinear": 10}  # nodes, with twice as many edges
 PEERS = {"notears": "Notears", "notears-mlp": "NotearsNonlinear", "gran-dag": "GraNDAG"}
 
 
@@ -37,7 +38,8 @@ def gcastle(method: str, table: pd.DataFrame, seed: int) -> tuple[np.ndarray, fl
 
 
 def run(graph: str, method: str, units: str, library: str, seed: int) -> dict[str, float]:
-    table, truth = random_dag(np.random.default_rng(seed), *GRAPHS[graph], linear=graph == "linear")
+    case = simulate(f"{graph}-dag", seed=seed, columns=GRAPHS[graph])
+    table = case.X
     if units == "standardised":
         table = (table - table.mean()) / table.std(ddof=0)
     if library == "gcastle":
@@ -47,7 +49,7 @@ def run(graph: str, method: str, units: str, library: str, seed: int) -> dict[st
         start = time.process_time()
         kept = relate.learn_graph(table, structure, random_state=seed).adjacency().to_numpy()
         seconds = time.process_time() - start
-    return {"shd": hamming_distance(truth, kept), "edges": int(kept.sum()), "seconds": seconds}
+    return {"shd": edge_scores(case.directed, kept)["shd"], "edges": int(kept.sum()), "seconds": seconds}
 
 
 def main() -> None:

@@ -3,25 +3,24 @@
 python -m benchmarks.structures_planted
 """
 
-import numpy as np
-
 import relate
-from benchmarks import datasets
 from benchmarks.harness import Ledger, parser
-from benchmarks.structures_data import chain_or_fork, hamming_distance
+from relate.testing import simulate
 from relate_plugins import DGAP, LDS
 
 
 def orientation(part: str, shape: str, rows: str, seed: int) -> dict[str, float]:
-    table, was_set, truth = chain_or_fork(np.random.default_rng(seed), shape)
+    case = simulate(f"intervened-{shape}", seed=seed)
+    table, was_set = case.X, case.interventions
     if rows == "observed":
         table, was_set = table[was_set.isna()], None
     graph = relate.learn_graph(table, DGAP(acyclic=True), interventions=was_set, random_state=seed)
-    return {"exact": float(hamming_distance(truth, graph.adjacency()) == 0)}
+    return {"exact": float(relate.compare(graph, truth=case.directed).methods["shd"].item() == 0)}
 
 
 def products(part: str, unroll: int, seed: int) -> dict[str, float]:
-    X, y = datasets.two_products(np.random.default_rng(seed))
+    case = simulate("products", seed=seed)
+    X, y = case.X, case.y
     edges = relate.RelateRegressor(LDS(unroll=unroll), "pairwise", random_state=seed).fit(X, y).graph_.edges()
     found, planted = set(zip(edges["source"], edges["target"], strict=True)), {("x1", "x2"), ("x3", "x4")}
     return {"planted": len(found & planted), "others": len(found - planted)}

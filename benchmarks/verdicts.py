@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import relate
-from benchmarks.datasets import numbered
 from benchmarks.harness import Ledger, parser
+from relate.testing import simulate
 
 PLANTED = {("x1", "x2"): "both", ("x3", "x4"): "dependent", ("x5", "x6"): "interacting"}
 #: The other methods play no part in a verdict.
@@ -23,22 +23,11 @@ def additive(X: pd.DataFrame) -> pd.Series:
     return np.sin(2 * X.x3) + X.x4**2 + X.x7 + X.x8
 
 
-def true_function(X: pd.DataFrame) -> pd.Series:
-    return X.x1 * X.x2 + X.x5 * X.x6 + additive(X)
-
-
-def planted_rows(seed: int) -> tuple[pd.DataFrame, pd.Series]:
-    rng = np.random.default_rng(seed)
-    values = rng.standard_normal((5000, 10))
-    values[:, [1, 3]] = 0.6 * values[:, [0, 2]] + 0.8 * values[:, [1, 3]]
-    X = numbered(values)
-    return X, true_function(X) + 0.3 * rng.standard_normal(len(X))
-
-
 def planted(model: str, seed: int, check: str) -> dict[str, Any]:
-    X, y = planted_rows(seed)
+    case = simulate("verdicts", seed=seed)
+    X, y = case.X, case.y
     explained = {
-        "true function": lambda: true_function,
+        "true function": lambda: case.function,
         "relate": lambda: relate.RelateRegressor(random_state=seed).fit(X, y),
         "lightgbm": lambda: LGBMRegressor(random_state=seed, verbose=-1).fit(X, y),
     }[model]()
@@ -57,7 +46,8 @@ def planted(model: str, seed: int, check: str) -> dict[str, Any]:
 
 
 def no_interaction(model: str, seed: int, check: str) -> dict[str, Any]:
-    X, y = planted_rows(seed)
+    case = simulate("verdicts", seed=seed)
+    X, y = case.X, case.y
     explained = additive if model == "additive function" else LogisticRegression().fit(X, y > y.median())
     # The graph plays no part in whether a pair interacts, so a quick one will do.
     graph = relate.learn_graph(X, max_steps=60, random_state=seed)

@@ -105,6 +105,7 @@ def test_an_input_is_its_classs_concepts_turned_and_made_noisy():
         ("chains", {"rows": 0}, "rows must be a whole number"),
         ("blocks", {"columns": 2.5}, "columns must be a whole number"),
         ("gaussian", {"columns": 2}, "at least 3 columns"),
+        ("linear-dag", {"columns": 3, "edges": 4}, "cannot have 4 edges"),
         ("concepts", {}, "needs class_concepts"),
     ],
 )

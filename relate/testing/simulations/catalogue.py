@@ -49,8 +49,9 @@ def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any)
         By default, as many as relate's own benchmarks use.
     seed : int
     **settings
-        ``columns``, for "gaussian", "blocks" and the two DAGs. ``class_concepts``, for "concepts": a table
-        of 0 and 1, with a row for each class and a column for each concept.
+        ``columns``, for "gaussian", "blocks" and the two DAGs, which also take ``edges``.
+        ``class_concepts``, for "concepts": a table of 0 and 1, with a row for each class and a column
+        for each concept.
 
     Returns
     -------

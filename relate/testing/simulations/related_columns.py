@@ -77,8 +77,10 @@ def spread(seed: int, rows: int = 3000) -> Simulation:
     return Simulation(X, dependence=within(X, [(1, 2)]))
 
 
-def random_dag(linear: bool, seed: int, rows: int = 1000, *, columns: int = 10) -> Simulation:
-    """An Erdos-Renyi DAG with two edges a column and unit normal noise, its columns shuffled.
+def random_dag(
+    linear: bool, seed: int, rows: int = 1000, *, columns: int = 10, edges: int | None = None
+) -> Simulation:
+    """An Erdos-Renyi DAG with unit normal noise, by default of two edges a column, its columns shuffled.
 
     A child is a weighted sum of its parents, or a network of them with 100 sigmoid units. Every
     weight is between 0.5 and 2 in size, with a random sign.
@@ -88,15 +90,18 @@ def random_dag(linear: bool, seed: int, rows: int = 1000, *, columns: int = 10) 
     def weights(*shape: int) -> np.ndarray:
         return rng.uniform(0.5, 2, shape) * rng.choice([-1, 1], shape)
 
-    edges = np.zeros((columns, columns), dtype=bool)
-    edges[tuple(rng.permutation(np.transpose(np.triu_indices(columns, 1)))[: 2 * columns].T)] = True
+    count = min(2 * columns, columns * (columns - 1) // 2) if edges is None else edges
+    if count not in range(columns * (columns - 1) // 2 + 1):
+        raise RelateError(f"A DAG of {columns} columns cannot have {edges!r} edges.")
+    graph = np.zeros((columns, columns), dtype=bool)
+    graph[tuple(rng.permutation(np.transpose(np.triu_indices(columns, 1)))[: int(count)].T)] = True
     values = rng.standard_normal((rows, columns))
-    for child in np.flatnonzero(edges.any(0)):
-        parents = values[:, edges[:, child]]
+    for child in np.flatnonzero(graph.any(0)):
+        parents = values[:, graph[:, child]]
         inputs = parents if linear else expit(parents @ weights(parents.shape[1], 100))
         values[:, child] += inputs @ weights(inputs.shape[1])
     order = rng.permutation(columns)
-    return _from_dag(numbered(values[:, order]), edges[np.ix_(order, order)])
+    return _from_dag(numbered(values[:, order]), graph[np.ix_(order, order)])
 
 
 def intervened(edges: list[tuple[str, str]], seed: int, rows: int = 3000) -> Simulation:

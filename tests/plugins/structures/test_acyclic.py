@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import relate
-from benchmarks.structures_data import chain_or_fork, hamming_distance, random_dag
 from relate.data.schema import Node
+from relate.testing import simulate
 from relate_plugins import DGAP, GranDAG, Notears, NotearsMLP
 from relate_plugins.structures.common.acyclicity import cyclicity, without_cycles
 from relate_plugins.structures.common.matrix import Design
@@ -56,9 +56,10 @@ def test_notears_objective_is_the_papers():
 
 
 def test_notears_finds_a_linear_graph_and_by_default_ignores_units():
-    table, truth = random_dag(np.random.default_rng(1), 5, 5)
-    assert hamming_distance(truth, relate.learn_graph(table, Notears(standardize=False)).adjacency()) == 0
-    pair = table.iloc[:, np.argwhere(truth)[0]]
+    case = simulate("linear-dag", seed=1, columns=5, edges=5)
+    table, truth = case.X, case.directed
+    np.testing.assert_array_equal(relate.learn_graph(table, Notears(standardize=False)).adjacency(), truth)
+    pair = table.iloc[:, np.argwhere(truth.to_numpy())[0]]
     for units in ([1, 1], [1e200, 1], [1, 1e200]):
         assert relate.learn_graph(pair * units, "notears").adjacency().to_numpy().tolist() == [[0, 1], [0, 0]]
 
@@ -77,13 +78,13 @@ def test_the_networks_orient_an_edge_that_has_no_correlation(structure):
     ids=lambda s: s.name,
 )
 def test_the_graph_is_acyclic_even_when_dense_or_untrained(structure):
-    table = random_dag(np.random.default_rng(0), 4, 6, rows=100)[0]
+    table = simulate("linear-dag", 100, 0, columns=4, edges=6).X
     graph = relate.learn_graph(table, structure, max_steps=20, random_state=0)
     assert graph.directed and len(graph.edges()) == 6 and is_acyclic(graph.adjacency())
 
 
 def test_acyclic_dgap_keeps_required_edges_and_refuses_a_required_cycle():
-    table = random_dag(np.random.default_rng(0), 4, 6, rows=100)[0]
+    table = simulate("linear-dag", 100, 0, columns=4, edges=6).X
     path = [("x4", "x2"), ("x2", "x1")]
     settings = DGAP(acyclic=True, required=path, per_class=True, target_node=True)
     graph = relate.RelateClassifier(settings, max_steps=20).fit(table.drop(columns="x3"), table.x3 > 0).graph_
@@ -95,7 +96,8 @@ def test_acyclic_dgap_keeps_required_edges_and_refuses_a_required_cycle():
 
 @pytest.mark.parametrize("shape", ["chain", "fork"])
 def test_interventions_tell_a_chain_from_a_fork(shape):
-    table, was_set, truth = chain_or_fork(np.random.default_rng(0), shape)
+    case = simulate(f"intervened-{shape}")
+    table, was_set, truth = case.X, case.interventions, case.directed
     graph = relate.learn_graph(
         table, DGAP(acyclic=True), interventions=was_set, max_steps=1100, random_state=0
     )

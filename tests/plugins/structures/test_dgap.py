@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional
 
 import relate
-from benchmarks import datasets
 from relate import Edges, RelateError
+from relate.testing import simulate
 from relate_plugins import DGAP, Fixed
 from relate_plugins.structures.gate_search.gates import Gates
 from tests import samples
@@ -90,7 +90,8 @@ def test_the_papers_penalties():
 
 
 def test_finds_curved_edges_that_have_no_correlation():
-    X, truth = datasets.nonlinear_chains(np.random.default_rng(1), 1000)
+    case = simulate("chains", 1000, 1)
+    X, truth = case.X, case.directed.to_numpy()
     graph = relate.learn_graph(X.iloc[:, :9], random_state=0, max_steps=1200)
     assert (graph.adjacency().to_numpy() == (truth | truth.T)[:9, :9]).all()
     assert (graph.edges()["dependence"] > 3 * graph.edges()["dependence_stderr"]).all()

@@ -15,7 +15,7 @@ from sklearn.preprocessing import scale
 
 import relate
 from benchmarks.datasets import known_graph, numbered
-from benchmarks.structures_data import random_dag
+from relate.testing import simulate
 from relate_plugins import GES, PC, GraphicalLasso, Neighborhood
 from relate_plugins.structures.glasso import _refitted_log_determinant
 
@@ -50,7 +50,7 @@ def categories(seed, rows=600):
 
 @pytest.mark.parametrize(("seed", "penalty"), [(0, 0.05), (1, 0.1), (2, 0.3)])
 def test_glasso_is_scikit_learns(seed, penalty):
-    table = random_dag(np.random.default_rng(seed), 8, 8, rows=300)[0]
+    table = simulate("linear-dag", 300, seed, columns=8, edges=8).X
     precision = covariance.GraphicalLasso(penalty, enet_tol=1e-7).fit(scale(table)).precision_
     partial = np.abs(precision) / np.sqrt(np.outer(np.diag(precision), np.diag(precision))) - np.eye(8)
     graph = relate.learn_graph(table, GraphicalLasso(penalty))
@@ -60,7 +60,7 @@ def test_glasso_is_scikit_learns(seed, penalty):
 
 
 def test_the_refit_is_the_likeliest_covariance_on_a_cycle():
-    correlation = np.corrcoef(random_dag(np.random.default_rng(0), 4, 3, linear=False)[0].T)
+    correlation = np.corrcoef(simulate("nonlinear-dag", columns=4, edges=3).X.T)
     support = np.roll(np.eye(4), 1, 1) + np.roll(np.eye(4), -1, 1) > 0
     free = np.triu(support | np.eye(4, dtype=bool))
 
@@ -86,7 +86,7 @@ def test_extended_bic_finds_a_chain_and_nothing_in_noise(name, seed):
 
 @pytest.mark.parametrize(("rule", "join"), [("and", np.logical_and), ("or", np.logical_or)])
 def test_neighborhood_is_a_lasso_for_each_column(rule, join):
-    table = random_dag(np.random.default_rng(0), 8, 10, rows=300)[0]
+    table = simulate("linear-dag", 300, 0, columns=8, edges=10).X
     values, chosen = scale(table), np.zeros((8, 8), dtype=bool)
     for j, others in enumerate(~np.eye(8, dtype=bool)):
         lasso = Lasso(0.05, tol=1e-10, max_iter=100_000).fit(values[:, others], values[:, j])
@@ -97,7 +97,7 @@ def test_neighborhood_is_a_lasso_for_each_column(rule, join):
 
 @pytest.mark.parametrize(("seed", "alpha"), [(0, 0.05), (1, 0.01), (2, 0.3)])
 def test_pc_and_ges_are_causal_learns_on_numbers(seed, alpha):
-    table = random_dag(np.random.default_rng(seed), 7, 9, rows=200)[0]
+    table = simulate("linear-dag", 200, seed, columns=7, edges=9).X
     direct = pc(table.to_numpy(), alpha, "fisherz", show_progress=False).G
     np.testing.assert_array_equal(kept(table, PC(alpha)), library_edges(direct))
     np.testing.assert_array_equal(kept(table, "ges"), library_edges(ges(table.to_numpy())["G"]))
@@ -149,7 +149,7 @@ def test_columns_that_determine_each_other_are_named(name):
 
 @pytest.mark.parametrize("name", ["pc", "ges"])
 def test_without_the_extra_a_fit_says_how_to_install_it_and_a_saved_model_loads(name, tmp_path, monkeypatch):
-    table = random_dag(np.random.default_rng(0), 5, 6, rows=200)[0]
+    table = simulate("linear-dag", 200, 0, columns=5, edges=6).X
     model = relate.fit(table, "x1", structure=name, max_steps=10)
     model.save(tmp_path / "model.relate")
     for module in [m for m in sys.modules if m.startswith("causallearn")]:

@@ -7,9 +7,9 @@ import torch
 from sklearn.base import clone
 
 import relate
-from benchmarks.datasets import two_products
 from relate.data.schema import Node
 from relate.model.network import Network
+from relate.testing import simulate
 from relate.training.steps import Descent, descend
 from relate_plugins import (
     DGAP,
@@ -126,9 +126,9 @@ def test_a_bad_setting_is_named(structure, table):
 
 
 def test_lds_finds_the_planted_pairs():
-    X, y = two_products(np.random.default_rng(0), 2000)
+    case = simulate("products", 2000)
     graph = relate.learn_graph(
-        X.assign(y=y), "lds", target="y", task="pairwise", max_steps=800, random_state=0
+        case.X.assign(y=case.y), "lds", target="y", task="pairwise", max_steps=800, random_state=0
     )
     assert set(graph.edges()["source"] + graph.edges()["target"]) == {"x1x2", "x3x4"}
 
