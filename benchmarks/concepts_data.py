@@ -14,6 +14,7 @@ from sklearn.model_selection import train_test_split
 from torch import Tensor, nn
 
 from relate.data.splitting import split_rows
+from relate.testing import simulate
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 LIT_SEGMENTS = ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"]
@@ -124,16 +125,13 @@ def wbcatt_noisy(folder: Path, part: str, seed: int) -> Problem:
 
 def cub_components(folder: Path, seed: int) -> Problem:
     """An input is the first 40 principal components of its species' concepts, plus standard normal noise."""
-    classes, rng = cub_classes(folder), np.random.default_rng(seed)
-    components = PCA(COMPONENTS, svd_solver="full").fit_transform(classes)
-
-    def split(count: int) -> Split:
-        drawn = rng.integers(len(classes), size=count)
-        return Split(
-            _noisy(components[drawn], 1, rng), classes.to_numpy()[drawn], classes.index.to_numpy()[drawn]
-        )
-
-    pretrain, train, test = map(split, (6000, 4800, 1000))
+    classes = cub_classes(folder)
+    case = simulate("concepts", seed=seed, class_concepts=classes)
+    inputs = torch.tensor(case.X.to_numpy(), dtype=torch.float32)
+    pretrain, train, test = (
+        Split(inputs[rows], case.concepts.to_numpy()[rows], case.y.to_numpy()[rows])
+        for rows in np.split(np.arange(len(inputs)), [6000, 10_800])
+    )
     encoder = _perceptron(COMPONENTS, classes.shape[1])
     return Problem(list(classes.columns), encoder, train, {"test": test}, {}, pretrain=pretrain)
 
