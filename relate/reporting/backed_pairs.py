@@ -5,16 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from relate.explaining.predictor import Predictor
+from relate.explaining.predictor import BATCH_ROWS, Predictor
+from relate.reporting import backing
 from relate.reporting.arguments import Inputs
-from relate.reporting.backing import back_pairs
-from relate.reporting.measuring import Measurement, explain_rows, failure
+from relate.reporting.measuring import USUAL_ROWS, Measurement, explain_rows, failure
 from relate.results.edge_scores import EdgeScores
 
+#: The most local values to keep of a method that has a quick way through the model.
+MOST_VALUES = 4_000_000
+# For any other model, a screen measures the top pairs.
 MOST_ROWS = 2000
 MOST_PAIRS = 12
 #: Every row meets the same few, so most of what they add is an effect of one column, which the test removes.
 BACKGROUND_ROWS = 8
+MAIN_EFFECT_ROWS = 2
 
 
 def mark_backed(
@@ -34,43 +38,71 @@ def mark_backed(
         return table, "No pair was tested on held-out rows: that takes their target, and held_out=True."
     if not driving or not (table["interaction"] > 0).any():
         return table, "There was no interaction to test on the held-out rows."
+    rows, scores, screened = inputs.frame.iloc[order[: backing.MOST_ROWS]], driving[0].scores, None
     try:
-        shortlisted = _on_more_rows(model, inputs.frame, order, background, table, driving)
-        scores = shortlisted or driving[0].scores
-        backing = back_pairs(model, inputs.frame, inputs.y, scores._relabelled(order[scores.rows]))
+        if len(scores.rows) > USUAL_ROWS:
+            scores = _every_pair(model, rows, background, driving[0], len(table)) or scores
+        else:
+            screened = _top_pairs(model, rows, background.head(BACKGROUND_ROWS), table, driving)
+            scores = screened or scores
+        found = backing.back_pairs(model, inputs.frame, inputs.y, scores._relabelled(order[scores.rows]))
     except Exception as error:  # the rest of the report does not need it
         return table, f"No pair was tested on the held-out rows: {failure(error)}"
-    tested = backing.pairs.set_index(["source", "target"])
-    tested = pd.concat([tested, tested.swaplevel()]).reindex(
-        pd.MultiIndex.from_frame(table[["source", "target"]])
-    )
+    tested, note = found.pairs.set_index(["source", "target"]), found.note
+    if screened and 0 < len(tested) < (table["interaction"] > 0).sum():
+        note = f"The largest {len(tested)} pairs were tested on {len(scores.rows):,} held-out rows."
+    every = pd.MultiIndex.from_frame(table[["source", "target"]])
+    tested = pd.concat([tested, tested.swaplevel()]).reindex(every)
     marks = {name: pd.array(tested[name], dtype="boolean") for name in ("backed", "too_few_rows")}
-    note = backing.note
-    if shortlisted and len(backing.pairs) == MOST_PAIRS:
-        note = f"The largest {MOST_PAIRS} pairs were tested on {len(scores.rows):,} held-out rows."
     return table.assign(**marks), note
 
 
-def _on_more_rows(
-    model: Predictor,
-    frame: pd.DataFrame,
-    order: np.ndarray,
-    background: pd.DataFrame,
-    table: pd.DataFrame,
-    driving: list[Measurement],
+def _every_pair(
+    model: Predictor, rows: pd.DataFrame, background: pd.DataFrame, method: Measurement, pairs: int
 ) -> EdgeScores | None:
-    """The top pairs' values from a screen, if that can cover far more rows than were explained."""
-    screen = next((method.explainer for method in driving if method.declared.screens), None)
-    if screen is None or not {"pairs", "background", "max_background", "max_rows"} <= set(
-        screen.get_params()
+    """A method that could afford so many rows can afford far more against a small background."""
+    rows = rows.head(min(MOST_VALUES // pairs, 5 * len(method.scores.rows)))
+    if (
+        method.as_given
+        or "background" not in method.explainer.get_params()
+        or len(rows) < 2 * len(method.scores.rows)
     ):
         return None
-    top = table[table["interaction"] > 0].nlargest(MOST_PAIRS, "interaction")[["source", "target"]]
-    few = background.head(BACKGROUND_ROWS)
-    cost = len(few) * (1 + len(top) + len(np.unique(top)))
-    count = min(len(order), MOST_ROWS, int(model.budget(shared=True) / 2 / cost))
-    if count < 2.5 * len(driving[0].scores.rows):
+    return explain_rows(model, method.explainer.replace(background=background), rows)
+
+
+def _top_pairs(
+    model: Predictor, rows: pd.DataFrame, few: pd.DataFrame, table: pd.DataFrame, driving: list[Measurement]
+) -> EdgeScores | None:
+    """A screen's values of the top pairs, if it can cover far more rows than were explained."""
+    screen = next((method.explainer for method in driving if method.declared.screens), None)
+    if screen is None or not {"pairs", "background", "max_background"} <= set(screen.get_params()):
         return None
-    return explain_rows(
-        model, screen.replace(pairs=top, background=few, max_background=len(few)), frame.iloc[order[:count]]
+    top = table[table["interaction"] > 0].nlargest(MOST_PAIRS, "interaction")[["source", "target"]]
+    cost = len(few) * (1 + len(top) + len(np.unique(top))) + MAIN_EFFECT_ROWS * len(model.names)
+    rows = rows.head(min(MOST_ROWS, int(model.budget(shared=True) / 2 / cost)))
+    if len(rows) < 2 * len(driving[0].scores.rows):
+        return None
+    scores = explain_rows(model, screen.replace(pairs=top, background=few, max_background=len(few)), rows)
+    if (local := scores.local_pairs()) is None:
+        return None
+    ends = [pd.Index(model.names).get_indexer(local.columns.get_level_values(end)) for end in (0, 1)]
+    return EdgeScores.from_pairs(
+        model.names,
+        np.sort(ends, axis=0).T,
+        local,
+        main_effects=_main_effects(model, rows.iloc[local.index], few.head(MAIN_EFFECT_ROWS)),
+        method=scores.method,
+        quantity=scores.quantity,
+        rows=local.index,
     )
+
+
+def _main_effects(model: Predictor, rows: pd.DataFrame, background: pd.DataFrame) -> np.ndarray:
+    """What each cell does alone. Without these, a step in one column's effect could pass for a pair's."""
+    mixer, alone = model.mixer(rows, background), np.eye(len(model.names), dtype=bool)[None]
+    row, other = np.indices((len(rows), len(background))).reshape(2, -1)
+    batches = np.array_split(np.arange(len(row)), 1 + len(row) * len(model.names) // BATCH_ROWS)
+    outputs = np.vstack([mixer(row[at], other[at], alone) for at in batches])
+    effects = outputs.reshape(len(rows), len(background), -1).mean(1)
+    return effects - effects.mean(0)

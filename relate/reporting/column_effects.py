@@ -1,7 +1,7 @@
 """How each column acts: its importance, its direction, and its contributions over its values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from relate.reporting.grids import Grid, cell_text, grid_of, kind_of, output_nam
 
 MOST_CURVES = 100
 MOST_DOTS = 500
+MOST_BINS = 25
 #: A column whose own value accounts for less of its contributions' variance has no direction of its own.
 LEAST_OWN_SHARE = 1 / 3
 #: A curve goes one way if a monotone one misses less than this share of its variance.
@@ -43,13 +44,32 @@ class _Bins:
 
     @classmethod
     def of(cls, column: pd.Series, kind: str) -> "_Bins":
-        few = column.nunique() <= 25
-        points = 25 if few else int(np.clip(len(column) // 15, 3, 25))
-        grid = grid_of(column, kind, points=points, categories=12, tail=0.02)
+        grid = grid_of(column, kind, points=MOST_BINS, categories=12, tail=0)
+        coarse = kind != "categorical" and column.nunique() > MOST_BINS
+        if coarse:
+            grid = _by_rank(column, grid)
         rest = "missing" if not grid.left_out else "other or missing" if column.isna().any() else "other"
-        about = "" if few or kind == "categorical" else "near "
-        labels = [about + label for label in grid.labels]
+        labels = ["near " * coarse + label for label in grid.labels]
         return cls(grid, np.where(grid.nearest < 0, len(grid), grid.nearest), [*labels, rest])
+
+
+def _by_rank(column: pd.Series, grid: Grid) -> Grid:
+    """Bins of about equally many rows. A common value, such as zero, is a bin that counts as one."""
+    numbers, present = _numbers(column, grid.kind), np.flatnonzero(grid.nearest >= 0)
+    distinct, first, inverse, counts = np.unique(numbers[present], True, True, True)
+    size = max(min(10, len(present) / 3), (len(present) - counts.max()) / MOST_BINS)
+    common, weights = counts >= size, np.minimum(counts, size)
+    starts = common | np.roll(common, 1) | (np.diff((weights.cumsum() - weights) // size, prepend=-1) > 0)
+    nearest, edges = grid.nearest.copy(), np.append(np.flatnonzero(starts), len(distinct))
+    nearest[present] = (starts.cumsum() - 1)[inverse]
+    middles = (edges[:-1] + edges[1:] - 1) // 2
+    return replace(
+        grid, values=column.iloc[present[first[middles]]], positions=distinct[middles], nearest=nearest
+    )
+
+
+def _numbers(column: pd.Series, kind: str) -> np.ndarray:
+    return np.array(cells.as_days(column) if kind == "date" else cells.as_numbers(column)[0], float)
 
 
 def describe_columns(
@@ -57,7 +77,7 @@ def describe_columns(
 ) -> ColumnEffects:
     model, values = contributions.model, contributions.values
     rows = contributions.frame.iloc[values.index]
-    table = contributions.method.scores.importance().rename(columns={"stderr": "importance_stderr"})
+    table = contributions.scores.importance().rename(columns={"stderr": "importance_stderr"})
     table.loc[table["importance"] <= rounding, ["importance", "importance_stderr"]] = 0.0
     classes = _explained_outputs(model, rows)
     partners = _strongest_partners(pairs)
@@ -144,6 +164,7 @@ def _direction(bins: _Bins, sizes: np.ndarray, partner: str | None) -> tuple[str
             fitted = isotonic_regression(known.to_numpy(), sample_weight=weights, increasing=verb == "raise")
             misfit = weights @ (known.to_numpy() - fitted) ** 2 - by_chance(known) * (len(known) > 2)
             if np.ptp(fitted) > 0 and misfit <= MOST_MISFIT * explained(known):
+                verb = f"mostly {verb}" if misfit > MOST_MISFIT / 10 * explained(known) else verb
                 return (
                     direction,
                     f"{'Later dates' if bins.grid.kind == 'date' else 'Higher values'} {verb} it",
@@ -169,7 +190,7 @@ def _curve(
         x, level = place[bins.codes].to_numpy(dtype=float), np.full(len(sizes), -1)
         marks: list[Any] | None = [(at, bins.labels[code]) for code, at in place.items()]
     else:
-        x = np.array(cells.as_days(column) if grid.kind == "date" else cells.as_numbers(column)[0], float)
+        x = _numbers(column, grid.kind)
         present = np.isfinite(x)
         distinct, first, rank = np.unique(x[present], return_index=True, return_inverse=True)
         order = rankdata(x[present]) if len(distinct) > 8 else rank
@@ -216,7 +237,7 @@ def _shades(
     grid = grid_of(column, kind, points=4, categories=5, tail=0.125)
     labels = grid.labels
     if grid.positions is not None:
-        numbers = pd.Series(cells.as_days(column) if kind == "date" else cells.as_numbers(column)[0])
+        numbers = pd.Series(_numbers(column, kind))
         by_class = numbers[grid.nearest >= 0].groupby(grid.nearest[grid.nearest >= 0])
         ends = zip(by_class.idxmin(), by_class.idxmax(), strict=True)
         labels = [" to ".join(dict.fromkeys(cell_text(column.iloc[k], 3) for k in two)) for two in ends]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from relate.errors import RelateError
 from relate.explaining.predictor import Predictor
-from relate.reporting.measuring import Measurement, explain_rows
+from relate.reporting.measuring import USUAL_ROWS, Measurement, explain_rows
 from relate.results.edge_scores import EdgeScores
 
 NO_CONTRIBUTIONS = "None of the report’s methods gave Shapley values; the default ones do."
@@ -20,6 +20,8 @@ class Contributions:
     #: The name of the method that gave them.
     name: str
     method: Measurement
+    #: The method's own, or where those are of few rows, its contributions alone for more.
+    scores: EdgeScores
     model: Predictor
     frame: pd.DataFrame
     #: By position in ``frame``: the base value, and then each column's contribution.
@@ -33,7 +35,8 @@ class Contributions:
         for name, method in methods.items():
             if method.declared.shapley:
                 try:
-                    return cls(name, method, model, frame, steps(method.scores, model, frame, sample))
+                    scores = _on_more_rows(method, model, frame.iloc[sample]) or method.scores
+                    return cls(name, method, scores, model, frame, steps(scores, model, frame, sample))
                 except RelateError:  # it measured only some pairs
                     continue
         return None
@@ -47,6 +50,19 @@ class Contributions:
             return self.known.loc[position].copy()
         scores = explain_rows(self.model, self.method.for_single_rows, self.frame.iloc[[position]])
         return steps(scores, self.model, self.frame, [position]).iloc[0]
+
+
+def _on_more_rows(method: Measurement, model: Predictor, rows: pd.DataFrame) -> EdgeScores | None:
+    """Without its pairs a row costs far less, and a curve needs many rows."""
+    explainer, explained = method.explainer, len(method.scores.rows)
+    if method.for_single_rows is explainer or explained >= USUAL_ROWS:
+        return None
+    if not {"interactions", "pairs"} <= set(explainer.get_params()):
+        return None
+    explainer = explainer.replace(interactions=False, pairs=None)
+    budget = explainer.within_budget(model, model.budget(shared=True) / 2, None)
+    rows = rows.head(budget.get("max_rows", 0))
+    return explain_rows(model, explainer.replace(**budget), rows) if len(rows) >= 1.5 * explained else None
 
 
 def steps(

@@ -207,9 +207,7 @@ def _interactions(analysis: Analysis) -> Iterator[Finding]:
         if tested:
             few = pd.notna(first.too_few_rows) and first.too_few_rows
             detail += (
-                " The held-out rows are too few to tell if it is real."
-                if few
-                else " Held-out rows back none."
+                " The rows tested are too few to tell if it is real." if few else " Held-out rows back none."
             )
     yield Finding("interaction", "effects", headline, detail)
 
@@ -222,7 +220,7 @@ def _interactions(analysis: Analysis) -> Iterator[Finding]:
         headline = f"Held-out rows do not back {_named(refuted)}."
         yield Finding("caution", "effects", headline, "That may be the model’s accident.")
     if len(open_):
-        yield Finding("caution", "effects", f"The held-out rows are too few to tell for {_named(open_)}.", "")
+        yield Finding("caution", "effects", f"The rows tested are too few to tell for {_named(open_)}.", "")
 
 
 def _joint_effect(pair: Any, analysis: Analysis) -> str:
@@ -244,7 +242,7 @@ def _redundancy(redundancy: Redundancy) -> Iterator[Finding]:
         )
         yield Finding("redundancy", "redundancy", first.sentences[0], detail)
     elif redundancy.others:
-        yield Finding("redundancy", "redundancy", redundancy.others[0], "No two columns are near copies.")
+        yield Finding("redundancy", "redundancy", redundancy.others[0], "")
     elif (table := redundancy.table.dropna(subset="predictability")).size:
         most = table.loc[table["predictability"].idxmax()]
         detail = f"The others predict {most.column} best, and only {percent(most.predictability)} of it."
@@ -295,7 +293,8 @@ def _first_row(analysis: Analysis) -> Iterator[Finding]:
     row, label = picked.table.loc[position], inputs.labels[position]
     which = f"Row {label}" if inputs.rows else f"Row {label}, the highest,"
     if unit.chance:
-        headline = f"{which} gets a {unit.chance} of {as_chance(row['output'])}."
+        which = f"For row {label}" if inputs.rows else f"For row {label}, the highest,"
+        headline = f"{which} the {unit.chance} is {as_chance(expit(row['output']))}."
     elif analysis.model.classifies:
         which = f"Row {label}" if inputs.rows else f"Row {label}, the clearest case,"
         headline = f"{which} is predicted to be {row['predicted']}."

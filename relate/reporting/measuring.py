@@ -46,6 +46,8 @@ class Measurement:
     clears_only: bool
     #: The explainer of a row that is shown by itself. All such rows start from the same average.
     for_single_rows: Explainer
+    #: Whether the user made its settings, which the report then leaves alone.
+    as_given: bool
 
     @property
     def drives_verdicts(self) -> bool:
@@ -154,7 +156,7 @@ def measure(
         ):
             shared = background.head(max(draws, SINGLE_ROW_BACKGROUND))
             single = explainer.replace(background=shared, max_background=len(shared))
-        methods[key] = Measurement(scores, explainer, declared, floor, clears_only, single)
+        methods[key] = Measurement(scores, explainer, declared, floor, clears_only, single, as_given)
         if screen is not None and budget.get("pairs") is not None:
             count = len(model.names) * (len(model.names) - 1) // 2
             caveat = ", which here can only clear a pair: one that it does not clear is untested"

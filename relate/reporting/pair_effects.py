@@ -61,7 +61,7 @@ def _plot(
     means, background = curves(crossed(table[:1], lines, along), names)
     means = means.reshape(len(lines), len(along), -1)
     notes = [
-        f"{grid.left_out:,} rarer categories of {grid.name} are not shown."
+        f"Of {grid.name}, the commonest {len(grid)} of {len(grid) + grid.left_out:,} categories are shown."
         for grid in (along, lines)
         if grid.left_out
     ]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
-from scipy.special import expit
 
 from relate.explaining.predictor import Predictor
 from relate.reporting.page import number, percent
@@ -49,6 +48,5 @@ class Unit:
         return f"{figure} {self.short}" if re.fullmatch(r"[a-z]+[^\Wsui_]s", self.short) else figure
 
 
-def as_chance(log_odds: float) -> str:
-    share = float(expit(log_odds))
+def as_chance(share: float) -> str:
     return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else percent(share)

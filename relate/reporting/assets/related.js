@@ -19,10 +19,10 @@ figures.predictability = (holder, { columns }) => {
   const fields = [
     { title: "Column", cell: (row) => columnName(row.column) },
     { title: "Predictable", style: "measure", cell: size },
-    { title: "From", cell: (row) => [columnNames(row.predicted_by.slice(0, 3)), row.predicted_by.length > 3 ? ` and ${row.predicted_by.length - 3} more` : null] },
+    { title: "From", cell: (row) => [columnNames(row.predicted_by.slice(0, 2)), row.predicted_by.length > 2 ? ` and ${row.predicted_by.length - 2} more` : null] },
   ];
   const tools = recordsButton("columns", report.column_table);
-  holder.append(...shortTable(columns, fields, { few: 8, noun: "columns", columnsOf: (row) => [row.column], tools }));
+  holder.append(...shortTable(columns, fields, { few: 8, noun: "columns", columnsOf: (row) => [row.column], tools, style: "predictable" }));
 };
 
 figures.relatedPairs = (holder) => {

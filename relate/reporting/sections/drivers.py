@@ -26,6 +26,11 @@ def ranking(analysis: Analysis) -> dict[str, Any]:
     notes = [f"Contributions are Shapley values, from {contributions.name}."]
     if count > MOST_DOTS:
         notes[0] += f" The dots are {MOST_DOTS} of the {count:,} rows."
+    if (
+        contributions.method.for_single_rows is not contributions.method.explainer
+        and not contributions.scores.exact
+    ):
+        notes[0] += " Each row met a few background rows of its own, so some of the dots’ scatter is noise."
     if len(table) > MOST_CURVES:
         notes.append(f"Only the first {MOST_CURVES} columns are drawn.")
     if (table["direction"] == "by class").any():

@@ -8,8 +8,9 @@ import pandas as pd
 from relate.reporting.analysis import Analysis
 from relate.reporting.contributions import NO_CONTRIBUTIONS
 from relate.reporting.grids import cell_text
-from relate.reporting.page import number, percent
+from relate.reporting.page import number
 from relate.reporting.picked_rows import MOST_DEPARTURES
+from relate.reporting.units import as_chance
 
 MOST_EDGES = 10
 
@@ -57,7 +58,7 @@ def _row(analysis: Analysis, position: int) -> dict[str, Any]:
         else analysis.unit.subject
     )
     if "predicted" in about:
-        chance = f" ({percent(about['chance'])})" if "chance" in about else ""
+        chance = f" ({as_chance(about['chance'])})" if "chance" in about else ""
         predicted = about["predicted"] if analysis.model.classifies else number(about["predicted"], 4)
         facts.append(("Predicted", f"{predicted}{chance}"))
     if inputs.y is not None:

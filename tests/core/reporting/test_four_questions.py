@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression
 
 import relate
 from relate.reporting.analysis import _in_even_order
@@ -67,6 +69,15 @@ def test_importance_and_direction_of_planted_columns(normal_table, quick, saved)
     )
 
 
+def test_a_wide_black_box_gets_its_contributions_on_more_rows_than_its_pairs(normal_table, quick, saved):
+    X, weights = normal_table([f"c{j}" for j in range(12)], 400), np.arange(12.0)
+    content = saved(quick(lambda x: x.to_numpy() @ weights, X, methods=["shap", "ablation"]))
+    assert content["drivers_"]["rows"] == 400 > 2 * content["rows_"]["methods"][0]["rows"]
+    columns = pd.DataFrame(content["column_table"]).set_index("column").loc[X.columns]
+    truth = (X - X.mean()).abs().mean() * weights
+    assert (abs(columns["importance"] - truth) <= 2 * columns["importance_stderr"] + 1e-9).all()
+
+
 def test_any_row_is_explained_and_adds_up(normal_table, quick):
     X = normal_table(["base", "b", "c"], 400).set_axis([f"r{k}" for k in range(400)])
     background = X[:16]
@@ -113,9 +124,22 @@ def test_findings_lead_with_a_backed_pair_and_name_an_accident(normal_table, qui
     assert quick(model, X, y).pairs["backed"].isna().all()
 
 
-def test_a_classifiers_findings_speak_of_chances(normal_table, quick):
-    from sklearn.linear_model import LogisticRegression
+def test_a_tree_ensembles_pairs_are_tested_on_more_rows_than_it_explains(normal_table, quick, saved):
+    X = normal_table("abc", 3200)
+    y = X.a * X.b + X.c + np.random.default_rng(1).normal(size=len(X))
+    model = HistGradientBoostingRegressor(max_iter=20, max_depth=4).fit(X[:1000], y[:1000])
+    report = quick(model, X[1000:], y[1000:], held_out=True)
+    assert "2,200 held-out rows" in saved(report)["effects_"]["backing"]
+    assert report.pairs.query("backed")[["source", "target"]].to_numpy().tolist() == [["a", "b"]]
 
+
+def test_a_column_that_is_mostly_zero_keeps_the_turn_in_its_curve(normal_table, quick):
+    X = normal_table("ab", 200).assign(gain=np.where(np.arange(200) < 150, 0, np.arange(200) - 149.0))
+    report = quick(lambda x: x.a + np.select([x.gain > 20, x.gain > 0], [3, -3]), X)
+    assert report.columns.set_index("column").loc["gain", "direction"] == "mixed"
+
+
+def test_a_classifiers_findings_speak_of_chances(normal_table, quick):
     X = normal_table("abc", 200)
     y = pd.Series(np.where(X.a + X.b / 2 + X.c.sample(frac=1, random_state=0).to_numpy() > 0, "yes", "no"))
     model = LogisticRegression().fit(X, y)

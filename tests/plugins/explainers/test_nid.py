@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 import relate
+from relate_plugins.explainers.nid.imitator import Imitator, with_constant
 from tests.plugins.explainers.definitions import small_model
 
 X = StandardScaler().fit_transform(np.random.default_rng(0).normal(size=(200, 4)))
@@ -106,3 +107,35 @@ def test_surrogate_finds_a_planted_pair_and_leaves_the_generators_alone():
     pairs = scores.pairs()
     assert pairs.iloc[0, :2].tolist() == ["a", "kind"] and pairs["score"][0] > 3 * pairs["score"][1]
     assert scores.details["surrogate_r2"] > 0.95
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_surrogates_values_and_steps_are_those_of_autograd_and_adam(outputs):
+    rng, owners = np.random.default_rng(0), np.array([0, 1, 1, 1, 2])
+    network = Imitator(owners, outputs, rng)
+    inputs, targets = rng.normal(size=(50, 5)), rng.normal(size=(50, outputs))
+    fast = [*network.weights[:-1], *network.weights.own]
+    plain = [torch.tensor(weights, requires_grad=True) for weights in fast]
+    first, last, bias, second, second_bias, read_out, narrow, wide = plain
+
+    def predict(rows):
+        x = torch.tensor(with_constant(rows))
+        own = [(narrow[0], [0, 5]), (narrow[1], [4, 5]), (wide[0], [1, 2, 3, 5])]
+        alone = [
+            (second[k] @ (w @ x[:, at].T).relu() + second_bias[k]).relu() for k, (w, at) in enumerate(own)
+        ]
+        return (x @ first).relu() @ last + torch.cat(alone).T @ read_out + bias
+
+    np.testing.assert_allclose(network(inputs), predict(inputs).detach(), atol=1e-5)
+    adam, penalty = torch.optim.Adam(plain), 0.01
+    for step, batch in enumerate(np.random.default_rng(1).integers(50, size=(4, 128))):
+        adam.zero_grad()
+        error = (predict(inputs[batch]) - torch.tensor(targets[batch])).square().mean()
+        (error + penalty * (first[:-1].abs().sum() + last.abs().sum())).backward()
+        adam.param_groups[0]["lr"] = 0.01 * min(1, 2 * (1 - step / 4))
+        adam.step()
+    network.fit(inputs, targets, 4, penalty, np.random.default_rng(1), lambda steps: None)
+    gradients = [*network.gradients[:-1], *network.gradients.own]
+    for weights, gradient, expected in zip(fast, gradients, plain, strict=True):
+        np.testing.assert_allclose(gradient, expected.grad, atol=1e-4)
+        np.testing.assert_allclose(weights, expected.detach(), atol=1e-4)

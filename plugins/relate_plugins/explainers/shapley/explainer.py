@@ -38,6 +38,7 @@ from relate_plugins.explainers.trees.ensemble import Ensemble, Unserved
 USUAL_BACKGROUND = 16
 #: Rows draw their own background rows from at most so many, whose mean output is the base value.
 MOST_BASE_ROWS = 2048
+MOST_WALKED_ROWS = 500  # in a report, for contributions alone
 MOST_UNSCREENED = 2**10  # coalitions for each row, past which a report measures only a shortlist
 
 
@@ -128,6 +129,10 @@ class SHAP(BackgroundExplainer):
         size = len(players.names)
         if self.engine == "auto" and (settings := exact.report_counts(model, self.background, players)):
             return settings
+        if not self.interactions:
+            walk = PairedPermutations(len(players.names), 1).cost
+            rows = int(np.clip(evaluations // (walk * USUAL_BACKGROUND), 16, MOST_WALKED_ROWS))
+            return {"engine": "general", "budget": walk, "max_rows": rows, "max_background": USUAL_BACKGROUND}
         cost, least = games.least_cost(model, players, lambda size: 2.0 ** min(size, 64)), (48, 8)
         if cost <= MOST_UNSCREENED:
             return report_settings(evaluations, cost, least)
