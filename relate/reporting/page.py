@@ -64,6 +64,8 @@ def fixed(value: float, decimals: int = 3) -> str:
 def percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return "–"
+    if 0.995 <= share < 1:  # nearly all is not all
+        return f"{min(share, 0.999):.1%}"
     return f"{share:.1%}".replace(".0%", "%") if 0 < share < 0.0995 else f"{share:.0%}"
 
 

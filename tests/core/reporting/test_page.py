@@ -218,3 +218,13 @@ def test_a_graph_without_figures_is_drawn_by_its_kept_edges(show, normal_table, 
     assert column(page, "dependence") == ["no edge", "edge kept", "no edge"]
     assert "edge kept" in page.locator("#scatter svg text").all_text_contents()
     assert "nats" not in page.locator("#scatter").text_content()
+
+
+def test_a_report_with_no_model_shows_the_datas_structure(show, normal_table):
+    X = normal_table("abc", 200).assign(twice=lambda x: 2 * x.a)
+    page = show(relate.report(None, X, graph=relate.learn_graph(X, "screen", random_state=0)))
+    assert page.locator(".group .column").all_text_contents() == ["a", "twice"]
+    assert (column(page, "pair")[0], column(page, "correlation")[0]) == ("a · twice", "1.00")
+    page.locator(".group .column").first.click()
+    assert page.locator("#selection .partner .column").all_text_contents() == ["twice"]
+    assert page.locator("#drivers, #rows, .verdict").count() == 0
