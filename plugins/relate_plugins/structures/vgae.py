@@ -97,7 +97,7 @@ class Completion(StructureModule):
             count = math.ceil(int(known.sum()) / 2 / 5) if count is None else count
             best = missing.nonzero()[logits[missing].argsort(descending=True, stable=True)[:count]]
             kept[best[:, 0], best[:, 1]] = kept[best[:, 1], best[:, 0]] = True
-            upper = logits.sigmoid() * missing / 2  # so that a table or a plot tells them from the known
+            upper = logits.sigmoid() * missing / 2  # so that none rounds to a known edge's 1
             scores += upper + upper.T
         self.scores[0], self.graph[0] = scores, kept
 
