@@ -1,4 +1,4 @@
-"""Which features are related, which does a model combine, and why this prediction?
+"""What drives a model, which columns act together, which are redundant, and why this row?
 
 The names in ``__all__`` are the public interface. So is ``relate.testing``; every other submodule is private.
 """

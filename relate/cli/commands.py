@@ -50,13 +50,15 @@ def demo(
 ) -> None:
     """Write a report on a simulated table of flats and their rents."""
     check_output(output, _PAGES)
-    from relate.cli import demo
     from relate.cli.dataset import Dataset
     from relate.cli.reports import Request, write_report
 
-    flats = demo.simulated_flats(seed)
-    dataset = Dataset(flats.drop(columns=demo.TARGET), flats[demo.TARGET], "regression")
-    write_report(dataset, Request(Training(max_steps=max_steps), seed, quiet), output, demo.TITLE, [])
+    flats = relate.testing.simulate("flats", seed=seed)
+    dataset, request = (
+        Dataset(flats.X, flats.y, "regression"),
+        Request(Training(max_steps=max_steps), seed, quiet),
+    )
+    write_report(dataset, request, output, "Monthly rent of flats (simulated data)", [])
 
 
 @app.command()

@@ -111,5 +111,7 @@ def test_the_demo_finds_its_story(table):
     group = columns.index[columns["group"] == columns.loc["total area", "group"]]
     assert set(group) == {name for name in columns.index if name.endswith("area")}
     pairs = pairs.set_index(["source", "target"])
-    assert list(pairs.index[pairs["backed"].eq(True)]) == [("floor", "lift")]
+    truth = relate.testing.simulate("flats")
+    for flag, planted in {"backed": truth.interaction, "dependent": truth.dependence}.items():
+        assert pairs[flag].eq(True).tolist() == [planted.loc[pair] for pair in pairs.index]
     assert pairs.loc[("building age", "heating bill"), "verdict"] == "dependent"

@@ -11,7 +11,7 @@ from relate import RelateError
 from relate.testing import simulate
 from relate.testing.simulations.catalogue import CASES
 
-PLAIN = [name for name in CASES if name != "concepts"]
+PLAIN = [name for name in CASES if name not in ("concepts", "flats")]
 
 
 def partial_correlations(X):

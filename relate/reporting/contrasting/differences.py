@@ -99,8 +99,8 @@ def _differences(tables: Mapping[str, pd.DataFrame], figure: str, error: str, le
 
 
 def model_scores(content: Mapping[str, Any]) -> dict[str, float]:
-    scored = next((section["scores"] for section in content["sections"] if section["id"] == "model"), [])
-    return scored[0]["scores"] if scored else {}
+    tables = [section["scores"] for section in content["sections"] if section["id"] == "model"]
+    return tables[0][0]["scores"] if tables and tables[0] else {}
 
 
 def _fitting_rows(content: Mapping[str, Any]) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 from relate.errors import RelateError, listing
 from relate.runtime.seeds import choose_seed
 from relate.testing.simulations import related_columns, related_rows, targets
+from relate.testing.simulations.flats import flats
 from relate.testing.simulations.simulation import Simulation
 from relate.testing.simulations.tsang_suite import SUITE, suite_function
 
@@ -32,6 +33,7 @@ CASES: dict[str, Callable[..., Simulation]] = {
     "linked-series": partial(related_rows.series, 0.95, 0.5),
     "walks": partial(related_rows.series, 1, 0),
     "concepts": targets.concepts,
+    "flats": flats,
 }
 
 
@@ -45,6 +47,7 @@ def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any)
         "intervened-chain" or "intervened-fork". A known function: "products", "verdicts", "sorted",
         "accidental-quiet", "accidental-noisy", or "F1" to "F10". Rows that are not independent: "repeats",
         "series", "linked-series" or "walks". Classes made of concepts: "concepts".
+        The table of ``relate demo``: "flats".
     rows : int, optional
         By default, as many as relate's own benchmarks use.
     seed : int
