@@ -15,7 +15,7 @@ from relate.data.dates import ORDERS
 from relate.data.frames import as_frame, similar_column
 from relate.data.limits import MOST_MEGABYTES
 from relate.data.reading import delimited
-from relate.data.reading.columns import tidy, type_columns
+from relate.data.reading.column_types import tidy, type_columns
 from relate.data.reading.layout import find_table
 from relate.data.reading.source import decode, read_bytes
 from relate.data.reading.totals import find_totals

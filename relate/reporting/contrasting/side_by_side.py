@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from relate.errors import RelateError, listing
-from relate.reporting.contrasting import differences
+from relate.reporting.contrasting import significance
 from relate.reporting.document import Report, as_frame_in_notebook, plain_content, write_result
 from relate.reporting.findings import Finding
 from relate.reporting.page import in_words, percent, render
@@ -70,13 +70,13 @@ def contrast(reports: Mapping[Any, Report], *, title: str | None = None) -> Cont
     """
     named = _checked(reports)
     order = list(dict.fromkeys(name for report in named.values() for name in report._content["columns"]))
-    places, spreads = {name: j for j, name in enumerate(order)}, differences.on_one_scale(named)
-    columns = {name: differences.column_figures(report, spreads.get(name)) for name, report in named.items()}
-    pairs = {name: differences.pair_figures(r, spreads.get(name), places) for name, r in named.items()}
+    places, spreads = {name: j for j, name in enumerate(order)}, significance.on_one_scale(named)
+    columns = {name: significance.column_figures(report, spreads.get(name)) for name, report in named.items()}
+    pairs = {name: significance.pair_figures(r, spreads.get(name), places) for name, r in named.items()}
     found = {
-        "importance": differences.importance_differences(columns),
-        "interaction": differences.interaction_differences(pairs),
-        "dependence": differences.association_differences(pairs),
+        "importance": significance.importance_differences(columns),
+        "interaction": significance.interaction_differences(pairs),
+        "dependence": significance.association_differences(pairs),
     }
     by_column = _joined(
         columns, ["importance", "direction", "predictability"], {"differs": found["importance"]}
@@ -150,7 +150,7 @@ def _notices(reports: Mapping[str, Report], columns: Iterable[str]) -> Iterator[
     for name, report in reports.items():
         if absent := [column for column in columns if column not in report._content["columns"]]:
             yield f"{name} lacks {in_words(absent)}, so nothing is compared for it there."
-        if report._content["output"] and not differences.model_scores(report._content):
+        if report._content["output"] and not significance.model_scores(report._content):
             yield f"The model of {name} was not scored, so its errors leave out the luck of its fit."
     if len(outputs := {report._content["output"] for report in reports.values()} - {None}) > 1:
         yield (
