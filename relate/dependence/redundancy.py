@@ -156,7 +156,8 @@ def _exact_sets(rows: Rows, columns: Columns) -> Iterator[tuple[str, list[int]]]
         elif node.kind == "numeric" and len(basis):
             values[j] = frame.iloc[:, j].to_numpy(float, na_value=np.nan)
     # The columns with the most gaps stay out, until enough rows are complete.
-    complete, chosen = np.ones(len(rows), bool), []
+    complete = np.ones(len(rows), bool)
+    chosen: list[int] = []
     for j in sorted(values, key=lambda j: np.isnan(values[j]).sum()):
         if (both := complete & np.isfinite(values[j])).sum() >= min(len(rows), 2 * len(chosen) + 50):
             complete, chosen = both, [*chosen, j]

@@ -113,7 +113,8 @@ def _regressed(
         if basis.discrete:
             gain, entropy = _category_gains(basis, own, regression, rows)
         else:
-            gain, entropy = sum(_number_gains(y, regression) for y in own[: len(basis.values)]), basis.entropy
+            gain = np.sum([_number_gains(y, regression) for y in own[: len(basis.values)]], axis=0)
+            entropy = basis.entropy
         gains.append(gain)
         entropies.append(entropy)
     # Neither can tell more about the other than either holds.

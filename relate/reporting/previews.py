@@ -55,10 +55,11 @@ def _address(pixels: Tensor) -> str:
         pixels = torch.nn.functional.interpolate(pixels[None], size, mode="area")[0]
     pixels = pixels.nan_to_num()
     pixels = (pixels - pixels.min()) / (pixels.max() - pixels.min()).clamp(min=1e-12)
+    unsigned: dict[str, Any] = {"Software": None}  # or matplotlib would write its address
     imsave(
         file := io.BytesIO(),
         pixels.expand(3, -1, -1).permute(1, 2, 0).numpy(),
         format="png",
-        metadata={"Software": None},
+        metadata=unsigned,
     )
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

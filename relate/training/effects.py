@@ -30,7 +30,8 @@ def measure_edges(
     network: Network, survey: Survey | None, validation: Rows | None, max_steps: int | None = None
 ) -> dict[str, np.ndarray]:
     """The figures of ``Graph.edges``, as far as there are rows for them and ``max_steps`` allows."""
-    figures, edges, work = {}, MOST_EDGES, MOST_TASK_WORK
+    figures: dict[str, np.ndarray] = {}
+    edges, work = MOST_EDGES, MOST_TASK_WORK
     if max_steps is not None:
         edges = min(edges, EDGES_PER_STEP * max_steps)
         work = min(work, PREDICTIONS_PER_STEP * max_steps * len(network.schema))

@@ -65,7 +65,8 @@ def describe_rows(
             for check in suggested[suggested["row"] == position].itertuples()
         ]
         doubtful_first = sorted(
-            listed.values(), key=lambda c: (not c["wrong"], np.nan_to_num(c["probability"], nan=1))
+            listed.values(),
+            key=lambda c: (not c["wrong"], 1 if pd.isna(c["probability"]) else c["probability"]),
         )
         rows.append(
             {"inputs": previews(inputs.given, position, key), "concepts": doubtful_first, "checks": checks}
