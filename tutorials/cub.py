@@ -167,11 +167,14 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
         model.fit(loader(training.drop(validation.index), vary=True), validation=loader(validation))
         model.save(options.out / f"cub-{head}.relate")
         predicted = model.predict_concepts(loader(test))
+        truth, asked = concepts.loc[test["species"]], min(3, len(groups))
+        curve = model.intervention_curves(
+            predicted, truth, test["species"], orders="uncertain", counts=[asked], spread="target"
+        )
         results[head] = {
             "test error": np.mean(model.predict(predicted) != test["species"].to_numpy()),
-            "concept accuracy": model.concept_scores(predicted, concepts.loc[test["species"]])[
-                "accuracy"
-            ].mean(),
+            f"with {asked} attributes corrected": 1 - curve["accuracy"].item(),
+            "concept accuracy": model.concept_scores(predicted, truth)["accuracy"].mean(),
             "edges": len(model.graph_.edges()),
         }
     table = pd.DataFrame.from_dict(results, orient="index")

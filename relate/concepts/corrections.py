@@ -133,6 +133,8 @@ class CorrectionState:
 def _head_gain(corrector: Corrector, reading: Reading, open_cells: Tensor) -> Tensor:
     """The mutual information between a concept and the head's output, by trying each of its values."""
     reader, beliefs = corrector.encoding.reader, reading.beliefs
+    if not open_cells.any():
+        return torch.zeros(open_cells.shape)
     # A continuous concept is tried one error below its value, and one above.
     used = torch.nn.functional.pad(reader.used, (0, 1))
     used[:, 1] = True

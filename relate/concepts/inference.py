@@ -18,6 +18,9 @@ MOST_TRIALS, MOST_TRIAL_CELLS = 3000, 100_000
 CELLS_AT_ONCE = 1_000_000
 #: Whatever is corrected, a class keeps this share of the probability that the head gave it.
 KEPT_SHARE = 0.01
+#: Imputed labels were drawn from the evidence itself, so fitted votes would trust it too far. Without
+#: labels the head has its full say, and the evidence a small one that fades as more is corrected.
+UNLABELLED_VOTES = ((1.0, 0.0), (0.3, -0.3), (0.0, 0.0))
 
 #: A head's outputs for some rows, from other beliefs about them.
 Head = Callable[[Tensor], Tensor]
@@ -88,6 +91,8 @@ class Inference(nn.Module):
             trial._asdict() | GraphEvidence.fit(reader, expected, rows.truth, linked)._asdict() | start
         )
         inference._weigh(reader, unseen, outputs, head)
+        if not labels:
+            inference.votes = torch.tensor(UNLABELLED_VOTES)
         return cls(inference.state_dict() | final._asdict())
 
     def forward(
