@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relate.data.rows import Rows
+from relate.data.scaling import Scaler
 from relate.dependence.bases import Basis, basis_of
 
 #: The numbers in one chunk of rows.
@@ -39,10 +40,11 @@ class Columns:
     def __init__(self, rows: Rows, *, with_target: bool = False) -> None:
         self.count, self.series = len(rows), rows.order is not None
         self.positions = np.arange(len(rows)) if rows.order is None else rows.order.argsort().cpu().numpy()
-        cells = [(node.kind, rows._column(j)) for j, node in enumerate(rows.schema.nodes)]
+        kinds = [node.kind for node in rows.schema.nodes]
+        self.bases = [basis_of(kind, _cells(rows, j)[self.positions]) for j, kind in enumerate(kinds)]
         if with_target and rows.schema.target is not None and rows.target is not None:
-            cells.append((rows.schema.target.kind, rows.target.float()))
-        self.bases = [basis_of(kind, part.cpu().numpy()[self.positions]) for kind, part in cells]
+            target = rows.target.float().cpu().numpy()
+            self.bases.append(basis_of(rows.schema.target.kind, target[self.positions]))
         #: Each row's cluster of repeats, counted from 0.
         self.clusters: np.ndarray | None = None
         if rows.repeats is not None:
@@ -171,6 +173,16 @@ class Design:
 
 def ridged(gram: np.ndarray) -> np.ndarray:
     return gram + RIDGE * np.eye(gram.shape[-1])
+
+
+def _cells(rows: Rows, node: int) -> np.ndarray:
+    """A number is scaled anew, since the encoding's scale depends on which rows were set aside."""
+    cells = rows._column(node).cpu().numpy()
+    if rows._frame is None or rows.schema.nodes[node].kind != "numeric":
+        return cells
+    numbers = rows._frame.iloc[:, node].to_numpy(float, na_value=np.nan)[rows._index.cpu().numpy()]
+    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+    return Scaler.fit(numbers)(numbers)
 
 
 def _stretch(basis: Basis) -> float:

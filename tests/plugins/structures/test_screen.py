@@ -83,6 +83,13 @@ def test_few_tables_of_awkward_noise_have_any_edge():
     assert found <= 2
 
 
+def test_no_figure_depends_on_the_rows_set_aside():
+    X = samples.messy_table()[["size", "twin", "day"]]
+    first, second = (relate.learn_graph(X, max_steps=1, random_state=seed).edges() for seed in (0, 1))
+    assert len(first) == 1
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
 def test_sparsity_asks_for_more_evidence():
     a, b, c = np.random.default_rng(0).standard_normal((3, 500))
     X = pd.DataFrame({"a": a, "b": 2 * a + b, "c": 0.3 * a + c})

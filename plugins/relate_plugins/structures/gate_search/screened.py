@@ -28,6 +28,8 @@ FEWEST_CANDIDATES = 28
 MOST_SOURCES = 16
 #: In nats a row. So short a training leaves errors of this size, which any related column helps to mend.
 LEAST_GAIN = 0.02
+#: They are larger by this share of what the two columns' networks explain.
+LEAST_SHARE = 0.2
 JUDGING_ROWS = 2048
 
 
@@ -150,11 +152,13 @@ class _Settling:
         rows = self.unseen.subset(torch.randperm(len(self.unseen), device=free.device)[:JUDGING_ROWS])
         effects = search.agreed(lambda: search.effects(rows, only=opened))
         errors, least = -ndtri(0.02 / int(free.sum())), max(self.trial.price, LEAST_GAIN)
+        explained = (-self.trial.network.log_variance.detach().cpu().numpy() / 2).clip(min=0)
+        floors = {"dependence": least + LEAST_SHARE * (explained + explained.T), "task_use": least}
         dependent, used = (
-            torch.from_numpy(effects[name][0] - errors * effects[f"{name}_stderr"][0] > least).to(opened)
+            torch.from_numpy(effects[name][0] - errors * effects[f"{name}_stderr"][0] > floor).to(opened)
             if name in effects
             else torch.zeros_like(opened)
-            for name in ("dependence", "task_use")
+            for name, floor in floors.items()
         )
         used &= ~dependent
         steps = min(search.limit(REFIT_STEPS, 0.025), REFIT_STEPS)
