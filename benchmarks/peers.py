@@ -1,4 +1,4 @@
-"""The predictors that relate is compared with. Each stops early on 15% of its training rows."""
+"""The predictors that relate is compared with. The network and the trees stop early on 15% of the training rows."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -52,6 +53,10 @@ def fit_lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int, classifies: bool = T
         "callbacks": [lightgbm.early_stopping(50, verbose=False)],
     }
     return make_pipeline(encoder, trees.fit(encoder.transform(X_fit), y_fit, **stop))
+
+
+def fit_logistic(X: pd.DataFrame, y: np.ndarray) -> Any:
+    return make_pipeline(numbers(), LogisticRegression(max_iter=1000)).fit(X, y)
 
 
 PEERS = {"MLP": fit_mlp, "LightGBM": fit_lightgbm}

@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 import relate
 from benchmarks import harness, variants
 from benchmarks.datasets import TABLES
-from benchmarks.peers import PEERS
+from benchmarks.peers import PEERS, fit_logistic
 from relate.results.metrics import prediction_scores
 
 SPLITS = {"vehicle": 10, "pima": 10, "heart": 10, "waveform": 3, "housing": 3, "satimage": 3}
@@ -41,6 +41,10 @@ def run(folder: Path, part: str, table: str, model: str, seed: int, share: float
     classifies, figures = table != "housing", {}
     if model in PEERS:
         fitted = PEERS[model](X, y, seed, classifies)
+    elif model == "logistic":
+        fitted = fit_logistic(X, y)
+    elif model == "linear":
+        fitted = relate.RelateClassifier(task="linear", random_state=seed).fit(X, y)
     else:
         fitted = (relate.RelateClassifier if classifies else relate.RelateRegressor)(
             **variants.settings(model, directed=True, whole_row=classifies),
@@ -55,7 +59,7 @@ def run(folder: Path, part: str, table: str, model: str, seed: int, share: float
     if not classifies:
         return {"rmse": prediction_scores(y_test, values=fitted.predict(X_test))["rmse"], **figures}
     scores = prediction_scores(y_test, probabilities=fitted.predict_proba(X_test), classes=fitted.classes_)
-    return {"accuracy": scores["accuracy"], "auc": scores["auc"], **figures}
+    return {name: scores[name] for name in ("accuracy", "auc", "log_loss")} | figures
 
 
 def main() -> None:
@@ -66,6 +70,8 @@ def main() -> None:
             for model in ("default", *PEERS, "dGAP", "Y-dGAP", "M-dGAP", "M-Y-dGAP", "GAT-FC"):
                 if table != "housing" or not model.startswith("M-"):
                     measure(part="plain", table=table, model=model, seed=seed)
+            for model in ("logistic", "linear") if table in ("heart", "pima") else ():
+                measure(part="plain", table=table, model=model, seed=seed)
         if number < 5:
             for table in ("vehicle", "waveform", "satimage"):
                 for model in ("default, target node", "Y-dGAP", "MLP"):
