@@ -17,6 +17,8 @@ from relate import Schema
 Nodes = list[int] | Tensor | None
 #: A product with a graph goes edge by edge from this many nodes for each edge of a node.
 SPARSE_FROM = 24
+#: A sparse matrix as ``embedding_bag`` takes it: its entries' columns, where each row starts, and values.
+_Bags = tuple[Tensor, Tensor, Tensor]
 
 
 def pick(values: Tensor, nodes: Nodes) -> Tensor:
@@ -63,12 +65,13 @@ class ColumnEmbedding(nn.Module):
         values = (
             features.permute(1, 2, 0)[:, None].expand(-1, self.members, -1, -1).contiguous().flatten(0, 1)
         )
-        if self.frequency.numel():
-            angles = torch.baddbmm(pick(self.phase, nodes), pick(self.frequency, nodes), values[:, :1])
-            values = torch.cat(
-                [values, angles.sin() * pick(self.amplitude * (self.loudness * 5).exp(), nodes)], 1
-            )
-        return self.linear(values, nodes)
+        if not self.frequency.numel():
+            return self.linear(values, nodes)
+        angles = torch.addcmul(pick(self.phase, nodes), pick(self.frequency, nodes), values[:, :1])
+        direct, periodic = pick(self.linear.weight, nodes).split([values.shape[1], angles.shape[1]], 2)
+        # Scaling the weights, and not the waves, spares a pass over the rows.
+        periodic = periodic * pick(self.amplitude * (self.loudness * 5).exp(), nodes).mT
+        return torch.baddbmm(pick(self.linear.bias, nodes), direct, values).baddbmm_(periodic, angles.sin())
 
 
 def any_graph(edges: Tensor, axis: int) -> Tensor:
@@ -81,42 +84,48 @@ class Neighbours:
 
     def __init__(self, graph: Tensor) -> None:
         self._graph = graph
-        # Counting the edges would make a GPU wait, and there the dense product is fast.
-        self._sparse = (
-            len(graph) == 1
-            and graph.is_cpu
-            and graph.shape[2] > SPARSE_FROM
-            and int(graph.count_nonzero()) * SPARSE_FROM < graph.numel()
-        )
+        self._bags: tuple[_Bags, _Bags] | None = None
+        # Listing the edges would make a GPU wait, and there the dense product is fast.
+        if len(graph) == 1 and graph.is_cpu and graph.shape[2] > SPARSE_FROM:
+            edges = graph[0].detach().nonzero()
+            if len(edges) * SPARSE_FROM < graph.numel():
+                self._bags = _bags(graph[0].T, edges.flip(1)), _bags(graph[0], edges)
 
     def sum(self, values: Tensor) -> Tensor:
         """From ``[senders * members, ..., rows]`` to ``[receivers * members, ..., rows]``."""
         graph, rows = self._graph, values.shape[-1]
         if len(graph) > 1:
             sums = torch.einsum("rij,icr->jcr", graph, values.reshape(graph.shape[1], -1, rows))
+        elif self._bags is None:
+            sums = graph[0].T @ values.reshape(graph.shape[1], -1)
         else:
-            product = _SparseProduct.apply if self._sparse else torch.mm
-            sums = product(graph[0].T, values.reshape(graph.shape[1], -1))
+            sums = _SparseProduct.apply(graph[0].T, values.reshape(graph.shape[1], -1), *self._bags)
         return sums.reshape(-1, *values.shape[1:])
+
+
+def _bags(matrix: Tensor, entries: Tensor) -> _Bags:
+    rows, columns = entries[entries[:, 0].argsort(stable=True)].T.contiguous()
+    return columns, torch.searchsorted(rows, torch.arange(len(matrix))), matrix.detach()[rows, columns]
 
 
 class _SparseProduct(torch.autograd.Function):
     """``matrix @ values`` at the cost of the matrix's non-zero entries. Zeros too get their gradient."""
 
     @staticmethod
-    def forward(ctx: Any, matrix: Tensor, values: Tensor) -> Tensor:
+    def forward(ctx: Any, matrix: Tensor, values: Tensor, own: _Bags, transposed: _Bags) -> Tensor:
         ctx.save_for_backward(matrix, values if ctx.needs_input_grad[0] else None)
-        receivers, senders = matrix.nonzero().T.contiguous()
-        starts = torch.searchsorted(receivers, torch.arange(len(matrix)))
-        weights = matrix[receivers, senders].to(values.dtype)
+        ctx.reversed = transposed, own
+        columns, starts, weights = own
         return functional.embedding_bag(
-            senders, values.detach().contiguous(), starts, mode="sum", per_sample_weights=weights
+            columns, values.detach().contiguous(), starts, mode="sum", per_sample_weights=weights.to(values)
         )
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (matrix, values), (gradient,) = ctx.saved_tensors, gradients
         return (
             gradient @ values.T if ctx.needs_input_grad[0] else None,
-            _SparseProduct.apply(matrix.T, gradient) if ctx.needs_input_grad[1] else None,
+            _SparseProduct.apply(matrix.T, gradient, *ctx.reversed) if ctx.needs_input_grad[1] else None,
+            None,
+            None,
         )

@@ -148,7 +148,7 @@ def test_sums_along_a_sparse_graph_equal_the_dense_product_to_the_second_derivat
     graph = torch.rand(1, 80, 80, generator=generator).double()
     graph = (graph * 50 * (graph < 0.02)).requires_grad_()
     values = torch.randn(80, 3, 5, generator=generator).double().requires_grad_()
-    assert Neighbours(graph)._sparse
+    assert Neighbours(graph)._bags
     sums = Neighbours(graph).sum(values), torch.einsum("ij,icr->jcr", graph[0], values)
     torch.testing.assert_close(*sums)
     slopes = [torch.autograd.grad(s.sin().sum(), [graph, values], create_graph=True) for s in sums]
