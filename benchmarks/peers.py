@@ -1,4 +1,4 @@
-"""The predictors that relate is compared with. The network and the trees stop early on 15% of the training rows."""
+"""The predictors that relate is compared with. The MLP and LightGBM stop early on 15% of their rows."""
 
 from typing import Any
 

@@ -78,6 +78,8 @@ def find_row_dependence(
 
     ``features`` holds the columns in use: an identifier would hide the copies.
     """
+    if features.empty:
+        return RowDependence(len(features))
     columns = [column for _, column in features.items()]
     coded = [_codes(column) for column in [*columns, *([] if target is None else [target])]]
     codes, ordered = np.stack([codes for codes, _ in coded]), np.array([ordered for _, ordered in coded])
@@ -110,8 +112,8 @@ def find_row_dependence(
 
 def rows_also_in(features: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     """Which rows are copies of one of the others, as opposed to the same by chance."""
-    both = pd.concat([features, others], ignore_index=True)
-    copies = find_copies(np.stack([_codes(column)[0] for _, column in both.items()]))
+    codes = [_codes(column)[0] for _, column in pd.concat([features, others], ignore_index=True).items()]
+    copies = find_copies(np.stack(codes)) if codes else None
     if copies is None:
         return np.zeros(len(features), dtype=bool)
     return np.isin(copies[: len(features)], copies[len(features) :])

@@ -90,8 +90,8 @@ def columns_in_use(frame: pd.DataFrame) -> pd.DataFrame:
     """Without identifiers, which a model may be given but which hide repeated rows."""
     try:
         return frame[list(choose_columns(frame)[0])]
-    except RelateError:
-        return frame
+    except RelateError:  # a model may take what relate cannot learn from, such as text or lists
+        return frame.select_dtypes("number")
 
 
 def _time(model: Predictor | None, X: Any) -> pd.Series | None:

@@ -112,8 +112,13 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
 def _copied_from_training(inputs: Inputs) -> np.ndarray:
     if not inputs.held_out or inputs.train is None:
         return np.zeros(len(inputs.frame), dtype=bool)
-    fitted = columns_in_use(inputs.train[0])
-    return rows_also_in(inputs.frame[fitted.columns], fitted)
+    fitted, fitted_y = columns_in_use(inputs.train[0]), inputs.train[1]
+    scored = inputs.frame[fitted.columns]
+    if fitted_y is not None and inputs.y is not None:  # a row with another target gives nothing away
+        scored, fitted = (
+            pd.concat(parts, axis=1, ignore_index=True) for parts in ([scored, inputs.y], [fitted, fitted_y])
+        )
+    return rows_also_in(scored, fitted)
 
 
 def _allowances(dependence: RowDependence) -> list[str]:

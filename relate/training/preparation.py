@@ -74,7 +74,10 @@ def prepare(
         )
     classes = target_classes(target) if target is not None and classifies else None
     times = None if time is None else frame[named_column(frame, time, "to order the rows by")]
-    kinds, remarks = choose_columns(frame if times is None else frame.drop(columns=times.name), **columns)
+    if times is not None:
+        drop: Any = columns.get("drop")
+        columns = {**columns, "drop": [*(drop if pd.api.types.is_list_like(drop) else [drop]), times.name]}
+    kinds, remarks = choose_columns(frame, **columns)
     notices += remarks
     if target is not None:
         notices += leak_notices(frame, kinds, target, classifies)

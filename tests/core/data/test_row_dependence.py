@@ -34,7 +34,8 @@ def categories(rows, seed=0):
 
 def prepared(table, **settings):
     X, y = table.drop(columns="y"), table["y"]
-    return prepare(X, y, validation_fraction=0.15, columns={}, device=torch.device("cpu"), seed=0, **settings)
+    settings = {"columns": {}, **settings}
+    return prepare(X, y, validation_fraction=0.15, device=torch.device("cpu"), seed=0, **settings)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +123,8 @@ def test_a_named_time_gives_blocks_and_is_no_feature():
     folds = [data.rows.order[fold].sort().values.tolist() for fold in data.rows.folds(4)]
     assert folds == np.arange(200).reshape(4, 50).tolist()
     assert (data.validation.order // 10).unique(return_counts=True)[1].tolist() == [10] * 3
+    first = prepared(table[["When", *"abcdy"]], time="When", columns={"drop": 1})
+    assert first.rows.schema.names == list("bcd")
     with pytest.warns(RelateWarning, match="latest fifth"):
         dataset = Dataset(table.drop(columns="y"), table["y"], "regression", time="When").set_aside(0, [])
     assert dataset.aside.equals(table["When"] >= 160)
@@ -161,7 +164,7 @@ def test_the_report_says_when_held_out_rows_are_copies_of_training_rows():
     table = tripled(series(60, 0))
     X, y = table.drop(columns="y"), table["y"]
     model = KNeighborsRegressor(1).fit(X[:140], y[:140])
-    graph = relate.learn_graph(series(60, 0).drop(columns="y"), "full", max_steps=5)
+    graph = relate.learn_graph(series(60, 0).drop(columns="y"), "screen")
     report = relate.report(
         model, X[140:], y[140:], held_out=True, train=(X[:140], y[:140]), graph=graph, methods=[]
     )
