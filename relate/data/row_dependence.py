@@ -1,5 +1,6 @@
 """Rows that are not independent of each other: noticing them, and splitting so that none leaks."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,11 @@ class RowDependence:
     #: What was noticed, as opposed to given.
     notices: tuple[str, ...] = ()
 
+    @property
+    def _blocks(self) -> int:
+        """A long series is split in more blocks, so that the few on one side still stand for the whole."""
+        return max(BLOCKS, math.isqrt(self.count))
+
     def units(self, blocks: int = BLOCKS) -> np.ndarray:
         """For each row, the number from 0 of what it stays with: its block of time, its repeats or itself."""
         clusters = np.arange(self.count) if self.repeats is None else pd.factorize(self.repeats)[0]
@@ -40,7 +46,7 @@ class RowDependence:
 
     def split(self, fraction: float, *, labels: Any = None, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """As ``split_rows``, with each unit on one side."""
-        units = self.units()
+        units = self.units(self._blocks)
         first = np.unique(units, return_index=True)[1]
         if len(first) == 1:
             raise RelateError("All rows are in one group, so none can be set aside; use finer groups.")
@@ -56,10 +62,13 @@ class RowDependence:
             aside = aside & ~needed if (aside & ~needed).any() else aside
         return np.flatnonzero(~aside), np.flatnonzero(aside)
 
-    def folds(self, count: int, seed: int = 0) -> list[np.ndarray]:
-        """The positions of ``count`` folds, or of fewer if there are fewer units. None is empty."""
-        folds = self.units(count)
-        if self.order is None:
+    def folds(self, count: int, seed: int = 0, *, scattered: bool = False) -> list[np.ndarray]:
+        """The positions of ``count`` folds, or of fewer if there are fewer units. None is empty.
+
+        A series' fold is one stretch of time or, if ``scattered``, blocks from all over it.
+        """
+        folds = self.units(self._blocks if scattered else count)
+        if scattered or self.order is None:
             folds = _dealt(folds, np.random.default_rng(seed).permutation(folds.max() + 1), count)
         return [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
 

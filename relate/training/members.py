@@ -26,9 +26,9 @@ def member_lessons(network: Network, fitting: Rows, validation: Rows) -> tuple[L
     """What the members are fitted on, and what they are validated on."""
     rows, count = fitting._joined(validation), count_members(network)
     folds = [torch.arange(len(fitting), len(rows), device=rows.device)]
-    others = fitting.folds(max(round(len(fitting) / len(validation)), 2))
+    others = fitting._dependence().folds(max(round(len(fitting) / len(validation)), 2), scattered=True)
     if len(others) > 1:  # else the fitting rows are one group, which every member needs
-        folds += others
+        folds += [torch.from_numpy(fold).to(rows.device) for fold in others]
     held_out = torch.zeros(len(rows), count, dtype=torch.bool, device=rows.device)
     for member in range(count):
         held_out[folds[member % len(folds)], member] = True

@@ -123,6 +123,8 @@ def test_a_named_time_gives_blocks_and_is_no_feature():
     folds = [data.rows.order[fold].sort().values.tolist() for fold in data.rows.folds(4)]
     assert folds == np.arange(200).reshape(4, 50).tolist()
     assert (data.validation.order // 10).unique(return_counts=True)[1].tolist() == [10] * 3
+    for fold in RowDependence(900, order=np.arange(900)).folds(6, scattered=True):
+        assert np.unique(fold // 30, return_counts=True)[1].tolist() == [30] * 5 and np.ptp(fold) > 150
     first = prepared(table[["When", *"abcdy"]], time="When", columns={"drop": 1})
     assert first.rows.schema.names == list("bcd")
     with pytest.warns(RelateWarning, match="latest fifth"):
