@@ -22,7 +22,7 @@ def held_out(case: str, seed: int) -> dict[str, float]:
     model = fit_model(dataset, Training(), seed, quiet=True)
     X, y, aside = dataset.X, dataset.y, dataset.aside
     assert aside is not None
-    predictor, others = relate.Predictor(model), {"rows": None, "concept_labels": None, "progress": False}
+    predictor, others = relate.Predictor(model, X), {"rows": None, "concept_labels": None, "progress": False}
     train = X[~aside], y[~aside]
     inputs = Inputs.read(
         predictor, X[aside], y[aside], train=train, held_out=True, random_state=seed, **others
