@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from relate.data import cells
 from relate.explaining.predictor import BATCH_ROWS, Predictor
 from relate.reporting import backing
 from relate.reporting.arguments import Inputs
@@ -38,23 +39,36 @@ def mark_backed(
         return table, "No pair was tested on held-out rows: that takes their target, and held_out=True."
     if not driving or not (table["interaction"] > 0).any():
         return table, "There was no interaction to test on the held-out rows."
+    # Where a column never changes in these rows, its pairs' values are the other column's own effect.
+    still = [name for name, column in inputs.frame.items() if _never_changes(column)]
+    y, testable = inputs.y, table[~table["source"].isin(still) & ~table["target"].isin(still)]
+
+    def test(scores: EdgeScores) -> tuple[pd.DataFrame, str]:
+        found = backing.back_pairs(model, inputs.frame, y, scores._relabelled(order[scores.rows]))
+        tested, every = found.pairs.set_index(["source", "target"]), testable[["source", "target"]]
+        tested = pd.concat([tested, tested.swaplevel()]).reindex(pd.MultiIndex.from_frame(every))
+        marks = tested[["backed", "too_few_rows"]].astype("boolean").set_axis(testable.index)
+        return marks.reindex(table.index), found.note
+
     rows, scores, screened = inputs.frame.iloc[order[: backing.MOST_ROWS]], driving[0].scores, None
     try:
         if len(scores.rows) > USUAL_ROWS:
             scores = _every_pair(model, rows, background, driving[0], len(table)) or scores
         else:
-            screened = _top_pairs(model, rows, background.head(BACKGROUND_ROWS), table, driving)
-            scores = screened or scores
-        found = backing.back_pairs(model, inputs.frame, inputs.y, scores._relabelled(order[scores.rows]))
+            screened = _top_pairs(model, rows, background.head(BACKGROUND_ROWS), testable, driving)
+        marks, note = test(screened or scores)
+        if screened:
+            # A screen's values differ in size from those reported, so they can back a pair but not refute it.
+            marks["too_few_rows"] |= ~marks["backed"] & test(scores)[0]["too_few_rows"].fillna(True)
+            if 0 < (count := marks["backed"].count()) < (table["interaction"] > 0).sum():
+                note = f"The largest {count} pairs were tested on {len(screened.rows):,} held-out rows."
     except Exception as error:  # the rest of the report does not need it
         return table, f"No pair was tested on the held-out rows: {failure(error)}"
-    tested, note = found.pairs.set_index(["source", "target"]), found.note
-    if screened and 0 < len(tested) < (table["interaction"] > 0).sum():
-        note = f"The largest {len(tested)} pairs were tested on {len(scores.rows):,} held-out rows."
-    every = pd.MultiIndex.from_frame(table[["source", "target"]])
-    tested = pd.concat([tested, tested.swaplevel()]).reindex(every)
-    marks = {name: pd.array(tested[name], dtype="boolean") for name in ("backed", "too_few_rows")}
     return table.assign(**marks), note
+
+
+def _never_changes(column: pd.Series) -> bool:
+    return not cells.holds_vectors(column) and column.nunique(dropna=False) < 2
 
 
 def _every_pair(
@@ -81,7 +95,7 @@ def _top_pairs(
     top = table[table["interaction"] > 0].nlargest(MOST_PAIRS, "interaction")[["source", "target"]]
     cost = len(few) * (1 + len(top) + len(np.unique(top))) + MAIN_EFFECT_ROWS * len(model.names)
     rows = rows.head(min(MOST_ROWS, int(model.budget(shared=True) / 2 / cost)))
-    if len(rows) < 2 * len(driving[0].scores.rows):
+    if top.empty or len(rows) < 2 * len(driving[0].scores.rows):
         return None
     scores = explain_rows(model, screen.replace(pairs=top, background=few, max_background=len(few)), rows)
     if (local := scores.local_pairs()) is None:

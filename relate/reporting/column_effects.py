@@ -156,6 +156,9 @@ def _direction(bins: _Bins, sizes: np.ndarray, partner: str | None) -> tuple[str
 
     least = LEAST_OWN_SHARE * np.square(sizes - sizes.mean()).sum()
     if len(means) < 2 or explained(means) <= least:
+        for verb, share in (("Raises", np.mean(sizes > 0)), ("Lowers", np.mean(sizes < 0))):
+            if share >= 0.95:  # these rows differ from the background in it
+                return "mixed", f"{verb} it in nearly all of these rows"
         return "mixed", f"Either way, depending on {partner or 'other columns'}"
     known = means.drop(len(bins.grid), errors="ignore")
     if bins.grid.positions is not None and len(known) > 1 and explained(known) > least:

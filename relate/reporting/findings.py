@@ -184,7 +184,7 @@ def _interactions(analysis: Analysis) -> Iterator[Finding]:
                 f" No pair is large enough to count as interacting, but held-out rows back {_pairs(small)}."
             )
         else:
-            detail += f" In all, {tally}; held-out rows back {len(backed) - small:,} of those"
+            detail += f" In all, {tally}; held-out rows back {len(backed) - small or 'none'} of those"
             detail += f", and {_pairs(small, 'smaller ')}." if small else "."
     elif len(large):
         first = large.iloc[0]
@@ -266,10 +266,10 @@ def _dependence(pairs: pd.DataFrame) -> Iterator[Finding]:
         detail = "It has no dependence figures, so each edge that it keeps counts as dependent, however weak."
     else:
         first, most = found.iloc[0], "the most closely " if len(found) > 1 else ""
-        headline = f"{first.source} and {first.target} are {most}related in the data."
+        headline = f"{first.source} and {first.target} are {most}related, given the other columns."
         detail = (
-            f"{len(found):,} of {_pairs(measured)} {'is' if len(found) == 1 else 'are'} dependent: one "
-            "column tells about the other even with the rest known."
+            f"{len(found):,} of {_pairs(measured, 'tested ' * (measured < len(pairs)))} "
+            f"{'is' if len(found) == 1 else 'are'} dependent: one column tells more about the other."
         )
     yield Finding("dependence", "graph", headline, detail)
 

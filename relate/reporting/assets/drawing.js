@@ -127,7 +127,7 @@ function chart(label, across, up) {
     text(words, { x: left - 5, y: y(value) + 4, "text-anchor": "end" });
   }
   for (const [at, words] of marks) {
-    text(words, { transform: `translate(${at + 4 * slanted} ${bottom + 16}) rotate(${slanted ? -45 : 0})`, "text-anchor": slanted ? "end" : "middle" });
+    text(words, { transform: `translate(${slanted ? at + 4 : Math.min(at, width - textWidth(words) / 2)} ${bottom + 16}) rotate(${slanted ? -45 : 0})`, "text-anchor": slanted ? "end" : "middle" });
   }
   picture.append(svg("path", { d: `M${left} ${bottom}H${right}`, stroke: "#8a93a1" }));
   text(shorten(across.title, 44), { x: (left + right) / 2, y: height - 5, class: null });

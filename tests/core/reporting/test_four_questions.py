@@ -124,6 +124,18 @@ def test_findings_lead_with_a_backed_pair_and_name_an_accident(normal_table, qui
     assert quick(model, X, y).pairs["backed"].isna().all()
 
 
+def test_rows_in_which_a_column_never_changes_back_none_of_its_pairs(normal_table, quick, saved):
+    X = normal_table("ab", 600).assign(year=np.repeat([0, 1], 300))
+
+    def model(x):
+        return x.year * (3 + np.sign(np.sin(9 * x.a))) + x.a * x.b
+
+    y = model(X) + np.random.default_rng(1).normal(0, 0.3, len(X))
+    report = quick(model, X[300:], y[300:], held_out=True, train=(X[:300], y[:300]))
+    assert report.pairs.set_index(["source", "target"])["backed"].dropna().to_dict() == {("a", "b"): True}
+    assert saved(report)["drivers_"]["columns"][0]["summary"] == "Raises it in nearly all of these rows"
+
+
 def test_a_tree_ensembles_pairs_are_tested_on_more_rows_than_it_explains(normal_table, quick, saved):
     X = normal_table("abc", 3200)
     y = X.a * X.b + X.c + np.random.default_rng(1).normal(size=len(X))
