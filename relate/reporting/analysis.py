@@ -122,7 +122,7 @@ def analyse(
     if any(method.scores.details.get("random") for method in found.values()):
         notices.append(RANDOM_MODEL)
     data = _relate_columns(model, inputs, table, found, (graph, note, notices), graph is given, structures)
-    contributions, effects = Contributions.of(found, model, inputs.frame, sample), None
+    contributions, effects = Contributions.of(found, model, inputs.frame, order), None
     columns = data.columns
     if contributions is not None:
         groups = [group.columns for group in data.redundancy.groups]

@@ -29,14 +29,14 @@ class Contributions:
 
     @classmethod
     def of(
-        cls, methods: Mapping[str, Measurement], model: Predictor, frame: pd.DataFrame, sample: np.ndarray
+        cls, methods: Mapping[str, Measurement], model: Predictor, frame: pd.DataFrame, order: np.ndarray
     ) -> Self | None:
-        """From the first method that gives Shapley values, if any does."""
+        """From the first method with Shapley values, if any. ``order`` begins with the explained rows."""
         for name, method in methods.items():
             if method.declared.shapley:
                 try:
-                    scores = _on_more_rows(method, model, frame.iloc[sample]) or method.scores
-                    return cls(name, method, scores, model, frame, steps(scores, model, frame, sample))
+                    scores = _on_more_rows(method, model, frame.iloc[order]) or method.scores
+                    return cls(name, method, scores, model, frame, steps(scores, model, frame, order))
                 except RelateError:  # it measured only some pairs
                     continue
         return None
@@ -53,16 +53,19 @@ class Contributions:
 
 
 def _on_more_rows(method: Measurement, model: Predictor, rows: pd.DataFrame) -> EdgeScores | None:
-    """Without its pairs a row costs far less, and a curve needs many rows."""
+    """Without its pairs a row costs far less, and curves and close ranks need many rows."""
     explainer, explained = method.explainer, len(method.scores.rows)
-    if method.for_single_rows is explainer or explained >= USUAL_ROWS:
-        return None
-    if not {"interactions", "pairs"} <= set(explainer.get_params()):
+    if method.as_given or not {"interactions", "pairs"} <= set(explainer.get_params()):
         return None
     explainer = explainer.replace(interactions=False, pairs=None)
-    budget = explainer.within_budget(model, model.budget(shared=True) / 2, None)
-    rows = rows.head(budget.get("max_rows", 0))
-    return explain_rows(model, explainer.replace(**budget), rows) if len(rows) >= 1.5 * explained else None
+    if explained > USUAL_ROWS:  # it has a quick way through the model
+        rows = rows.head(10 * explained)
+    elif explained < USUAL_ROWS and method.for_single_rows is not method.explainer:
+        budget = explainer.within_budget(model, model.budget(shared=True) / 2, None)
+        explainer, rows = explainer.replace(**budget), rows.head(budget.get("max_rows", 0))
+    else:
+        return None
+    return explain_rows(model, explainer, rows) if len(rows) >= 1.5 * explained else None
 
 
 def steps(
