@@ -147,10 +147,17 @@ def _lines(given: Any, option: str) -> set[int]:
 
 def _without(column: pd.Series, codes: list[str]) -> pd.Series:
     """The column without the codes in their other spellings, such as -200,0 or a typed date."""
+    if codes and isinstance(column.dtype, pd.CategoricalDtype):
+        known = column.cat.categories
+        return column.cat.remove_categories(
+            known[known.isin(codes) | _without(pd.Series(known), codes).isna()]
+        )
     if codes and column.dtype.kind == "M":
         return column.mask(column.dt.strftime("%Y-%m-%d").isin(codes))
     if codes and (column.dtype.kind in "iuf" or _holds_text(column)):
         numbers = pd.to_numeric(pd.Series(codes), errors="coerce").dropna().astype(float).tolist()
+        if column.dtype.kind == "f":  # in single precision, -999.9 is another number
+            numbers = list(pd.array(numbers, dtype=column.dtype))
         return column.mask(column.isin(numbers if column.dtype.kind in "iuf" else list(map(repr, numbers))))
     return column
 

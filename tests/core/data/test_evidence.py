@@ -241,6 +241,15 @@ def test_codes_for_missing_cells(read):
         assert table.iloc[0].isna().all() and table.iloc[1].tolist() == [1.5, 3, pd.Timestamp("2024-01-05")]
 
 
+def test_codes_are_found_among_categories_and_in_single_precision(read):
+    typed = {
+        "kind": pa.array(["refused", "a"]).dictionary_encode(),
+        "size": pa.array([-999.9, 1.5], pa.float32()),
+    }
+    table = read(parquet(typed), missing=["refused", -999.9])
+    assert table.iloc[0].isna().all() and table.iloc[1].tolist() == ["a", 1.5]
+
+
 @pytest.mark.parametrize("code", [-200, 999, -1])
 def test_a_far_value_in_several_columns_is_pointed_out(code):
     rng = np.random.default_rng(0)
