@@ -11,7 +11,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from scipy.ndimage import maximum_filter
 from torch import Tensor
 
-from relate.drawing.lettering import add_legend, as_typed
+from relate.drawing.lettering import add_legend, as_typed, legible
 from relate.drawing.plots import COLORS, axes
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
@@ -50,7 +50,7 @@ def plot_shape(
     grids = [_grid(predictor, frame[name], 200 if other is None else 40) for name in names]
     every_class = output is None and len(predictor.classes) > 2
     shown = list(range(len(predictor.classes))) if every_class else [predictor.chosen(frame[:1])[0]]
-    measure = "effect on " + ("each class's centred logit" if every_class else predictor.output)
+    measure = "effect on " + ("each class's centred logit" if every_class else legible(predictor.output))
     if other is None:
         labels = [str(label) for label in predictor.classes] if every_class else []
         return _draw_column(grids[0], terms.column(grids[0])[:, shown], labels, measure, axes(ax, 6, 4))
@@ -138,7 +138,7 @@ def _grid(predictor: Predictor, column: pd.Series, points: int) -> Grid:
 def _places(grid: Grid, axis: Axis) -> np.ndarray:
     """Label an axis for a grid, and return where its values lie on it."""
     left_out = f" ({grid.left_out:,} rarer categories not shown)" if grid.left_out else ""
-    axis.set_label_text(grid.name + left_out, **as_typed())
+    axis.set_label_text(legible(grid.name) + left_out, **as_typed())
     if grid.positions is not None and grid.kind == "date":
         locator = AutoDateLocator(minticks=3, maxticks=6)
         axis.set_major_locator(locator)
@@ -150,7 +150,7 @@ def _places(grid: Grid, axis: Axis) -> np.ndarray:
     style: dict[str, Any] = (
         {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"} if slanted else {}
     )
-    axis.set_ticks(range(len(grid)), grid.labels, **style, **as_typed())
+    axis.set_ticks(range(len(grid)), list(map(legible, grid.labels)), **style, **as_typed())
     return np.arange(len(grid))
 
 
@@ -167,7 +167,7 @@ def _draw_column(grid: Grid, values: np.ndarray, labels: list[str], measure: str
             )
     ax.axhline(0, color="#777777", linewidth=0.6)
     ax.set_ylabel(measure, **as_typed())
-    ax.set_title(f"Main effect of {grid.name}", **as_typed())
+    ax.set_title(f"Main effect of {legible(grid.name)}", **as_typed())
     ax.spines[["top", "right"]].set_visible(False)
     if labels:
         add_legend(ax, handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
@@ -185,5 +185,5 @@ def _draw_edge(first: Grid, second: Grid, values: np.ndarray, measure: str, ax: 
     veil[..., 3] = 0.85 * ~seen.T
     ax.pcolormesh(across, up, veil, shading="nearest")
     grey = "" if seen.all() else "\n(grey where there are no rows)"
-    ax.set_title(f"Interaction of {first.name} and {second.name}{grey}", **as_typed())
+    ax.set_title(f"Interaction of {legible(first.name)} and {legible(second.name)}{grey}", **as_typed())
     return ax

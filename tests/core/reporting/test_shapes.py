@@ -1,3 +1,6 @@
+import io
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,3 +72,13 @@ def test_what_has_no_shape_is_refused(fitted):
         relate.plot_shape(model, X, "c")
     with pytest.raises(relate.RelateError, match="pairwise"):
         relate.plot_shape(lambda rows: rows["b"], X, "b")
+
+
+@pytest.mark.parametrize("columns", [["k\x02"], ["a\x01", "k\x02"]])
+def test_control_characters_leave_an_svg_that_parses(columns):
+    X = pd.DataFrame({"a\x01": np.linspace(0, 1, 60), "k\x02": ["u\x03", "v", "w"] * 20})
+    y = ["no\x04", "yes\x04"] * 30
+    model = relate.RelateClassifier("full", "pairwise", max_steps=2, random_state=0).fit(X, y)
+    ax, svg = relate.plot_shape(model, X, *columns), io.BytesIO()
+    ax.figure.savefig(svg, format="svg")
+    assert ElementTree.fromstring(svg.getvalue()).tag.endswith("svg") and r"k\x02" in ax.get_title()
