@@ -87,7 +87,7 @@ class Dataset:
     def cohorts(self) -> dict[str, Self]:
         """The rows of each value of ``by``, in the values' order."""
         assert self.by is not None
-        name, counts = self.by.name, self.by.value_counts(sort=False)
+        name, counts = self.by.name, self.by.groupby(self.by, observed=True).size()
         if not 2 <= len(counts) <= _MOST_COHORTS:
             raise RelateError(
                 f"--by needs a column with 2 to {_MOST_COHORTS} values, and {name!r} has {len(counts):,}; "
@@ -95,16 +95,14 @@ class Dataset:
             )
         if counts.min() < _FEWEST_COHORT_ROWS:
             raise RelateError(
-                f"Only {counts.min()} rows have {str(counts.idxmin())!r} for {name!r}, and --by needs "
-                f"{_FEWEST_COHORT_ROWS} of each value; join it to another, or remove its rows."
+                f"Only {counts.min()} rows have {_cohort_name(counts.idxmin())!r} for {name!r}, and --by "
+                f"needs {_FEWEST_COHORT_ROWS} of each value; join it to another, or remove its rows."
             )
         if gaps := int(self.by.isna().sum()):
             warn(f"Left out {gaps:,} of {len(self.by):,} rows, which have no {name!r}.")
         parts = {part: getattr(self, part) for part in ("X", "y", "groups", "aside")}
         return {
-            str(cells.as_label(value)).removesuffix(".0"): replace(
-                self, **{k: v.loc[rows] for k, v in parts.items() if v is not None}
-            )
+            _cohort_name(value): replace(self, **{k: v.loc[rows] for k, v in parts.items() if v is not None})
             for value, rows in self.by.groupby(self.by, observed=True).groups.items()
         }
 
@@ -132,6 +130,10 @@ class Dataset:
                 )
         groups = None if self.groups is None else self.groups[keep]
         return replace(self, X=self.X[keep], y=self.y[keep], groups=groups, aside=aside[keep])
+
+
+def _cohort_name(value: Any) -> str:
+    return value if isinstance(value, str) else str(value).removesuffix(".0").removesuffix(" 00:00:00")
 
 
 def parse_rows(text: str) -> list[int]:

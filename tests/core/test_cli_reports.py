@@ -103,6 +103,20 @@ def test_cohorts_stand_side_by_side(table, options):
     ] == ["a and b are more closely related in year 2026 than in year 2025."]
 
 
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        (["v1", "v1.0"], ["v1", "v1.0"]),
+        (pd.to_datetime(["2025-01-01", "2026-01-01"]), ["2025-01-01", "2026-01-01"]),
+        (pd.Categorical(["old", "new"], ["old", "unused", "new"]), ["old", "new"]),
+    ],
+)
+def test_each_cohort_that_has_rows_keeps_its_own_name(table, values, names):
+    table.assign(year=pd.Series(values).take(table["year"] - 2025).array).to_parquet("data.parquet")
+    found = content("report data.parquet --by year --drop y --structure screen")
+    assert [report["name"] for report in found["reports"]] == [f"year {name}" for name in names]
+
+
 def test_the_demo_finds_its_story(table):
     found = content("demo")
     columns, pairs = pd.DataFrame(found["column_table"]).set_index("column"), pd.DataFrame(**found["pairs"])
