@@ -193,7 +193,7 @@ def read_dataset(
     groups = table[roles["group"]] if "group" in roles else None
     aside = _given_split(table[roles["split"]], groups) if "split" in roles else None
     if aside is None and y is not None:
-        _point_out_split(X.drop(columns=settings["drop"]))
+        _point_out_split(X.drop(columns=settings["drop"]), fitting=saved is None)
     were_set = _named_columns(table[roles["interventions"]], X) if "interventions" in roles else None
     cohorts = table[roles["by"]] if "by" in roles else None
     return Dataset(X, y, problem, settings, groups, aside, were_set, roles.get("time"), cohorts)
@@ -286,11 +286,9 @@ def _given_split(column: pd.Series, groups: pd.Series | None) -> pd.Series:
     return aside
 
 
-def _point_out_split(X: pd.DataFrame) -> None:
+def _point_out_split(X: pd.DataFrame, *, fitting: bool) -> None:
     for name, column in X.items():
         is_text = column.dtype.kind == "O" and _parts(column.head(20)).notna().all()
         if is_text and (parts := _parts(column)).notna().all() and parts.nunique() > 1:
-            warn(
-                f"Column {name!r} looks like a train and test split but is used as a feature; "
-                f"pass --split {name}."
-            )
+            harm = "is used as a feature" if fitting else "the model is scored on all rows"
+            warn(f"Column {name!r} looks like a train and test split but {harm}; pass --split {name}.")

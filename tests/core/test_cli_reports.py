@@ -66,8 +66,9 @@ def test_a_librarys_own_file_is_explained_with_or_without_the_target(table, caps
     X = table[["colour", "c", "a"]].astype({"colour": "category"})
     model = lightgbm.LGBMClassifier(n_estimators=10, verbose=-1).fit(X, table["y"])
     model.booster_.save_model("model.txt")
-    found = content("report data.csv --model model.txt --target y")
-    assert "'no' for 0, 'yes' for 1" in capsys.readouterr().err
+    table.assign(part=["train", "test"] * 300).to_csv("data.csv", index=False)
+    found, notes = content("report data.csv --model model.txt --target y"), capsys.readouterr().err
+    assert "'no' for 0, 'yes' for 1" in notes and "scored on all rows; pass --split part" in notes
     assert auc(found) == pytest.approx(roc_auc_score(table["y"], model.predict_proba(X)[:, 1]))
     assert [row["column"] for row in content("report data.csv --model model.txt")["column_table"]] == [
         "a",
