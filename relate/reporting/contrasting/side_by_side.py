@@ -152,9 +152,9 @@ def _notices(reports: Mapping[str, Report], columns: Iterable[str]) -> Iterator[
             yield f"{name} lacks {in_words(absent)}, so nothing is compared for it there."
         if report._content["output"] and not significance.model_scores(report._content):
             yield f"The model of {name} was not scored, so its errors leave out the luck of its fit."
-    if len(outputs := {report._content["output"] for report in reports.values()} - {None}) > 1:
+    if len(outputs := significance.explained(reports)) > 1:
         yield (
-            f"The reports explain different outputs ({in_words(sorted(outputs))}), so each figure is a share "
+            f"The reports explain different outputs ({in_words(outputs)}), so each figure is a share "
             "of the spread of its own."
         )
 

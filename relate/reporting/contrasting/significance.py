@@ -19,14 +19,22 @@ LEAST_ASSOCIATION = 0.1
 PAIR = ["source", "target"]
 
 
+def explained(reports: Mapping[str, Report]) -> list[str]:
+    """The different things that the reports explain. Any regressor's output has the same name."""
+    contents = [report._content for report in reports.values() if report._content["output"]]
+    if len({content["unit"]["target"] for content in contents} - {None}) < 2:
+        return sorted({content["output"] for content in contents})
+    return sorted({" for ".join(filter(None, [one["output"], one["unit"]["target"]])) for one in contents})
+
+
 def on_one_scale(reports: Mapping[str, Report]) -> dict[str, float]:
     """For each report with a model, the size that counts as 100% of its output's spread.
 
-    Outputs of one name share their mean spread, so that one change does not move every other share.
+    Outputs of one name and target share their mean spread, so that one change moves no other share.
     """
     spreads = {name: report._content["rule"]["spread"] for name, report in reports.items()}
     spreads = {name: spread for name, spread in spreads.items() if spread is not None}
-    if len({reports[name]._content["output"] for name in spreads}) == 1:
+    if len(explained(reports)) == 1:
         spreads = dict.fromkeys(spreads, float(np.mean(list(spreads.values()))))
     return {name: spread or 1.0 for name, spread in spreads.items()}
 

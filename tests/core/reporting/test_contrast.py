@@ -7,14 +7,15 @@ import pytest
 import relate
 
 
-def report(model, seed, *, related=0.0, names="abcde"):
+def report(model, seed, *, related=0.0, names="abcde", target=None):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.standard_normal((500, len(names))), columns=list(names))
     X["e"] += related * X["d"]
     graph = relate.learn_graph(X, "screen")
     if model is None:
         return relate.report(None, X, graph=graph)
-    return relate.report(model, X, model(X) + 0.3 * rng.standard_normal(500), methods=["shap"], graph=graph)
+    y = (model(X) + 0.3 * rng.standard_normal(500)).rename(target)
+    return relate.report(model, X, y, methods=["shap"], graph=graph)
 
 
 def before(x):
@@ -58,6 +59,12 @@ def test_a_column_or_a_model_that_one_report_lacks_is_no_difference(first):
     assert found.findings == []
     assert found.columns.set_index("column").loc["f"].drop(["differs", "predictability (data)"]).isna().all()
     assert "data lacks c" in found._repr_html_()
+
+
+def test_targets_in_other_units_are_each_on_their_own_scale():
+    euros, cents = report(before, 0, target="euros"), report(lambda x: 100 * before(x), 1, target="cents")
+    found = relate.contrast({"one": euros, "two": cents})
+    assert found.findings == [] and "different outputs" in found._repr_html_()
 
 
 def test_bad_input(first):
