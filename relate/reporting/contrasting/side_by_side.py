@@ -78,9 +78,10 @@ def contrast(reports: Mapping[Any, Report], *, title: str | None = None) -> Cont
         "interaction": significance.interaction_differences(pairs),
         "dependence": significance.association_differences(pairs),
     }
-    by_column = _joined(
-        columns, ["importance", "direction", "predictability"], {"differs": found["importance"]}
-    )
+    # The directions of different outputs, such as two classes, say nothing about each other.
+    turned = significance.reversals(columns) if len(significance.explained(named)) == 1 else pd.DataFrame()
+    changed = pd.concat([turned, found["importance"]])
+    by_column = _joined(columns, ["importance", "direction", "predictability"], {"differs": changed})
     flags = {f"{kind}_differs": found[kind] for kind in ("interaction", "dependence")}
     by_pair = _joined(pairs, ["interaction", "backed", "association", "verdict"], flags)
     content = {
@@ -92,12 +93,13 @@ def contrast(reports: Mapping[Any, Report], *, title: str | None = None) -> Cont
             for name, report in named.items()
         ],
         "findings": [
-            finding._asdict() for kind, table in found.items() for finding in _findings(kind, table)
+            *(finding._asdict() for finding in _reversals(turned)),
+            *(finding._asdict() for kind, table in found.items() for finding in _findings(kind, table)),
         ],
         "nothing": "No column and no pair differs by more than its error.",
         "notices": list(_notices(named, order)),
         "figures": {
-            "importance": _drawn(columns, "share", "error", found["importance"]),
+            "importance": _drawn(columns, "share", "error", changed),
             "interaction": _drawn(pairs, "interaction", "interaction_error", found["interaction"]),
             "dependence": _drawn(pairs, "association", "association_error", found["dependence"]),
         },
@@ -126,6 +128,12 @@ def _joined(
     joined = pd.concat(parts, axis=1, sort=False)
     joined = joined.assign(**{flag: joined.index.isin(found.index) for flag, found in flags.items()})
     return joined.sort_values(list(flags), ascending=False, kind="stable").reset_index()
+
+
+def _reversals(turned: pd.DataFrame) -> Iterator[Finding]:
+    for column, row in turned.iterrows():
+        detail = f"Higher values raise the prediction in {row.up}, and lower it in {row.down}."
+        yield Finding("importance", "importance", f"The effect of {column} turns round.", detail)
 
 
 def _findings(kind: str, found: pd.DataFrame) -> Iterator[Finding]:

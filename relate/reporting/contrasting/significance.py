@@ -73,6 +73,17 @@ def importance_differences(columns: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return _differences(columns, "share", "error", LEAST_INTERACTION)
 
 
+def reversals(columns: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """For each column that clearly goes "up" in one report and "down" in another: those two reports."""
+    bar = stats.norm.isf(LEVEL / sum(map(len, columns.values())))
+    found: dict[str, dict[str, str]] = {"up": {}, "down": {}}
+    for name, table in columns.items():
+        clear = table["direction"][table["share"] > (bar * table["error"]).clip(lower=LEAST_INTERACTION)]
+        for column, direction in clear[clear.isin(found)].items():
+            found[direction].setdefault(str(column), name)
+    return pd.DataFrame(found).dropna()
+
+
 def interaction_differences(pairs: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return _differences(pairs, "interaction", "interaction_error", LEAST_INTERACTION)
 

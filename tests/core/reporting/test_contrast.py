@@ -67,6 +67,14 @@ def test_targets_in_other_units_are_each_on_their_own_scale():
     assert found.findings == [] and "different outputs" in found._repr_html_()
 
 
+def test_an_effect_that_turns_round_and_keeps_its_size_is_found(first):
+    found = relate.contrast({"one": first, "two": report(lambda x: before(x) - 2 * x.a, 1)})
+    assert found.findings == [
+        "The effect of a turns round. Higher values raise the prediction in one, and lower it in two."
+    ]
+    assert found.columns.query("differs")["column"].tolist() == ["a"]
+
+
 def test_bad_input(first):
     for given, message in [
         ([first, first], "by name"),
