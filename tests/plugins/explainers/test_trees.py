@@ -337,6 +337,19 @@ def test_trees_that_agree_only_on_the_real_rows_are_not_trusted():
     assert "mix the cells" in scores.notes[0] and scores.pairs()["score"][0] == pytest.approx(0.8)
 
 
+def test_log_odds_are_not_taken_for_probabilities_where_a_class_is_rare():
+    X = pd.DataFrame(np.vstack([np.ones(8), 1 - np.eye(8), np.eye(8)]))
+    model = tree.DecisionTreeClassifier(random_state=0).fit(X[:9], X[:9].all(axis=1))
+    # Only one mixture in 256 is of the rare class.
+    for at in range(4):
+        row, background = X[1 + at : 2 + at], X[9 + at : 10 + at]
+        found, truth = (
+            relate.explain(model, row, background=background, engine=e) for e in ("auto", "general")
+        )
+        assert np.abs(truth.local).max() > 0.1
+        np.testing.assert_allclose(found.local, truth.local, atol=1e-5)
+
+
 def test_the_kernel_compiles_where_nothing_can_be_written(monkeypatch):
     from numba.core import caching
 

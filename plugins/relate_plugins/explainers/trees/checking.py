@@ -58,6 +58,9 @@ def check_trees(
         with _reading():
             return np.ascontiguousarray(ensemble.cells(inputs, ensemble.features).T, dtype=float)
 
+    # Rows need not show this: where a class is rare, all that are tried may have one output.
+    if ensemble.probabilities and model.scale == "log-odds":
+        raise Unserved("its trees add up with scale='probability', and not on this scale")
     outputs, count = np.vstack([model.outputs(rows), model.outputs(background)]), len(rows)
     table = pd.concat([rows, background], ignore_index=True)
     lost = [name for name, dtype in rows.dtypes.items() if dtype == "category" != table[name].dtype]

@@ -59,6 +59,8 @@ class Ensemble:
     gains: tuple[float, ...] = (1.0,)
     #: The type in which the library adds up the leaves.
     precision: type = np.float64
+    #: Whether the sums are probabilities.
+    probabilities: bool = False
 
     @cached_property
     def features(self) -> np.ndarray:

@@ -34,7 +34,10 @@ def read(model: Any) -> Ensemble | None:
         return None
     # The exponential loss fits half of the logit.
     gains = (2.0, 1.0) if getattr(model, "loss", None) == "exponential" else (1.0,)
-    return Ensemble(trees, lambda inputs, features: numbers(inputs, features, np.float32), gains)
+    votes = is_classifier(model) and not isinstance(model, ensemble.GradientBoostingClassifier)
+    return Ensemble(
+        trees, lambda inputs, features: numbers(inputs, features, np.float32), gains, probabilities=votes
+    )
 
 
 def _tree(estimator: Any, weight: float, first_sum: int = 0) -> Tree:
