@@ -67,7 +67,7 @@ class Ablation(BackgroundExplainer):
         self, model: Predictor, evaluations: float, shortlist: pd.DataFrame | None
     ) -> dict[str, Any]:
         players = players_of(model.names, self.column_groups)
-        if settings := exact.report_counts(model, self.background, players):
+        if settings := exact.report_counts(model, self.background, players, evaluations):
             return settings
         cost = games.least_cost(model, players, lambda size: size * (size + 1) / 2)
         return report_settings(evaluations, cost, (16, 1))

@@ -350,6 +350,20 @@ def test_log_odds_are_not_taken_for_probabilities_where_a_class_is_rare():
         np.testing.assert_allclose(found.local, truth.local, atol=1e-5)
 
 
+def test_a_report_keeps_to_its_budget_if_the_trees_fail_on_later_rows():
+    X, y = table("full")
+
+    class Capped(ensemble.RandomForestRegressor):
+        def predict(self, X):
+            return super().predict(X) * (X["a"] < 9)
+
+    model = relate.Predictor(Capped(2, max_depth=3).fit(X, y), X)
+    settings = SHAP(background=X).within_budget(model, 2000, None)
+    assert settings["max_rows"] == 1000
+    scores = relate.explain(model, X.assign(a=10.0), background=X, **settings)
+    assert 0 < scores.details["evaluations"] <= 2000
+
+
 def test_the_kernel_compiles_where_nothing_can_be_written(monkeypatch):
     from numba.core import caching
 

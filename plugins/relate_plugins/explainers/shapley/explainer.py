@@ -127,7 +127,9 @@ class SHAP(BackgroundExplainer):
             return {}
         players = players_of(model.names, self.column_groups)
         size = len(players.names)
-        if self.engine == "auto" and (settings := exact.report_counts(model, self.background, players)):
+        if self.engine == "auto" and (
+            settings := exact.report_counts(model, self.background, players, evaluations)
+        ):
             return settings
         if not self.interactions:
             walk = PairedPermutations(len(players.names), 1).cost

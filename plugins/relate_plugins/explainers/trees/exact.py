@@ -31,7 +31,7 @@ def usual_counts(ensemble: Ensemble, values: int, *, with_pairs: bool) -> tuple[
     return max(rows, 200), int(np.clip(affordable // 2, 100, 1000))
 
 
-def report_counts(model: Predictor, background: Any, players: Players) -> dict[str, Any]:
+def report_counts(model: Predictor, background: Any, players: Players, evaluations: float) -> dict[str, Any]:
     """The settings for a report if the model's trees serve on some background rows, and otherwise none."""
     with contextlib.suppress(Unserved):
         if background is not None and (ensemble := read_trees(model)) is not None:
@@ -40,7 +40,12 @@ def report_counts(model: Predictor, background: Any, players: Players) -> dict[s
                 check_trees(model, ensemble, some, some), players.of_column, None, INDICES["shapley"]
             )
             rows, others = usual_counts(ensemble, len(game.pairs), with_pairs=True)
-            return {"max_rows": min(rows, MOST_REPORT_ROWS), "max_background": others}
+            return {
+                "max_rows": min(rows, MOST_REPORT_ROWS),
+                "max_background": others,
+                # If the trees fail their check on other rows, the general engine cannot afford these counts.
+                "max_evaluations": int(evaluations),
+            }
     return {}
 
 
