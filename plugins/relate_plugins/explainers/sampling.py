@@ -90,7 +90,7 @@ class BackgroundExplainer(Explainer):
     def _pool(self, model: Predictor, data: pd.DataFrame) -> pd.DataFrame:
         """The rows that the background is drawn from."""
         if self.background is not None:
-            return model.frame(self.background, "background")
+            return _with_categories_of(data, model.frame(self.background, "background"))
         if len(data) < 2:
             raise RelateError(
                 "One row cannot be its own background; pass rows to compare it with as background=."
@@ -168,6 +168,18 @@ class BackgroundExplainer(Explainer):
     def _batch_size(self, model: Predictor) -> int:
         cells = len(model.names) * (1 if model.schema is None else model.schema.width)
         return self.batch_size or int(np.clip(2**19 // cells, 1024, 32_768))
+
+
+def _with_categories_of(data: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:
+    """The pool with the table's categories, as mixed rows have them. Its own new ones go last."""
+    pool = pool.copy(deep=False)
+    for name, dtype in data.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            cells = pool[name].astype(object)
+            new = pd.Index(cells.dropna().unique().tolist()).difference(dtype.categories, sort=False)
+            categories = dtype.categories.append(new) if len(new) else dtype.categories
+            pool[name] = pd.Categorical(cells, categories, dtype.ordered)
+    return pool
 
 
 def report_settings(evaluations: float, cost: float, least: tuple[int, int]) -> dict[str, Any]:

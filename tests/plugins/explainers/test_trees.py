@@ -364,6 +364,19 @@ def test_a_report_keeps_to_its_budget_if_the_trees_fail_on_later_rows():
     assert 0 < scores.details["evaluations"] <= 2000
 
 
+@pytest.mark.parametrize("method", ["shap", "ablation"])
+def test_a_background_takes_the_categories_of_the_rows(method):
+    X, y = table("gaps")
+    background = X[4:12]
+    reordered = background.assign(d=background.d.cat.reorder_categories(X.d.cat.categories[::-1]))
+    for model in (LIGHT_REGRESSOR().fit(X, y), lambda rows: rows.d.cat.codes**2 * rows.a):
+        expected = relate.explain(model, X[:3], method, background=background)
+        for other in (background.astype({"d": object}), background.to_numpy(), reordered):
+            found = relate.explain(model, X[:3], method, background=other)
+            np.testing.assert_allclose(found.local, expected.local)
+            np.testing.assert_equal(found.details.get("base_values"), expected.details.get("base_values"))
+
+
 def test_the_kernel_compiles_where_nothing_can_be_written(monkeypatch):
     from numba.core import caching
 
