@@ -14,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 
 import relate
 from relate_plugins import SHAP
+from relate_plugins.explainers.trees import read_xgboost
+from relate_plugins.explainers.trees.ensemble import Unserved
 from tests.plugins.explainers.definitions import brute_force, replaced
 
 lightgbm, xgboost, catboost = map(pytest.importorskip, ["lightgbm", "xgboost", "catboost"])
@@ -375,6 +377,13 @@ def test_a_background_takes_the_categories_of_the_rows(method):
             found = relate.explain(model, X[:3], method, background=other)
             np.testing.assert_allclose(found.local, expected.local)
             np.testing.assert_equal(found.details.get("base_values"), expected.details.get("base_values"))
+
+
+def test_xgboost_is_not_assumed_to_read_a_new_category_as_missing():
+    X, y = table("text")
+    trees = read_xgboost.read(xgboost.XGBRegressor(**XG).fit(X, y))
+    with pytest.raises(Unserved, match="never saw"):
+        trees.cells(X.assign(d=X.d.cat.rename_categories({"k2": "k1b"})), trees.features)
 
 
 def test_the_kernel_compiles_where_nothing_can_be_written(monkeypatch):

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from relate_plugins.explainers.trees.ensemble import Ensemble, Tree, as_words, comes_from, numbers, with_codes
+from relate_plugins.explainers.trees.ensemble import (
+    Ensemble,
+    Tree,
+    Unserved,
+    as_words,
+    comes_from,
+    numbers,
+    with_codes,
+)
 
 
 def read(model: Any) -> Ensemble | None:
@@ -29,7 +37,11 @@ def read(model: Any) -> Ensemble | None:
     missing = np.float32(getattr(model, "missing", np.nan))
 
     def cells(inputs: Any, features: np.ndarray) -> np.ndarray:
-        values = numbers(with_codes(inputs, known), features, np.float32, absent=np.nan)
+        coded = with_codes(inputs, known)
+        # XGBoost refuses some new categories, and reads others as the next that it knows.
+        if coded is not inputs and (coded.isna().to_numpy() != inputs.isna().to_numpy()).any():
+            raise Unserved("the rows have categories that XGBoost never saw")
+        values = numbers(coded, features, np.float32, absent=np.nan)
         return np.where(values == missing, np.nan, values)
 
     return Ensemble(trees, cells, precision=np.float32)
