@@ -386,6 +386,13 @@ def test_xgboost_is_not_assumed_to_read_a_new_category_as_missing():
         trees.cells(X.assign(d=X.d.cat.rename_categories({"k2": "k1b"})), trees.features)
 
 
+def test_catboosts_integer_categories_may_come_as_floats():
+    X, y = table("full")
+    model = catboost.CatBoostRegressor(**ONE_HOT).fit(X, y)
+    assert_exact(model, X[:2], X[4:12].astype(float))
+    assert_exact(model, X[:2].astype(float), X[4:12])
+
+
 def test_the_kernel_compiles_where_nothing_can_be_written(monkeypatch):
     from numba.core import caching
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from relate_plugins.explainers.trees.ensemble import Ensemble, Tree, Unserved, as_words, comes_from, numbers
+from relate_plugins.models.common import as_text
 
 #: A feature, its threshold, whether a missing number is below that, and the one category that is tested.
 Split = tuple[int, float, bool, int | None]
@@ -54,7 +55,7 @@ def read(model: Any) -> Ensemble | None:
         values = np.empty((inputs.shape[0], len(features)), np.float32)
         values[:, ~is_category] = numbers(inputs, features[~is_category], np.float32)
         if is_category.any():
-            text = pd.DataFrame(inputs).iloc[:, features[is_category]].astype(str)
+            text = pd.DataFrame(inputs).iloc[:, features[is_category]].astype(object).map(as_text)
             hashes = _hashes(pd.unique(text.to_numpy().ravel()))
             for at, (_, column) in zip(np.flatnonzero(is_category), text.items(), strict=True):
                 values[:, at] = pd.Index(tested[features[at]]).get_indexer(column.map(hashes))
