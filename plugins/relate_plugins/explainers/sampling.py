@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from tqdm.auto import tqdm
 
 from relate import Explainer, Predictor, RelateError, RelateWarning
@@ -177,6 +178,11 @@ def _with_categories_of(data: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:
         if isinstance(dtype, pd.CategoricalDtype):
             cells = pool[name].astype(object)
             new = pd.Index(cells.dropna().unique().tolist()).difference(dtype.categories, sort=False)
+            if is_numeric_dtype(new) and len(new) and dtype.categories.inferred_type == "string":
+                raise RelateError(
+                    f"Column {name!r} holds numbers in the background, and categories such as "
+                    f"{dtype.categories[0]!r} in the rows; give the background the rows' categories."
+                )
             categories = dtype.categories.append(new) if len(new) else dtype.categories
             pool[name] = pd.Categorical(cells, categories, dtype.ordered)
     return pool

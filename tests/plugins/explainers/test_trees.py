@@ -377,6 +377,8 @@ def test_a_background_takes_the_categories_of_the_rows(method):
             found = relate.explain(model, X[:3], method, background=other)
             np.testing.assert_allclose(found.local, expected.local)
             np.testing.assert_equal(found.details.get("base_values"), expected.details.get("base_values"))
+        with pytest.raises(relate.RelateError, match="numbers in the background"):
+            relate.explain(model, X[:3], method, background=background.assign(d=background.d.cat.codes))
 
 
 def test_xgboost_is_not_assumed_to_read_a_new_category_as_missing():
