@@ -214,7 +214,12 @@ def graph(
 
     notices: list[str] = []
     if is_container(source):
-        if (splitting, columns, training, reading) != (Splitting(), Columns(), Training(), Reading()):
+        if target or (splitting, columns, training, reading) != (
+            Splitting(),
+            Columns(),
+            Training(),
+            Reading(),
+        ):
             raise RelateError(_NOT_FITTED_AGAIN)
         found = relate.load(source).graph_
     else:

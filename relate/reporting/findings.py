@@ -184,8 +184,9 @@ def _interactions(analysis: Analysis) -> Iterator[Finding]:
                 f" No pair is large enough to count as interacting, but held-out rows back {_pairs(small)}."
             )
         else:
-            detail += f" In all, {tally}; held-out rows back {len(backed) - small or 'none'} of those"
-            detail += f", and {_pairs(small, 'smaller ')}." if small else "."
+            detail += f" In all, {tally}; held-out rows back "
+            among = [f"{len(backed) - small:,} of those"] * (len(backed) > small)
+            detail += ", and ".join(among + [_pairs(small, "smaller ")] * bool(small)) + "."
     elif len(large):
         first = large.iloc[0]
         headline = f"The model combines {first.source} with {first.target}{' most' * (len(large) > 1)}."
@@ -291,6 +292,8 @@ def _first_row(analysis: Analysis) -> Iterator[Finding]:
     picked, unit, inputs = analysis.picked, analysis.unit, analysis.inputs
     position = picked.table.index[0]
     row, label = picked.table.loc[position], inputs.labels[position]
+    # A prediction far from zero, such as a year, needs more digits to show its spread.
+    digits = 3 + int(np.log10(max(abs(row["output"]) / (analysis.scale.spread or np.inf), 1)))
     which = f"Row {label}" if inputs.rows else f"Row {label}, the highest,"
     if unit.chance:
         which = f"For row {label}" if inputs.rows else f"For row {label}, the highest,"
@@ -299,13 +302,13 @@ def _first_row(analysis: Analysis) -> Iterator[Finding]:
         which = f"Row {label}" if inputs.rows else f"Row {label}, the clearest case,"
         headline = f"{which} is predicted to be {row['predicted']}."
     else:
-        headline = f"{which} is predicted at {unit.amount(row.get('predicted', row['output']), 3)}."
+        headline = f"{which} is predicted at {unit.amount(row.get('predicted', row['output']), digits)}."
     detail = ""
     if position in picked.steps.index:
         base, steps = picked.steps.loc[position].iloc[0], picked.steps.loc[position].iloc[1:]
         if steps.abs().max() > analysis.scale.rounding:
             name = steps.abs().idxmax()
-            start = f"From an average of {unit.amount(base, 3)}, the" if unit.plain else "The"
+            start = f"From an average of {unit.amount(base, digits)}, the" if unit.plain else "The"
             detail = (
                 f"{start} largest step {'up' if steps[name] > 0 else 'down'} is that {name} is "
                 f"{cell_text(inputs.frame[name].iloc[position], 4)}."

@@ -14,6 +14,7 @@ from relate_plugins import DGAP, Fixed
 
 FOLDER = Path(__file__).parent / f"format-{FORMAT}"
 OTHERS = ("full", "glasso", "neighborhood", "pc", "ges", "notears", "notears-mlp", "gran-dag", "lds")
+OTHERS += ("screen", "vgae")
 #: Each model's target and settings.
 MODELS = {
     "default-classifier": ("grade", {}),
@@ -21,6 +22,7 @@ MODELS = {
     "per-class": ("grade", {"structure": DGAP(per_class=True, target_node=True), "task": "gat-paper"}),
     "acyclic": ("price", {"structure": DGAP(acyclic=True, shared_network=True), "task": "gcn"}),
     "fixed": ("price", {"structure": Fixed(edges=[("size", "colour")]), "task": "mlp"}),
+    "linear": ("grade", {"task": "linear"}),
     "stability": ("grade", {"structure": "neighborhood", "stability": 2}),
     **{name: ("price", {"structure": name, "task": "pairwise"}) for name in OTHERS},
 }
