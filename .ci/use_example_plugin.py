@@ -38,5 +38,5 @@ assert any(section["id"] == "plugin-partners" for section in report["sections"])
 flowers = load_iris(as_frame=True).data
 pairs = library.report(library.load("iris.relate"), flowers, methods=["swap"]).pairs
 assert set(pairs["measured_by"]) == {"swap"} and "untested" not in set(pairs["verdict"])
-assert pairs["dependent"].any() and pairs["dependence"].isna().all()  # by the plugin's own kept edges
+assert pairs["dependent"].any() and pairs["dependence"].notna().equals(pairs["kept"].astype(bool))
 print("The example plugin works.")

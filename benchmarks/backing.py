@@ -36,7 +36,7 @@ def accidents(part: str, case: str, problem: str, seed: int) -> dict[str, float]
     }
 
 
-def changes(part: str, seed: int) -> dict[str, float]:
+def changes(part: str, case: str, seed: int) -> dict[str, float]:
     """Two halves of the planted verdicts; then the second with x7-x8 interacting and x9-x10 related."""
     data = simulate("verdicts", seed=seed)
     (X, y), (X_later, y_later) = ((data.X[at], data.y[at]) for at in (slice(2500), slice(2500, None)))
@@ -59,9 +59,9 @@ def main() -> None:
             for case in ("quiet", "noisy"):
                 ledger.measure(accidents, part="accidents", case=case, problem=problem, seed=seed)
         if seed in ledger.seeds[:10]:
-            ledger.measure(changes, part="contrast", seed=seed)
+            ledger.measure(changes, part="contrast", case="verdicts", seed=seed)
     ledger.print_means(["problem", "case"], part="accidents")
-    ledger.print_means(["part"], part="contrast")
+    ledger.print_means(["case"], part="contrast")
 
 
 if __name__ == "__main__":

@@ -168,9 +168,12 @@ def _score_tests(
     noise = 1.0
     if target.link != "logit":
         noise = shrunk * np.square(residuals).sum() / (mean.sum() if target.link == "log" else len(mean))
+    scores, count = by_group.sum(0), len(by_group)
+    if count < len(mean):  # over a few blocks, a real pair's own effect would fill its error
+        by_group = (by_group - scores / count) * (count / (count - 1)) ** 0.5
     # The sandwich allows for uneven noise; the model's error, for a pair that lives in a few rows.
     error = np.sqrt(np.maximum(shrunk * np.square(by_group).sum(0), noise * information)) + 1e-300
-    return by_group.sum(0) / error, information / error
+    return scores / error, information / error
 
 
 def _ridge_solve(design: np.ndarray, moments: np.ndarray) -> np.ndarray:

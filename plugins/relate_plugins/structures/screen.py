@@ -24,6 +24,7 @@ class Screen(Structure):
     """
 
     name: ClassVar[str] = "screen"
+    yields_name: ClassVar[bool] = True
     needs_validation: ClassVar[bool] = False
     sparsity: float = 1.0
 

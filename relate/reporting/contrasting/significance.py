@@ -129,11 +129,11 @@ def _fitting_rows(content: Mapping[str, Any]) -> int:
 def _fitting_error(content: Mapping[str, Any]) -> float:
     """About how far a figure moves, in the output's units, when the model is fitted to other rows.
 
-    That is twice the error of one coefficient, since a flexible model has several for a column. On
+    That is the error of one coefficient of a linear model with as much noise left over. On
     log-odds, a row's information p(1 - p) is taken as a third of the log loss. It is 0 without a score.
     """
     scores = model_scores(content)
     noise = scores.get("rmse") or 0.0
     if scores.get("log_loss") and "probability" not in content["output"]:
         noise = (3 / min(scores["log_loss"], 0.75)) ** 0.5
-    return float(2 * noise / _fitting_rows(content) ** 0.5)
+    return float(noise / _fitting_rows(content) ** 0.5)

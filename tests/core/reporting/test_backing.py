@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.special import softmax
 
 import relate
@@ -97,3 +98,12 @@ def test_repeated_rows_count_once(normal_table):
     again = np.random.default_rng(2).permutation(np.arange(100).repeat(8))
     repeated = backing(mistaken, X.iloc[again].reset_index(drop=True), y.to_numpy()[again])
     assert outcomes(repeated)["ab"][0] and not outcomes(repeated)["cd"][0]
+
+
+def test_a_real_pair_is_backed_in_a_series():
+    X = pd.DataFrame(
+        lfilter([0.3], [1, -0.95], np.random.default_rng(0).standard_normal((4, 800))).T, columns=[*"abcd"]
+    )
+    y = truth(X) + 0.3 * np.random.default_rng(1).standard_normal(len(X))
+    found = outcomes(backing(mistaken, X, y))
+    assert found["ab"][0] and not found["cd"][0]

@@ -1,5 +1,6 @@
 """A report knows no method by name: plugins drive its verdicts and add to its page."""
 
+import dataclasses
 import importlib
 import json
 import time
@@ -102,12 +103,20 @@ def test_the_example_plugin_alone_gives_verdicts_and_a_section(example, X, saved
         ["d", 0, 1],
     ]
     assert "<h2>Each column’s partners</h2>" in page
+    assert report.pairs["dependence"].notna().sum() == 1  # the core measures any structure's edges
+
+
+def test_a_graph_without_figures_gives_verdicts_by_its_kept_edges(example, X, saved):
+    graph = dataclasses.replace(relate.learn_graph(X, "correlation"), _effects={})
+    report = relate.report(model, X, graph=graph, methods=["swap"])
+    content, page = saved(report)
+    assert verdicts(report) == PLANTED
     assert "has no dependence figures" in content["notices"][0] and content["rule"]["dependence"] is None
     assert "The graph links a with b." in page and "nats" not in page
 
 
 def test_a_models_own_graph_is_used_if_it_tested_a_pair(example, X, saved):
-    for structure, said in (("correlation", "(correlation) has no dependence"), ("full", "one was learned")):
+    for structure, said in (("correlation", "(correlation) is the source"), ("full", "one was learned")):
         fitted = relate.RelateRegressor(structure, max_steps=5, random_state=0).fit(X, model(X))
         report = relate.report(fitted, X, methods=[])
         assert said in saved(report)[1] and report.pairs["kept"].sum() == 1
