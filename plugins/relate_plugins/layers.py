@@ -71,7 +71,7 @@ class ColumnEmbedding(nn.Module):
         direct, periodic = pick(self.linear.weight, nodes).split([values.shape[1], angles.shape[1]], 2)
         # Scaling the weights, and not the waves, spares a pass over the rows.
         periodic = periodic * pick(self.amplitude * (self.loudness * 5).exp(), nodes).mT
-        return torch.baddbmm(pick(self.linear.bias, nodes), direct, values).baddbmm_(periodic, angles.sin())
+        return torch.baddbmm(pick(self.linear.bias, nodes), direct, values).baddbmm(periodic, angles.sin())
 
 
 def any_graph(edges: Tensor, axis: int) -> Tensor:

@@ -194,8 +194,11 @@ def test_the_progress_bar_goes_to_stderr(capsys):
 
 def test_latitude_and_longitude_are_housings_strongest_dependence(data_folder):
     table = pd.read_csv(data_folder / "housing.csv.gz").drop(columns="MedHouseVal")
-    strongest = relate.learn_graph(table, random_state=0).edges().loc[0, ["source", "target"]]
-    assert set(strongest) == {"Latitude", "Longitude"}
+    edges = relate.learn_graph(table.sample(frac=1, random_state=0), random_state=0).edges()
+    assert set(edges.loc[0, ["source", "target"]]) == {"Latitude", "Longitude"}
+    # In the file, neighbouring districts follow each other, and the row before tells much of the place.
+    with pytest.warns(relate.RelateWarning, match="taken as a series"):
+        assert relate.learn_graph(table, "screen").adjacency().loc["Latitude", "Longitude"]
 
 
 def test_a_class_that_is_ruled_out_gets_no_subnormal_gradient():

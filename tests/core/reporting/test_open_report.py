@@ -124,7 +124,10 @@ def test_a_models_own_graph_is_used_if_it_tested_a_pair(example, X, saved):
 
 @pytest.mark.parametrize("edges", [(), (("a", "c"),)])
 def test_a_fixed_graph_is_taken_at_its_word(edges, X):
-    report = relate.report(model, X, graph=relate.learn_graph(X, Fixed(edges)), methods=["ablation"])
+    graph = relate.learn_graph(X, Fixed(edges))
+    # Where its edges are measured, the figures decide.
+    assert verdicts(relate.report(model, X, graph=graph, methods=["ablation"])) == {("c", "d"): "interacting"}
+    report = relate.report(model, X, graph=dataclasses.replace(graph, _effects={}), methods=["ablation"])
     assert verdicts(report) == {("c", "d"): "interacting", **dict.fromkeys(edges, "dependent")}
     assert report.pairs["task_use"].isna().all()
     assert ("no dependence figures" in repr(report)) == bool(edges)

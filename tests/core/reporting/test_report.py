@@ -162,7 +162,8 @@ def test_a_report_repeats_and_leaves_the_model_alone(X, content):
     before = pickle.dumps(model)
     first = content(model, X, y)
     assert first == content(model, X, y) and pickle.dumps(model) == before
-    assert first["pairs"] != content(model, X, y, random_state=1)["pairs"]
+    assert first["pairs"] == content(model, X, y, random_state=1)["pairs"]  # trees are exact
+    assert content(product, X)["pairs"] != content(product, X, random_state=1)["pairs"]
     assert "class 'mid'" in content(model, X, y, output="mid")["output"]
 
 

@@ -47,13 +47,13 @@ def waits_by_phase(monkeypatch, **settings):
 
     monkeypatch.setattr(History, "advance", advance)
     with Operations(), Transfers():
-        model = relate.fit(messy_table(120), "label", max_steps=80, device="cpu", random_state=0, **settings)
+        model = relate.fit(messy_table(120), "label", max_steps=120, device="cpu", random_state=0, **settings)
     return steps, model.history_
 
 
 def test_only_the_checks_wait_for_the_device(monkeypatch):
     steps, checks = waits_by_phase(monkeypatch)
-    assert list(steps) == ["warm-up", "gates", "reconstruction", "predictor"]
+    assert list(steps) == ["warm-up", "gates", "predictor"]
     assert len(steps["gates"]) > 20
     for phase, waited in steps.items():
         # A phase's first step follows its setting up, and its last check follows its last step.

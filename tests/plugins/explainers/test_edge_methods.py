@@ -78,7 +78,7 @@ def test_a_graph_with_no_edges_scores_zero(method):
 
 def test_graph_gives_dependence_where_measured_and_otherwise_probability():
     model, X = small_model()
-    given = relate.explain(model, X, "graph")
+    given = relate.explain(model.with_graph(model.graph_), X, "graph")
     assert set(map(tuple, given.pairs().query("score == 1").iloc[:, :2].to_numpy())) == set(EDGES)
     assert given.local is None and "No dependence was measured" in given.notes[0]
 

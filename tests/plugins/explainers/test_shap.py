@@ -156,8 +156,8 @@ def test_our_models_equal_the_definition_term_by_term(task, classes, scale):
         truth = brute_force(
             lambda x, k=best: predict(x).reshape(len(x), -1)[:, k], rows[at : at + 1], background
         )
-        assert np.abs(truth[0, 1]) > 1e-4
-        np.testing.assert_allclose(scores.local[at], truth, atol=1e-5 * max(1, np.abs(truth).max()))
+        assert np.abs(truth[0, 1]) > 5e-5
+        np.testing.assert_allclose(scores.local[at], truth, atol=5e-6 * max(1, np.abs(truth).max()))
     general = relate.explain(model, rows, background=background, scale=scale, engine="general")
     assert not general.details["by_term"]
     np.testing.assert_allclose(scores.local, general.local, atol=1e-5 * max(1, np.abs(general.local).max()))

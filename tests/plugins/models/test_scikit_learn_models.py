@@ -18,8 +18,9 @@ from sklearn.svm import OneClassSVM
 
 import relate
 from relate import Predictor, RelateError
+from relate.reporting.arguments import Inputs
 from relate.reporting.baseline import measure_standing
-from relate.reporting.sections.row_picker import _predictions
+from relate.reporting.picked_rows import _predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -40,7 +41,11 @@ def largest_pair(model):
 
 
 def own_scores(predictor, y):
-    return measure_standing(predictor, (X, y), (X, y), 0).scores.get("This model")
+    unused = dict.fromkeys(["rows", "concept_labels"])
+    inputs = Inputs.read(
+        predictor, X, y, train=(X, y), random_state=0, held_out=False, progress=False, **unused
+    )
+    return measure_standing(predictor, inputs).scores.get("This model")
 
 
 @pytest.mark.parametrize(
@@ -150,8 +155,8 @@ def test_a_classifier_is_scored_at_its_own_threshold(model):
     predictor, labels = Predictor(model.fit(X, TWO), X), model.predict(X)
     row = int(np.flatnonzero(labels != model.predict_proba(X).argmax(1))[0])
     assert own_scores(predictor, TWO)["accuracy"] == (labels == TWO).mean()
-    shown = dict(_predictions(predictor, X.iloc[[row]], None)[0]["facts"])["Predicted"]
-    assert shown.startswith("1 (") and float(shown[3:-2].lstrip("<")) < 50
+    shown = _predictions(predictor, X.iloc[[row]])
+    assert shown["predicted"][0] == 1 and shown["chance"][0] < 0.5
     assert "threshold" in predictor.notes[0]
 
 
