@@ -47,7 +47,7 @@ def waits_by_phase(monkeypatch, **settings):
 
     monkeypatch.setattr(History, "advance", advance)
     with Operations(), Transfers():
-        model = relate.fit(messy_table(120), "label", max_steps=120, device="cpu", random_state=0, **settings)
+        model = relate.fit(messy_table(120), "label", max_steps=160, device="cpu", random_state=0, **settings)
     return steps, model.history_
 
 
