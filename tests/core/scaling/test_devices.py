@@ -47,14 +47,21 @@ def waits_by_phase(monkeypatch, **settings):
 
     monkeypatch.setattr(History, "advance", advance)
     with Operations(), Transfers():
-        model = relate.fit(messy_table(120), "label", max_steps=160, device="cpu", random_state=0, **settings)
+        model = relate.fit(messy_table(120), "label", max_steps=100, device="cpu", random_state=0, **settings)
     return steps, model.history_
 
 
-def test_only_the_checks_wait_for_the_device(monkeypatch):
-    steps, checks = waits_by_phase(monkeypatch)
-    assert list(steps) == ["warm-up", "gates", "predictor"]
-    assert len(steps["gates"]) > 20
+@pytest.mark.parametrize(
+    ("screen", "phases", "gate_steps"),
+    [
+        (True, ["warm-up", "gates", "predictor"], 20),
+        (False, ["warm-up", "gates", "reconstruction", "predictor"], 30),
+    ],
+)
+def test_only_the_checks_wait_for_the_device(monkeypatch, screen, phases, gate_steps):
+    steps, checks = waits_by_phase(monkeypatch, structure=DGAP(screen=screen))
+    assert list(steps) == phases
+    assert len(steps["gates"]) == gate_steps
     for phase, waited in steps.items():
         # A phase's first step follows its setting up, and its last check follows its last step.
         assert sum(waited[1:]) == (checks.phase == phase).sum() - 1
