@@ -1,15 +1,18 @@
 """The paper's task learner (its section 3.2), as written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import Edges, RelateError, Schema, Task
 from relate_plugins.layers import any_graph
-from relate_plugins.tasks.whole_row import Pooled, WholeRowProjection, with_cls
+from relate_plugins.tasks import fused
+from relate_plugins.tasks.whole_row import Pooled, SharedLinear, WholeRowProjection, shared_linear, with_cls
 
 
 @dataclass(frozen=True)
@@ -66,29 +69,64 @@ class _Module(Pooled):
 
 
 class _Network(nn.Module):
+    """Its tensors have the rows last, so that every operation runs over long stretches."""
+
     def __init__(self, settings: PaperGAT, schema: Schema) -> None:
         super().__init__()
         hidden, self.heads = settings.hidden, settings.heads
         first = WholeRowProjection(schema, settings.position, hidden, settings.whole_row)
-        later = [nn.Linear(hidden, hidden, bias=False) for _ in range(settings.layers - 1)]
+        later = [SharedLinear(hidden, hidden, bias=False) for _ in range(settings.layers - 1)]
         self.projections = nn.ModuleList([first, *later])
         self.scorers = nn.Parameter(torch.randn(settings.layers, self.heads, hidden // self.heads, 2) * 0.1)
         self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(self, states: Tensor, graph: Tensor, maps: list[Tensor] | None = None) -> Tensor:
+    def forward(self, features: Tensor, graph: Tensor, maps: list[Tensor] | None = None) -> Tensor:
         """CLS's last state, ``[rows, hidden]``. Each earlier layer's attention is added to ``maps``."""
+        rows, compiled = len(features), len(graph) == 1 and maps is None and fused.suits(self, features)
+        states = _Attention.padded(features) if compiled else features
         for layer, (projection, scorer) in enumerate(zip(self.projections, self.scorers, strict=True)):
             is_last = layer == len(self.scorers) - 1
-            receivers = slice(-1, None) if is_last else slice(None)
-            values = projection(states).unflatten(2, (self.heads, -1)).transpose(1, 2).contiguous()
-            receiving, sending = (
-                (values @ scorer).permute(3, 0, 1, 2).contiguous()
-            )  # each [rows, heads, nodes]
-            scores = functional.leaky_relu(
-                receiving[:, :, receivers, None] + sending[:, :, None], 0.2, inplace=True
-            )
-            weights = scores.softmax(-1) * graph.mT[:, None, receivers]  # [rows, heads, receivers, senders]
+            values = projection(states)  # [nodes, hidden, rows]
+            scores = shared_linear(torch.block_diag(*scorer).T, values).unflatten(1, (self.heads, 2))
+            inputs = scores, values.unflatten(1, (self.heads, -1)), graph[..., -1:] if is_last else graph
             if maps is not None and not is_last:
-                maps.append(weights)
-            states = self.dropout(functional.elu(weights @ values).transpose(1, 2).flatten(2))
-        return states[:, -1]
+                maps.append(_weights(scores, graph))
+            sums = fused.Fused.apply(_Attention(), *inputs) if compiled else _Attention().plain(*inputs)
+            states = self.dropout(functional.elu(sums.flatten(1, 2)))
+        return states[0, :, :rows].T
+
+
+def _weights(scores: Tensor, graph: Tensor) -> Tensor:
+    """Eq. 5 and 6 for the last nodes, ``[rows, heads, receivers, senders]``."""
+    receiving, sending = scores.permute(2, 3, 1, 0).contiguous()
+    sums = receiving[:, :, -graph.shape[2] :, None] + sending[:, :, None]
+    return functional.leaky_relu(sums, 0.2, inplace=True).softmax(-1) * graph.mT[:, None]
+
+
+class _Attention:
+    """A kernel, from the nodes' scores and values and a graph to the receivers' weighted sums."""
+
+    def plain(self, *inputs: Tensor) -> Tensor:
+        scores, values, graph = inputs
+        return (_weights(scores, graph) @ values.permute(3, 1, 0, 2)).permute(2, 1, 3, 0)
+
+    @staticmethod
+    def padded(features: Tensor) -> Tensor:
+        from relate_plugins.kernels.lanes import LANES
+
+        return functional.pad(features, (0, 0, 0, 0, 0, -len(features) % LANES))
+
+    def forward(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        from relate_plugins.kernels import gat_paper_loops
+
+        scores, values, graph = inputs
+        return gat_paper_loops.sums(scores, values, graph[0])
+
+    def backward(
+        self, inputs: Sequence[np.ndarray], result: np.ndarray, of_result: np.ndarray
+    ) -> Sequence[np.ndarray]:
+        from relate_plugins.kernels import gat_paper_loops
+
+        scores, values, graph = inputs
+        *of_nodes, of_graph = gat_paper_loops.gradients(scores, values, graph[0], result, of_result)
+        return *of_nodes, of_graph[None]

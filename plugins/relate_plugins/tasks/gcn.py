@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import RelateError, Schema, Task
-from relate_plugins.tasks.whole_row import Pooled, WholeRowProjection
+from relate_plugins.layers import Neighbours
+from relate_plugins.tasks.whole_row import Pooled, SharedLinear, WholeRowProjection
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,18 @@ class _Network(nn.Module):
     def __init__(self, settings: GCN, schema: Schema) -> None:
         super().__init__()
         first = WholeRowProjection(schema, settings.position, settings.hidden, settings.whole_row)
-        later = [nn.Linear(settings.hidden, settings.hidden, bias=False) for _ in range(settings.layers - 1)]
+        later = [
+            SharedLinear(settings.hidden, settings.hidden, bias=False) for _ in range(settings.layers - 1)
+        ]
         self.projections = nn.ModuleList([first, *later])
         self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(self, states: Tensor, graph: Tensor) -> Tensor:
+    def forward(self, features: Tensor, graph: Tensor) -> Tensor:
         """CLS's last state, ``[rows, hidden]``."""
         scale = graph.sum(1, keepdim=True).rsqrt()
-        weights = (graph * scale * scale.mT).mT
+        weights = graph * scale * scale.mT
+        states = features
         for projection in self.projections:
-            states = self.dropout(functional.elu(weights @ projection(states)))
-        return states[:, -1]
+            receivers = weights[..., -1:] if projection is self.projections[-1] else weights
+            states = self.dropout(functional.elu(Neighbours(receivers).sum(projection(states))))
+        return states[0].T

@@ -20,16 +20,22 @@ class WholeRowProjection(nn.Module):
         super().__init__()
         self.register_buffer("channels", torch.tensor(schema.channels()), persistent=False)
         self.positions = nn.Parameter(torch.randn(len(schema) + 1, position))
-        self.of_cell = nn.Linear(schema.width, outputs, bias=False)
+        self.of_cell = SharedLinear(schema.width, outputs, bias=False)
         self.of_position = nn.Linear(position, outputs, bias=False)
         self.of_row = nn.Linear(len(self.channels), outputs, bias=False) if whole_row else None
 
     def forward(self, features: Tensor) -> Tensor:
-        """``[rows, nodes + 1, outputs]``."""
-        states = self.of_cell(nn.functional.pad(features, (0, 0, 0, 1))) + self.of_position(self.positions)
+        """``[nodes + 1, outputs, rows]``."""
+        cells = nn.functional.pad(features, (0, 0, 0, 1)).permute(1, 2, 0).contiguous()
+        states = self.of_cell(cells).add_(self.of_position(self.positions)[..., None])
         if self.of_row is None:
             return states
-        return states + self.of_row(features.flatten(1)[:, self.channels])[:, None]
+        return states.add_(self.of_row.weight @ features.flatten(1)[:, self.channels].T)
+
+
+class SharedLinear(nn.Linear):
+    def forward(self, states: Tensor) -> Tensor:
+        return shared_linear(self.weight, states)
 
 
 class Pooled(nn.Module):
@@ -47,6 +53,11 @@ class Pooled(nn.Module):
             [net(features, graph) for net, graph in zip(self.networks, graphs, strict=True)], 1
         )
         return self.output(((states @ self.context).softmax(1) * states).sum(1))
+
+
+def shared_linear(weight: Tensor, states: Tensor) -> Tensor:
+    """One linear map of every node's state, ``[nodes, channels, rows]``."""
+    return weight.expand(len(states), -1, -1).bmm(states)
 
 
 def with_cls(adjacency: Tensor, target_edges: Tensor | None) -> Tensor:

@@ -401,4 +401,4 @@ def test_the_kernel_compiles_where_nothing_can_be_written(monkeypatch):
     from relate_plugins.explainers.trees import kernel
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
-    assert kernel._compiled(kernel._place.py_func)(np.array([4, 7, 0]), 2, 7) == 1
+    assert kernel.compiled(kernel._place.py_func)(np.array([4, 7, 0]), 2, 7) == 1

@@ -7,14 +7,12 @@ and on nothing but their sizes once it is known which set a player is in: that i
 Rows that fail the same players are worked out once.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from relate_plugins.explainers.trees.ensemble import Nodes
+from relate_plugins.kernels.compiling import compiled, inner
 
 ONE = np.uint64(1)
 HASH_BITS = 13
@@ -22,23 +20,12 @@ HASH_BITS = 13
 MOST_ROWS = 2 ** (HASH_BITS - 2)
 
 
-# What only compiled code calls needs no way in from Python, which would take as long again to compile.
-_inner = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(function, nogil=True, cache=True, error_model="numpy")
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(function, nogil=True, error_model="numpy")
-
-
 @numba.njit(inline="always")
 def _is_listed(cell: float, words: np.ndarray, start: int, stop: int) -> bool:
     return -1 < cell < 32 * (stop - start) and words[start + (int(cell) >> 5)] >> (int(cell) & 31) & 1 == 1
 
 
-@_compiled
+@compiled
 def add_sums(nodes: Nodes, cells: np.ndarray, sums: np.ndarray) -> None:
     """Add each row's leaves to ``sums``, which is ``[rows, sums]``."""
     left, right, first_word, words = nodes.left, nodes.right, nodes.first_word, nodes.words
@@ -58,7 +45,7 @@ def add_sums(nodes: Nodes, cells: np.ndarray, sums: np.ndarray) -> None:
                 sums[row, nodes.first_sums[tree] + k] += nodes.values[node, k]
 
 
-@_compiled
+@compiled
 def survey(nodes: Nodes, player_of: np.ndarray, met: np.ndarray) -> tuple[int, int]:
     """The most splits and the most players on a path. Marks in ``met`` the players that share one."""
     stack, path = np.empty((len(nodes.left), 2), np.int64), np.empty(len(met), np.int64)
@@ -81,7 +68,7 @@ def survey(nodes: Nodes, player_of: np.ndarray, met: np.ndarray) -> tuple[int, i
     return deepest, widest
 
 
-@_compiled
+@compiled
 def add_values(
     nodes: Nodes,
     player_of: np.ndarray,
@@ -169,7 +156,7 @@ def add_values(
                 by_group[slot, g] = 0
 
 
-@_inner
+@inner
 def _group(
     nodes: Nodes,
     tree: int,
@@ -202,7 +189,7 @@ def _group(
     return _distinct(keys, place, seen, used, sets, group)
 
 
-@_inner
+@inner
 def _place(path: np.ndarray, size: int, player: int) -> int:
     """Where a player is among the first ``size`` of the path; it is put next if it is not there."""
     for place in range(size):
@@ -212,7 +199,7 @@ def _place(path: np.ndarray, size: int, player: int) -> int:
     return size
 
 
-@_inner
+@inner
 def _split(
     nodes: Nodes, node: int, cells: np.ndarray, bit: np.uint64, right: np.ndarray, left: np.ndarray
 ) -> None:
@@ -230,7 +217,7 @@ def _split(
             left[row], right[row] = right[row] | (bit ^ mark), right[row] | mark
 
 
-@_inner
+@inner
 def _distinct(
     fails: np.ndarray, size: int, seen: np.ndarray, used: np.ndarray, sets: np.ndarray, set_of: np.ndarray
 ) -> int:
@@ -251,7 +238,7 @@ def _distinct(
     return count
 
 
-@_inner
+@inner
 def _tabulate(
     row_sets: np.ndarray,
     other_sets: np.ndarray,
@@ -306,7 +293,7 @@ def _tabulate(
                     table[(first + j) * kinds + kind] = crossed[j] if drops_i else entries[first + j]
 
 
-@_inner
+@inner
 def _members(bits: np.uint64) -> int:
     count = 0
     while bits:
