@@ -61,7 +61,7 @@ class Search:
         return ShuffledBatches(rows, min(self._schedule.batch_size, most or len(rows)))
 
     def optimizer(self, parameters: Iterable[nn.Parameter], rate: float) -> Descent:
-        """Adam, for ``descend``. It has ``parameters``, torch's ``optimizer`` and ``slow_to(share)``."""
+        """Adam, for ``descend``. It has ``parameters``, ``rate`` and ``slow_to(share)``."""
         return Descent(parameters, rate)
 
     def plateau(self, tolerance: float) -> Plateau:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from relate.data.rows import Batch, Rows
 from relate.errors import RelateError
 from relate.runtime import ranks
-from relate.training.states import Stateful
+from relate.training.states import Stateful, restore
 
 Losses = Callable[[Batch], dict[str, Tensor]]
 
@@ -71,25 +72,50 @@ class ShuffledBatches(Stateful):
 
 
 class Descent:
-    """Adam on some parameters of a network. The others' gradients are not computed."""
+    """Adam on some parameters of a network. The others' gradients are not computed.
+
+    It calls torch's function, since the class imports torch's compiler, which outlasts a small fit.
+    """
+
+    betas = (0.9, 0.99)
 
     def __init__(self, parameters: Iterable[nn.Parameter], rate: float, least_scale: float = 1e-8) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.optimizer = torch.optim.Adam(
-            [{"params": self.parameters}], rate, betas=(0.9, 0.99), eps=least_scale, fused=True
-        )
+        self.rate, self._first_rate, self._least_scale = rate, rate, least_scale
+        #: For each parameter: the running means of its gradient and of that squared, and its steps so far.
+        self.moments = [
+            (torch.zeros_like(values), torch.zeros_like(values), values.new_zeros((), dtype=torch.float32))
+            for values in self.parameters
+        ]
         #: Under torchrun, a wrapper for each set of parameters that is trained along with these.
         self.replicas: dict[tuple[int, ...], nn.Module] = {}
 
+    def step(self) -> None:
+        """Use up the gradients."""
+        moved = [
+            (values.data, values.grad, *moments)
+            for values, moments in zip(self.parameters, self.moments, strict=True)
+            if values.grad is not None
+        ]
+        if moved:
+            weights, gradients, means, squares, steps = map(list, zip(*moved, strict=True))
+            adam(
+                weights, gradients, means, squares, [], steps, fused=True, amsgrad=False, maximize=False,
+                beta1=self.betas[0], beta2=self.betas[1], lr=self.rate, weight_decay=0, eps=self._least_scale,
+            )  # fmt: skip
+        for values in self.parameters:
+            values.grad = None
+
     def state_dict(self) -> dict[str, Any]:
-        return self.optimizer.state_dict()
+        return {"rate": self.rate, "moments": [list(moments) for moments in self.moments]}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.optimizer.load_state_dict(saved)
+        self.rate = saved["rate"]
+        restore([list(moments) for moments in self.moments], saved["moments"])
 
     def slow_to(self, share: float) -> None:
         """Run at a share of the first rate."""
-        self.optimizer.param_groups[0]["lr"] = share * self.optimizer.defaults["lr"]
+        self.rate = share * self._first_rate
 
 
 def learn(
@@ -125,8 +151,7 @@ def descend(losses: Mapping[str, Tensor], *descents: Descent) -> None:
     if parameters and isinstance(total, Tensor) and total.requires_grad:
         total.backward(inputs=parameters)
         for descent in descents:
-            descent.optimizer.step()
-            descent.optimizer.zero_grad()
+            descent.step()
 
 
 class Meter(Stateful):

@@ -4,13 +4,13 @@ import os
 import sys
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import save_file
 from torch import nn
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import relate
 from relate.model.network import Network
@@ -40,7 +40,8 @@ def gradients():
             encoder, concepts=list("abc"), mode="joint", structure="full", task=GAT(dropout=0), epochs=1,
             max_steps=5, random_state=0,
         )  # fmt: skip
-        with register_optimizer_step_pre_hook(lambda *_: keep(encoder, found)):
+        take = steps.Descent.step
+        with mock.patch.object(steps.Descent, "step", lambda descent: keep(encoder, found) or take(descent)):
             model.fit(*concept_data())
     return found
 
@@ -56,9 +57,7 @@ def step(structure, batch, mode):
         network.weights() if mode == "weights" else network.structure.gate_parameters(), 0.1
     )
     found = []
-    descent.optimizer.register_step_pre_hook(
-        lambda *_: found.extend(p.grad.flatten() for p in descent.parameters)
-    )
+    descent.step = lambda: found.extend(p.grad.flatten() for p in descent.parameters)
 
     def losses():
         edges = network.structure.sample()

@@ -154,8 +154,8 @@ def test_the_hypergradient_passes_through_the_inner_step():
     network, cells = Network(schema, LDS(), Pairwise(4, 2)).double().eval(), torch.randn(64, 3).double()
     batch, descent = relate.Rows(schema, cells, cells.prod(1)).batch(), Descent(network.weights(), 0.1)
     descend(network.losses(batch, network.edges), descent)
-    for state in descent.optimizer.state.values():  # so large that the step's own gradient cannot move it
-        state["exp_avg_sq"].fill_(100)
+    for _, squares, _ in descent.moments:  # so large that the step's own gradient cannot move it
+        squares.fill_(100)
     descent.slow_to(1e4)
 
     def outputs(adjacency, steps=(batch,)):

@@ -18,12 +18,16 @@ def outputs_after_steps(
     The result is differentiable in the edges through those steps too. Each is the share of an Adam
     update that comes from its own gradient, with the gradient's scale held constant.
     """
-    group, state = descent.optimizer.param_groups[0], descent.optimizer.state
-    momentum, memory = group["betas"]
-    weights: dict[str, Tensor] = {
-        name: weight for name, weight in network.named_parameters() if state.get(weight)
+    momentum, memory = descent.betas
+    scales = {
+        values: squares / (1 - memory**steps)
+        for values, (_, squares, steps) in zip(descent.parameters, descent.moments, strict=True)
+        if steps
     }
-    moments = [state[w]["exp_avg_sq"] / (1 - memory ** state[w]["step"]) for w in weights.values()]
+    weights: dict[str, Tensor] = {
+        name: values for name, values in network.named_parameters() if values in scales
+    }
+    moments = [scales[values] for values in weights.values()]
     for batch in training if weights else ():
         loss = network.task_losses(functional_call(network, weights, (batch.features, edges)), batch.target)
         slopes = torch.autograd.grad(
@@ -32,5 +36,5 @@ def outputs_after_steps(
         for name, slope, moment in zip(list(weights), slopes, moments, strict=True):
             # A weight that has had no gradient yet has no scale, and its step would be infinitely sensitive.
             scale = moment.lerp(slope.detach().square(), 1 - memory).sqrt() + 1e-4
-            weights[name] = weights[name] - group["lr"] * (1 - momentum) * slope / scale
+            weights[name] = weights[name] - descent.rate * (1 - momentum) * slope / scale
     return functional_call(network, weights, (features, edges))
