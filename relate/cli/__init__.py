@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -9,6 +11,11 @@ from relate.errors import RelateError
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        # The libraries make a million objects that stay. Searching those for garbage, again and again and
+        # once more on the way out, would take a sixth of a small report's time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
