@@ -14,7 +14,7 @@ from benchmarks.datasets import TABLES
 from benchmarks.peers import PEERS, fit_logistic
 from relate.results.metrics import prediction_scores
 
-SPLITS = {"vehicle": 10, "pima": 10, "heart": 10, "waveform": 3, "housing": 3, "satimage": 3}
+SPLITS = {"vehicle": 10, "pima": 10, "heart": 10, "waveform": 5, "housing": 5, "satimage": 5}
 NOISE = [f"noise{k}" for k in range(1, 6)]
 PAPER_STEPS = 2000
 

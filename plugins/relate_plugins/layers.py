@@ -38,21 +38,27 @@ class NodeLinear(nn.Module):
 
 
 class ColumnEmbedding(nn.Module):
-    """Embeds each node from its own column alone: a linear part, and a periodic part for numbers."""
+    """Embeds each node from its own column alone: a linear part, and a periodic part for numbers.
+
+    With ``fine``, the waves reach higher frequencies, and those start louder.
+    """
 
     amplitude: Tensor
 
-    def __init__(self, schema: Schema, outputs: int, waves: int = 16, members: int = 1) -> None:
+    def __init__(
+        self, schema: Schema, outputs: int, waves: int = 16, members: int = 1, fine: bool = False
+    ) -> None:
         super().__init__()
         self.members, nodes = members, [node for node in schema.nodes for _ in range(members)]
         numeric = torch.tensor([node.kind == "numeric" for node in nodes])
         waves *= bool(numeric.any())
-        frequency = torch.logspace(-0.3, 1.6, waves).repeat(len(nodes), 1)[..., None]
+        highest, fading = (2.1, 0.7) if fine else (1.6, 1.0)
+        frequency = torch.logspace(-0.3, highest, waves).repeat(len(nodes), 1)[..., None]
         self.frequency = nn.Parameter(frequency)
         self.phase = nn.Parameter(torch.rand_like(frequency) * 2 * torch.pi)
         # Fast waves are faint, so that they are not the first thing that fits a small table. A column
         # that needs fine detail, such as a map coordinate, raises its own loudness.
-        self.register_buffer("amplitude", numeric[:, None, None] * 0.5 / frequency.clamp(min=1))
+        self.register_buffer("amplitude", numeric[:, None, None] * 0.5 / frequency.clamp(min=1) ** fading)
         self.loudness = nn.Parameter(torch.zeros(len(nodes), 1, 1))
         self.linear = NodeLinear(len(nodes), schema.width + waves, outputs, scale=0)
         with torch.no_grad():  # it starts linear, and bends only as far as the data asks

@@ -18,8 +18,9 @@ EVALUATION_BATCH = 512
 FEWEST_STEPS = 150
 #: On a wide table a batch has about this many cells, past which a step costs more than it teaches.
 BATCH_CELLS = 5000
-#: The mean of several members cancels much of their noise, so they take longer steps.
-MEMBERS_HASTE = 2
+#: The mean of several members cancels much of their noise, so they take longer steps: longer still on
+#: a table with so many rows for each column.
+MEMBERS_HASTE, LONG_TABLE_HASTE, LONG_TABLE = 2, 4, 1000
 
 
 def finish_task(
@@ -52,7 +53,8 @@ def _finish_task(
     limit, rows = schedule.limit(10_000, 0.4), len(fitting.rows)
     # Adam moves every weight at one speed, so on a small table it fits noise as fast as signal. Small
     # batches, and a floor under the gradients' scale, let the clear effects come first.
-    rate = schedule.learning_rate * (1 if members == 1 else MEMBERS_HASTE)
+    haste = LONG_TABLE_HASTE if rows >= LONG_TABLE * len(network.schema) else MEMBERS_HASTE
+    rate = schedule.learning_rate * (1 if members == 1 else haste)
     descent = Descent(network.task.parameters(), rate, least_scale=4 / rows / members)
     in_cache = max(64, BATCH_CELLS // len(network.schema))
     batch_size = min(schedule.batch_size, max(32, rows // 8), in_cache)

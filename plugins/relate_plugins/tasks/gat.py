@@ -49,6 +49,9 @@ class GAT(Task):
     members : int, optional
         How many networks a table's fit averages, each with validation rows of its own. By default
         up to 6, by the size of the table, and each has half or a quarter of ``hidden``.
+    fine : bool, optional
+        Whether a number's curve starts ready for fine detail, which a small table would fill with
+        noise. By default from 1,000 rows for each column, unless ``members`` is given.
     """
 
     name: ClassVar[str] = "gat"
@@ -56,6 +59,7 @@ class GAT(Task):
     heads: int = 4
     dropout: float = 0.15
     members: int | None = None
+    fine: bool | None = None
     former_defaults: ClassVar[Mapping[str, Any]] = {"members": 1}
 
     def build(self, schema: Schema) -> nn.Module:
@@ -72,9 +76,10 @@ class GAT(Task):
         units = max(self.hidden / (4 if rows < FEW_ROWS * len(schema) else 2), min(self.hidden, NARROWEST))
         hidden = math.ceil(units / self.heads) * self.heads
         members = count_members(rows * len(schema) * hidden)
-        if members == 1 and rows >= MANY_ROWS * len(schema):
+        long = rows >= MANY_ROWS * len(schema)
+        if members == 1 and long:
             hidden = self.hidden
-        return self.replace(hidden=hidden, members=members)
+        return self.replace(hidden=hidden, members=members, fine=long if self.fine is None else self.fine)
 
 
 class _Module(nn.Module):
@@ -90,7 +95,7 @@ class _Module(nn.Module):
         self.widths = np.array([node.width for node in schema.nodes], np.int64)
         self.heads, self.dropout = settings.heads, settings.dropout
         nodes, hidden, small = len(schema) * members, settings.hidden, 0.1 * len(schema) ** -0.5
-        self.embedding = ColumnEmbedding(schema, hidden, members=members)
+        self.embedding = ColumnEmbedding(schema, hidden, members=members, fine=bool(settings.fine))
         self.scores = NodeLinear(nodes, hidden, 2 * self.heads, scale=0.1)
         self.block_value = NodeLinear(nodes, hidden, hidden)
         self.block_gate = NodeLinear(nodes, hidden, hidden)

@@ -123,6 +123,13 @@ def test_impossible_sizes_are_refused(task):
         task.build(samples.mixed_schema())
 
 
+def test_only_a_long_table_starts_with_fine_waves():
+    schema = samples.mixed_schema()
+    short, long = (GAT().sized_for(schema, each * len(schema)).build(schema) for each in (999, 1000))
+    assert long.embedding.frequency.max() > 3 * short.embedding.frequency.max()
+    assert GAT(fine=False).sized_for(schema, 10**6).fine is False
+
+
 @pytest.mark.parametrize("graph_rows", [1, 7])
 def test_members_are_separate_networks_whose_mean_is_still_a_sum_of_terms(graph_rows):
     single = GAT(hidden=8, heads=2).build(samples.mixed_schema())
