@@ -210,6 +210,7 @@ def graph(
     check_output(output, (".csv", ".graphml", ".png", ".svg"), inputs=[source])
     from relate.cli import actions
     from relate.cli.dataset import read_dataset
+    from relate.explaining.libraries import library_of_file
     from relate.storage.container import is_container
 
     notices: list[str] = []
@@ -222,6 +223,11 @@ def graph(
         ):
             raise RelateError(_NOT_FITTED_AGAIN)
         found = relate.load(source).graph_
+    elif library := library_of_file(source):
+        raise RelateError(
+            f"{source} is a model of {library.name}, which holds no graph. Give its table instead, "
+            f"or explain it with: relate report DATA --model {source}"
+        )
     else:
         dataset = read_dataset(source, target, reading, columns, splitting, training.problem)
         with collecting(notices):

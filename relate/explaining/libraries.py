@@ -33,6 +33,12 @@ def take_apart(model: Any, offered: list[str]) -> tuple[list[Part], list[ModelFa
     return [*(_part(step, offered) for step in part.facts.steps), *inner], [part.facts, *wrappers]
 
 
+def library_of_file(path: Path) -> ModelLibrary | None:
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return next((library for library in _installed() if library.recognises(start)), None)
+
+
 def open_model_file(path: str | Path) -> tuple[Any, Callable[[pd.DataFrame], pd.DataFrame]] | None:
     """The model in a library's own file, or None if no plugin recognises the file's content.
 
@@ -40,10 +46,7 @@ def open_model_file(path: str | Path) -> tuple[Any, Callable[[pd.DataFrame], pd.
     columns pass through, but a model that was fitted without names takes the whole table by position.
     """
     path = Path(path)
-    with path.open("rb") as file:
-        start = file.read(4096)
-    library = next((library for library in _installed() if library.recognises(start)), None)
-    if library is None:
+    if (library := library_of_file(path)) is None:
         return None
     try:
         model = library.open(path)

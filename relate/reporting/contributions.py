@@ -77,5 +77,8 @@ def steps(
     base = scores.base_values
     if base is None:
         base = model.explained(frame.iloc[values.index]) - values.sum(axis=1).to_numpy()
-    values.insert(0, "base", base, allow_duplicates=True)
+    label = "base"
+    while label in values:
+        label += " (report)"
+    values.insert(0, label, base)
     return values

@@ -72,7 +72,8 @@ class Report:
         """Why one row of X gets its output: "base", and then each column's contribution. They sum to it.
 
         ``label`` is an index label, or for an array a position. A row that the report has not
-        explained yet is explained now, with the same method and background.
+        explained yet is explained now, with the same method and background. If a column is
+        named "base", the first entry is "base (report)".
         """
         if isinstance(self._explain_row, str):
             raise RelateError(f"No row can be explained. {self._explain_row}")

@@ -294,12 +294,13 @@ def _first_row(analysis: Analysis) -> Iterator[Finding]:
     row, label = picked.table.loc[position], inputs.labels[position]
     # A prediction far from zero, such as a year, needs more digits to show its spread.
     digits = 3 + int(np.log10(max(abs(row["output"]) / (analysis.scale.spread or np.inf), 1)))
-    which = f"Row {label}" if inputs.rows else f"Row {label}, the highest,"
+    among = row["reason"].partition("prediction")[2]  # where only some of the rows were looked at
+    which = f"Row {label}" if inputs.rows else f"Row {label}, the highest{among},"
     if unit.chance:
-        which = f"For row {label}" if inputs.rows else f"For row {label}, the highest,"
+        which = f"For row {label}" if inputs.rows else f"For row {label}, the highest{among},"
         headline = f"{which} the {unit.chance} is {as_chance(expit(row['output']))}."
     elif analysis.model.classifies:
-        which = f"Row {label}" if inputs.rows else f"Row {label}, the clearest case,"
+        which = f"Row {label}" if inputs.rows else f"Row {label}, the clearest case{among},"
         headline = f"{which} is predicted to be {row['predicted']}."
     else:
         headline = f"{which} is predicted at {unit.amount(row.get('predicted', row['output']), digits)}."

@@ -75,6 +75,8 @@ def test_a_librarys_own_file_is_explained_with_or_without_the_target(table, caps
         "colour",
         "c",
     ]
+    run("graph model.txt", 2)
+    assert "is a model of lightgbm, which holds no graph" in capsys.readouterr().err
 
 
 def test_a_pickle_is_opened_only_when_its_code_may_run(table, capsys):

@@ -78,6 +78,13 @@ def test_a_wide_black_box_gets_its_contributions_on_more_rows_than_its_pairs(nor
     assert (abs(columns["importance"] - truth) <= 2 * columns["importance_stderr"] + 1e-9).all()
 
 
+def test_the_highest_of_some_rows_is_not_called_the_highest_of_all(normal_table, quick, monkeypatch):
+    monkeypatch.setattr("relate.reporting.analysis._POOL_ROWS", 300)
+    for rows, words in {300: ", the highest, ", 400: ", the highest of 300 rows, "}.items():
+        findings = quick(lambda x: x.a + x.b, normal_table(["a", "b"], rows)).findings
+        assert any(words in finding for finding in findings)
+
+
 def test_any_row_is_explained_and_adds_up(normal_table, quick):
     X = normal_table(["base", "b", "c"], 400).set_axis([f"r{k}" for k in range(400)])
     background = X[:16]
@@ -88,7 +95,7 @@ def test_any_row_is_explained_and_adds_up(normal_table, quick):
     report = quick(model, X, train=(background, None))
     for label in X.index[::50]:
         row, steps = X.loc[label], report.row(label)
-        assert (steps.name, list(steps.index)) == (label, ["base", "base", "b", "c"])
+        assert (steps.name, list(steps.index)) == (label, ["base (report)", "base", "b", "c"])
         assert steps.iloc[0] == pytest.approx(model(background).mean())
         assert steps["c"] == pytest.approx(2 * (row.c - background.c.mean()))
         assert steps.sum() == pytest.approx(model(row))
