@@ -1,5 +1,6 @@
 """Compiled loops in place of a chain of torch's operations, where they give the same and are faster."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -32,6 +33,7 @@ def suits(module: torch.nn.Module, features: Tensor) -> bool:
         and len(features) >= (1 if module.training else FEWEST_ROWS)
         and not torch.is_autocast_enabled("cpu")
         and not torch._C._are_functorch_transforms_active()
+        and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"  # they have no form in plain Python
     )
 
 

@@ -129,3 +129,9 @@ def test_tracing_and_vmap_see_torchs_own_operations(task):
         assert_near(
             [torch.cat([traced(rows, graph) for rows in halves]), mapped.flatten(0, 1)], [expected] * 2
         )
+
+
+def test_torch_serves_where_numba_is_switched_off(monkeypatch, runs):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    assert_near(*([module(*arguments)] for module, arguments in both(TASKS[0], 70)))
+    assert not runs
