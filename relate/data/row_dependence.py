@@ -112,8 +112,9 @@ def find_row_dependence(
         if len(found := np.flatnonzero(series_columns(codes[:, rows], ordered, within))) > 1:
             notices.append(
                 f"{NOT_INDEPENDENT}: in {source}, {listing([names[j] for j in found], 3)} follow "
-                "on from the row before. They are taken as a series, and split in blocks of time; the "
-                "option time names another order."
+                "on from the row before, as neighbours in time or space do. The rows are taken as a series: "
+                "they are split in blocks, and edges are judged given the row before. The option time "
+                "names another order."
             )
             return RowDependence(count, repeats, _places(times), tuple(notices))
     return RowDependence(count, repeats, None, tuple(notices))

@@ -1,8 +1,9 @@
 """A few functions of each column, in which a curved relation, or one in the spread, is a linear one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 MOST_FUNCTIONS = 14
 MOST_LEVELS = 32
@@ -27,6 +28,8 @@ class Basis:
     discrete: bool = False
     #: Of the distinct values, in nats: more than this no other column can tell about it.
     entropy: float = np.inf
+    #: The share of a normal variable's variance that would be lost if it had this number's ties.
+    tied: float = 0.0
 
     def __len__(self) -> int:
         return len(self.values) + len(self.table)
@@ -96,7 +99,18 @@ def _numbers(seen: np.ndarray, distinct: np.ndarray, codes: np.ndarray, counts: 
     line, place = (np.bincount(step, shares * part) / weights for part in (value, place))
     waves = np.cos(np.pi * np.arange(1, function_count(len(codes)) - 1)[:, None] * place)
     table = _orthonormal(np.vstack([line, np.hypot(line, 1), waves]), weights)[1:]
-    return _placed(seen, value[codes][None], table, step[codes], entropy=_entropy(shares))
+    basis = _placed(seen, value[codes][None], table, step[codes], entropy=_entropy(shares))
+    return replace(basis, tied=_tied(counts)) if len(counts) < len(codes) else basis
+
+
+def _tied(counts: np.ndarray) -> float:
+    """Each value that is repeated stands for its slice of a normal distribution, which has a variance."""
+    ends, total = counts.cumsum()[counts > 1], counts.sum()
+    shares = counts[counts > 1] / total
+    bounds = ndtri(np.array([ends - counts[counts > 1], ends]) / total).clip(-10, 10)
+    density = np.exp(-np.square(bounds) / 2) / np.sqrt(2 * np.pi)
+    squares, means = shares - np.diff(bounds * density, axis=0), np.diff(density, axis=0)
+    return float((squares - np.square(means) / shares).sum().clip(0, 1))
 
 
 def function_count(rows: int) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from relate.data.rows import Rows
 from relate.data.scaling import Scaler
 from relate.dependence.bases import Basis, basis_of
+from relate.dependence.copies import copied_columns, originals_of
 
 #: The numbers in one chunk of rows.
 CHUNK = 4_000_000
@@ -17,6 +18,8 @@ CHUNK = 4_000_000
 MOST_REGRESSORS = 160
 #: Added to a Gram matrix's diagonal, as a share of the rows, since columns may copy each other.
 RIDGE = 2e-5
+#: Up to this many functions in all, their products are summed once, for every regression on all the rows.
+MOST_SHARED_FUNCTIONS = 400
 FOLDS = 5
 #: A column whose next value follows from its last in this share of the rows is a clock, as an hour is.
 CLOCKWORK = 0.9
@@ -55,6 +58,10 @@ class Columns:
         self.drifts = (self.stretch > 1) | [self.series and _is_sorted(basis) for basis in self.bases]
         #: The columns whose previous row is allowed for. It would leave nothing of the others.
         self.remembers = ~self.drifts & [self.series and not _is_clock(basis) for basis in self.bases]
+        self.copies = copied_columns(rows, self.bases, self.drifts, self.count / (1 + self.companions))
+        #: Given its copy, a column would depend on nothing else. So one of them stands for all.
+        self.originals = originals_of(self.copies, self.bases)
+        self.copied = self.originals != np.arange(len(self))
 
     def __len__(self) -> int:
         return len(self.bases)
@@ -83,6 +90,26 @@ class Columns:
 
     def design(self, blocks: Sequence[Block], rows: np.ndarray | None = None) -> "Design":
         return Design(self, blocks, rows)
+
+    def shared_gram(self, blocks: Sequence[Block]) -> np.ndarray | None:
+        """A design's Gram matrix on all the rows, cut from the table's; None if that is too large to pay."""
+        if self._products is None:
+            return None
+        spans, gram = self._products
+        at: list[int] = []
+        for block in blocks:
+            span = spans[block.column + len(self) * block.lagged]
+            at += [*range(span.start, span.start + block.size), *[span.stop - 1] * block.marked]
+        return gram[np.ix_([*at, -1], [*at, -1])]
+
+    @functools.cached_property
+    def _products(self) -> tuple[list[slice], np.ndarray] | None:
+        lags = (False, True)[: 1 + self.series]
+        blocks = [self.block(j, len(basis), lagged=lag) for lag in lags for j, basis in enumerate(self.bases)]
+        if sum(block.size for block in blocks) > MOST_SHARED_FUNCTIONS:
+            return None
+        design = self.design(blocks)
+        return design.spans, design.summed_gram()
 
     def folds(self) -> np.ndarray:
         """Each row's fold, with repeats together and a series in blocks. No seed decides it."""
@@ -137,13 +164,20 @@ class Design:
         self.spans = [slice(start, end) for start, end in itertools.pairwise(ends)]
         self.width = ends[-1] + 1
         self._step = max(CHUNK // self.width, 1024)
-        self._whole = [self._chunk(0)] if self.count <= self._step else None
+        self._whole: list[np.ndarray] = []
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return iter(self._whole) if self._whole else map(self._chunk, range(0, self.count, self._step))
+        if self.count > self._step:
+            return map(self._chunk, range(0, self.count, self._step))
+        self._whole = self._whole or [self._chunk(0)]
+        return iter(self._whole)
 
     def gram(self) -> np.ndarray:
         """The mean product of each two functions."""
+        shared = self._columns.shared_gram(self.blocks) if self._rows is None else None
+        return self.summed_gram() if shared is None else shared
+
+    def summed_gram(self) -> np.ndarray:
         total = np.zeros((self.width, self.width))
         for chunk in self:
             total += chunk @ chunk.T

@@ -38,7 +38,7 @@ class Neighbourhoods:
             self.chosen.append(self._pruned(node, proposed))
         linked = self.linked()
         for node in range(size):
-            if columns.bases[node].discrete:
+            if columns.bases[node].discrete and not columns.copied[node]:
                 self._extend(node, linked)
         for node in range(size):
             self.chosen[node] = [other for other in self.chosen[node] if not self._refuted(node, other)]
@@ -78,7 +78,7 @@ class Neighbourhoods:
 
     def _extend(self, node: int, linked: np.ndarray) -> None:
         """Two causes of one category can depend on each other in a way that no sum of effects shows."""
-        near = np.flatnonzero(linked[node] | linked[linked[node]].any(0))
+        near = np.flatnonzero((linked[node] | linked[linked[node]].any(0)) & ~self.columns.copied)
         near = near[np.argsort(-self.scores[node, near], kind="stable")]
         tested = near[~np.isnan(self.evidence[node, near])].tolist()
         waiting = [*tested, *[j for j in near.tolist() if j != node and j not in tested][:MOST_SECOND_STEPS]]

@@ -44,11 +44,12 @@ def product_evidence(columns: Columns, node: int, neighbours: Sequence[int]) -> 
     theirs = np.take_along_axis(theirs, tested[..., None], 1) * (tested >= 0)[..., None]
     mine, theirs = (whitener(weights @ gram @ weights.mT) @ weights for weights in (mine, theirs))
     share = np.square(mine @ gram @ theirs.mT)
-    weights, fourth = np.hstack([mine, theirs])[..., :-1].astype(np.float32), np.zeros(share.shape)
+    real = np.pad(tested >= 0, ((0, 0), (own.size, 0)), constant_values=True)
+    weights, fourth = np.hstack([mine, theirs])[real][:, :-1].astype(np.float32), np.zeros(share.shape)
     for chunk in design:
-        squares = weights.reshape(-1, design.width) @ chunk
-        squares = np.square(squares, out=squares).reshape(*weights.shape[:2], -1)
-        fourth += squares[:, : own.size] @ squares[:, own.size :].mT
+        squares = weights @ chunk
+        for k, part in enumerate(np.split(np.square(squares, out=squares), real.sum(1).cumsum()[:-1])):
+            fourth[k, :, : len(part) - own.size] += part[: own.size] @ part[own.size :].T
     spent = design.width - own.size - (places >= 0).sum(1)
     rows = design.count / columns.inflation(node, np.array(neighbours)) - spent
     ordered = np.array([[columns.bases[j].ordered] for j in (node, *neighbours)])

@@ -36,6 +36,8 @@ class Correlations:
         gram, span, columns = self._changes[:-1, :-1], self.spans[node], self.columns
         own = slice(span.start, span.start + self.blocks[node].size)
         chosen: list[int] = []
+        if columns.copied[node]:
+            return [int(columns.originals[node])], np.full(len(columns), -np.inf)
         # A slow column's neighbours, which it would be tested given, cannot be found; others may choose it.
         if own.start == own.stop or columns.stretch[node] > 1:
             return chosen, np.full(len(columns), -np.inf)
@@ -44,7 +46,7 @@ class Correlations:
         while True:
             squares = (whitener(cross[:, own]) @ cross) ** 2 / (variance.clip(min=0) + LEAST_VARIANCE)
             scores = self._scores(squares, own, (columns.count - len(found)) / inflation)
-            scores[[node, *chosen]] = -np.inf
+            scores[[node, *chosen]] = scores[columns.copied] = -np.inf
             best = int(scores.argmax())
             full = len(chosen) == MOST_NEIGHBOURS or len(found) > columns.count / 4
             if full or scores[best] < -ndtri(CHANCE_PROPOSALS / len(columns)):

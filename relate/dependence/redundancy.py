@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from relate.data.rows import Rows
 from relate.dependence.columns import CHUNK, Columns, ridged
+from relate.dependence.copies import ROWS_PER_LABEL
 from relate.dependence.neighbourhoods import Neighbourhoods
 from relate.dependence.proposals import Correlations
 
@@ -37,8 +38,10 @@ def redundancy(found: Neighbourhoods, rows: Rows) -> list[dict[str, Any]]:
     relation = {int(j): "near copy" for j in np.flatnonzero(grouped.any(0))}
     exact: dict[int, list[int]] = {}
     copies = np.argwhere(np.triu(grouped & (mutual > 1 - 1e-5))).tolist()
-    sets = [("copy", pair) for pair in copies if _same_categories(rows, columns, pair)]
-    for kind, members in sorted([*sets, *_exact_sets(rows, columns)], key=lambda s: RELATIONS.index(s[0])):
+    pairs = [pair for pair in copies if all(columns.bases[j].discrete for j in pair)]
+    pairs = [pair for pair in [*pairs, *_coded_with_gaps(columns, shares)] if _one_to_one(rows, pair)]
+    sets = [("copy", members) for members in [*pairs, *columns.copies]]
+    for kind, members in sorted([*_exact_sets(rows, columns), *sets], key=lambda s: RELATIONS.index(s[0])):
         grouped[np.ix_(members, members)] = True
         relation |= dict.fromkeys(members, kind)
         exact |= {j: [k for k in members if k != j] for j in members}
@@ -63,12 +66,20 @@ def redundancy(found: Neighbourhoods, rows: Rows) -> list[dict[str, Any]]:
     return records
 
 
-def _same_categories(rows: Rows, columns: Columns, pair: Sequence[int]) -> bool:
+def _coded_with_gaps(columns: Columns, shares: np.ndarray) -> list[list[int]]:
+    """The pairs in which a number could be a category's code, though either has missing cells."""
+    bases = columns.bases[: len(shares)]
+    seen = np.array([1.0 if basis.observed is None else basis.observed.mean() for basis in bases])
+    both = np.outer(seen, seen)
+    mixed = np.outer([b.ordered and len(b) > 1 for b in bases], [b.discrete and len(b) > 1 for b in bases])
+    return np.argwhere(mixed & (both < 1) & (shares > 0.5 * both**2)).tolist()
+
+
+def _one_to_one(rows: Rows, pair: Sequence[int]) -> bool:
     """In every category, since the bases take the rare ones together."""
-    if not all(columns.bases[j].discrete for j in pair):
-        return False
     both = rows.frame().iloc[:, list(pair)].dropna()
-    return bool((both.nunique() == len(both.drop_duplicates())).all())
+    distinct = len(both.drop_duplicates())
+    return bool((both.nunique() == distinct).all()) and 1 < distinct <= len(both) / ROWS_PER_LABEL
 
 
 def _shares(correlations: Correlations) -> np.ndarray:

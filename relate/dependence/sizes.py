@@ -30,7 +30,7 @@ class Size(NamedTuple):
     association: float
     #: -log p.
     evidence: float = 0.0
-    #: The smaller of the shares that the given columns leave of the two.
+    #: The least share that the given columns leave of either, or of a function of one.
     left: float = 1.0
 
     @property
@@ -44,10 +44,11 @@ NOTHING = Size(0.0, 0.0, 0.0, left=0.0)
 def size_of(found: Neighbourhoods, first: int, second: int, shared: Sequence[int] = ()) -> Size:
     """Given the neighbours of both columns, and ``shared``.
 
-    A copy of one column would hide all its links, and so would many categories' combinations. If little
-    shows there, a pair is judged given the neighbours of the end that chose it, and two copies alone.
+    Copies count as one column. A near copy would hide all a column's links, and so would many categories'
+    combinations. If little shows there, a pair is judged given the neighbours of the end that chose it.
     """
     columns = found.columns
+    first, second, *shared = columns.originals[[first, second, *shared]].tolist()
     rows = columns.usable(first, second)
     if rows is not None and len(rows) < FEWEST_ROWS:
         return Size(np.nan, np.nan, np.nan)
@@ -63,6 +64,8 @@ def size_of(found: Neighbourhoods, first: int, second: int, shared: Sequence[int
             else _regressed(columns, first, second, others, rows)
         )
 
+    if first == second:
+        return given([])
     both = [*found.chosen[first], *found.chosen[second], *shared]
     size, counted = given(both), not columns.series and all(columns.bases[j].discrete for j in both)
     if size.evidence > found.threshold or (size.left > NEARLY_FIXED and not counted):
@@ -113,7 +116,9 @@ def _regressed(
         if basis.discrete:
             gain, entropy = _category_gains(basis, own, regression, rows)
         else:
-            gain = np.sum([_number_gains(y, regression) for y in own[: len(basis.values)]], axis=0)
+            gain = np.sum(
+                [_number_gains(y, regression, basis.tied) for y in own[: len(basis.values)]], axis=0
+            )
             entropy = basis.entropy
         gains.append(gain)
         entropies.append(entropy)
@@ -122,7 +127,17 @@ def _regressed(
     total = sum(gain * min(1, most / max(gain.mean(), 1e-12)) for gain in gains)
     mean, error = float(np.mean(total)), float(np.std(total) * np.sqrt(inflation / design.count))
     evidence = residual_evidence(bases, parts, design.count / inflation - (design.width - split))
+    whole, fitted = gram[:split, :split], gram[:split, split:] @ slopes
+    means = np.outer(gram[-1, :split], gram[-1, :split])
+    for span in design.spans[:2]:
+        left = min(left, _least_left((whole - means)[span, span], (fitted - means)[span, span]))
     return Size(mean, error, _association(mean, 2 * most), evidence, left)
+
+
+def _least_left(whole: np.ndarray, fitted: np.ndarray) -> float:
+    """Of any function of a column. Age fixes the trend in an age group, though not each of its steps."""
+    scale = whitener(whole)
+    return max(1 - float(np.linalg.eigvalsh(scale @ fitted @ scale.T)[-1]), FIXED)
 
 
 class _Regression:
@@ -150,13 +165,16 @@ class _Regression:
         return (np.square(self.inputs[:used]).sum(0) * self.inflation / self.count).clip(max=0.5)
 
 
-def _number_gains(values: np.ndarray, regression: _Regression) -> np.ndarray:
+def _number_gains(values: np.ndarray, regression: _Regression, tied: float) -> np.ndarray:
     """What each row's normal log-likelihood gains, when its mean and its spread may follow the other."""
     before, after = np.square(values), np.square(regression.residuals(values[None])[0])
     old = max(before.mean(), 1e-12)
     new = max(after.mean(), LEAST_VARIANCE * old)
     gains = (np.log(old / new) + before / old - after / new) / 2 + (min(after.mean() / new, 1) - 1) / 2
-    return gains if after.mean() < new else gains + _spread_gains(after / new, regression)
+    if after.mean() < new:
+        return gains
+    # Rows that all hold one value, as zeros do, would have no spread and so a likelihood without bound.
+    return gains + _spread_gains((after * (1 - tied) + tied) / (new * (1 - tied) + tied), regression)
 
 
 def _spread_gains(squares: np.ndarray, regression: _Regression) -> np.ndarray | float:
@@ -182,12 +200,17 @@ def _category_gains(
     """What each row's log-likelihood gains in a linear model of the chances, and its mean loss before."""
     codes, table = basis.codes[slice(None) if rows is None else rows], basis.table[:, :-1].astype(float)
     indicators = np.linalg.inv(np.vstack([np.ones(table.shape[1]), table]))[:, 1:]  # of the functions
-    truth = np.arange(table.shape[1])[:, None] == codes
+    truth = codes.astype(np.intp) * len(codes) + np.arange(len(codes))  # in [categories, rows], flattened
 
     def losses(errors: np.ndarray) -> np.ndarray:
-        linear = truth - indicators @ errors
-        chances = (linear + np.sqrt(linear**2 + 4 * floor**2) for floor in FLOORS)
-        return min((np.log(p.sum(0) / p[codes, np.arange(len(codes))]) for p in chances), key=np.mean)
+        linear = -indicators.astype(np.float32) @ errors
+        linear.ravel()[truth] += 1
+        squares, chances, each = np.square(linear), np.empty_like(linear), []
+        for floor in FLOORS:
+            np.sqrt(np.add(squares, 4 * floor**2, out=chances), out=chances)
+            chances += linear
+            each.append(np.log(chances.sum(0) / chances.take(truth).clip(min=1e-7), dtype=float))
+        return min(each, key=np.mean)
 
     before, after = losses(residuals), losses(regression.residuals(residuals))
     return before - after, float(before.mean())

@@ -100,6 +100,7 @@ def test_streaming_a_few_rows_at_a_time_changes_nothing(monkeypatch):
     X = samples.messy_table(2500)
     whole = relate.learn_graph(X, "screen")
     monkeypatch.setattr(columns, "CHUNK", 1)
+    monkeypatch.setattr(columns, "MOST_SHARED_FUNCTIONS", 0)
     streamed = relate.learn_graph(X, "screen")
     pd.testing.assert_frame_equal(streamed.edges(), whole.edges(), atol=1e-3)
     pd.testing.assert_frame_equal(streamed.redundancy(), whole.redundancy(), atol=1e-4)
@@ -131,3 +132,39 @@ def test_max_steps_bounds_the_edges_measured_and_the_likeliest_go_first():
     with pytest.warns(relate.RelateWarning, match="dependence is not measured for 109 of 190 edges"):
         found = figures(X, "full", max_steps=2)
     assert found.index[0] == ("x18", "x19")
+
+
+@pytest.mark.parametrize("copy", ["labels", "exponential"])
+def test_a_copy_hides_none_of_a_columns_edges(copy):
+    X = normal(9, 3000, "abc")
+    X["a"] = (3 * X.a).round().clip(-8, 8).astype(int)
+    X["b"] += X.a / 4
+    X["c"] *= np.exp(X.a / 8)
+    other = "level " + X.a.astype(str) if copy == "labels" else np.exp(X.a)
+    alone, beside = figures(X.assign(a=other)), figures(X.assign(a=other, twin=X.a))
+    assert set(alone.index) == {("a", "b"), ("a", "c")}
+    assert beside.association["a", "twin"] == pytest.approx(1, abs=1e-3)
+    np.testing.assert_allclose(beside.drop(index=("a", "twin")).dependence, alone.dependence, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["finer", "square"])
+def test_a_column_keeps_its_edge_where_two_others_would_explain_it_alike(kind):
+    X = normal(9, 3000, "abc")
+    if kind == "finer":
+        X["twin"] = (3 * X.a).round().clip(-8, 8)
+        X["a"] = "level " + X.twin.astype(str) + np.where((X.twin == 0) & (X.a < 0), " or less", "")
+    else:
+        X["a"] = (2 * X.a).round().clip(-3, 3)
+        X["twin"] = X.a**2
+    X["b"] += X.twin / 4
+    found = figures(X)
+    (strength,) = found.association[[pair for pair in found.index if "b" in pair]]
+    assert strength == pytest.approx(X.b.corr(X.twin), abs=0.06)
+
+
+def test_amounts_that_are_mostly_zero_tell_no_more_than_which_of_them_is_not():
+    rng = np.random.default_rng(0)
+    which, amounts = rng.choice(3, 20_000, p=[0.85, 0.1, 0.05]), np.exp(rng.standard_normal(20_000) / 2)
+    X = pd.DataFrame({"gain": amounts * (which == 1), "loss": amounts * (which == 2)})
+    truth = 2 * mutual_info_score(which == 1, which == 2)
+    assert truth / 2 < figures(X).dependence.item() < 2 * truth

@@ -81,3 +81,23 @@ def test_it_is_saved_with_a_model(table, found, tmp_path):
 def test_a_graph_without_the_record_says_how_to_get_one():
     with pytest.raises(relate.RelateError, match="learn_graph"):
         relate.Graph(["a", "b"], np.zeros((1, 2, 2)), np.zeros((1, 2, 2))).redundancy()
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_a_number_that_codes_a_category_is_its_copy(gaps):
+    rng = np.random.default_rng(0)
+    code = rng.integers(16, size=400)
+    X = pd.DataFrame({"code": code, "grade": rng.permutation([*"abcdefghijklmnop"])[code]})
+    X["code"], X["half"] = X.code.mask(rng.random(400) < gaps), code // 2
+    found = relate.learn_graph(X, "screen").redundancy().set_index("column")
+    assert set(found.index[found.relation == "copy"]) == {"code", "grade"}
+    assert found.predictability["grade"] == 1 and found.predicted_by["grade"] == ("code",)
+
+
+def test_only_numbers_in_the_same_order_are_copies_unless_both_drift():
+    a, b = np.random.default_rng(0).standard_normal((2, 300))
+    X = pd.DataFrame({"a": a, "falls": np.exp(-a), "b": b, "square": b**2})
+    found = relate.learn_graph(X, "screen").redundancy()
+    assert set(found.column[found.relation == "copy"]) == {"a", "falls"}
+    totals = pd.DataFrame({"a": np.abs(a).cumsum(), "b": np.abs(b).cumsum(), "day": np.arange(300)})
+    assert "copy" not in set(relate.learn_graph(totals, "screen", time="day").redundancy().relation)

@@ -7,11 +7,12 @@ the task. A gate opens if its edge helps on the other half by more than chance c
 
 import functools
 
+import numpy as np
 import torch
 from scipy.special import ndtri
 from torch import Tensor, nn
 
-from relate import Batch, Edges, Schema, Search, StructureModule
+from relate import Batch, Edges, Rows, Schema, Search, StructureModule
 from relate_plugins.structures.common.reconstruction import Reconstruction
 from relate_plugins.structures.gate_search.cross_fitting import TrustedTask, halves_of
 from relate_plugins.structures.gate_search.detours import REFIT_STEPS, refitted_losses
@@ -31,6 +32,8 @@ LEAST_GAIN = 0.02
 #: They are larger by this share of what the two columns' networks explain.
 LEAST_SHARE = 0.2
 JUDGING_ROWS = 2048
+#: An edge whose worth in so many of them falls short by so many errors is not measured on the rest.
+FIRST_ROWS, HOPELESS = 256, 4
 
 
 def search_screened(search: Search, gates: Gates, *, sparsity: float, price: float, hidden: int) -> None:
@@ -144,14 +147,26 @@ class _Settling:
                 if step % 20 == 0 or step == limit:
                     search.record()
 
+    def _effects(self, rows: Rows, opened: Tensor, least: float) -> dict[str, np.ndarray]:
+        """``task_use`` runs the task again for each edge, so it is NaN for those far below ``least``."""
+        search = self.search
+        if self.network.task is None or len(rows) < 2 * FIRST_ROWS:
+            return search.effects(rows, only=opened)
+        first = search.effects(rows.subset(torch.arange(FIRST_ROWS, device=rows.device)), only=opened)
+        effects = search.effects(rows, task_use=False, only=opened)
+        if "task_use" not in first:
+            return effects
+        hopeful = torch.from_numpy(first["task_use"][0] + HOPELESS * first["task_use_stderr"][0] > least)
+        return search.effects(rows, only=hopeful.to(opened)) | effects
+
     def _confirmed(self) -> Tensor:
         search, free = self.search, self.trial.gates.free > 0
         opened = free & (self.network.adjacency[0] > 0)
         if not opened.any():
             return opened
         rows = self.unseen.subset(torch.randperm(len(self.unseen), device=free.device)[:JUDGING_ROWS])
-        effects = search.agreed(lambda: search.effects(rows, only=opened))
         errors, least = -ndtri(0.02 / int(free.sum())), max(self.trial.price, LEAST_GAIN)
+        effects = search.agreed(lambda: self._effects(rows, opened, least))
         explained = (-self.trial.network.log_variance.detach().cpu().numpy() / 2).clip(min=0)
         floors = {"dependence": least + LEAST_SHARE * (explained + explained.T), "task_use": least}
         dependent, used = (
