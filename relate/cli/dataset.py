@@ -75,7 +75,7 @@ class Dataset:
         if dependence.order is not None and (self.groups is None or self.time is not None):
             blocks = dependence.units(_SET_ASIDE_ONE_IN)
             positions = np.flatnonzero(blocks == blocks.max())
-            warn("The rows are a series, so the latest fifth of them is set aside.")
+            warn("The rows are a series, so the last fifth in its order is set aside.")
         else:
             labels = self.y if self.problem == "classification" else None
             positions = dependence.split(1 / _SET_ASIDE_ONE_IN, labels=labels, seed=seed)[1]

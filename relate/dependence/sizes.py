@@ -68,6 +68,15 @@ def size_of(found: Neighbourhoods, first: int, second: int, shared: Sequence[int
         return given([])
     both = [*found.chosen[first], *found.chosen[second], *shared]
     size, counted = given(both), not columns.series and all(columns.bases[j].discrete for j in both)
+    if size.evidence < found.threshold and not all(
+        columns.bases[j].discrete for j in (first, second, *shared)
+    ):
+        # A third column can turn the sign of a relation, which no regression on it allows for.
+        others = sorted(set(both) - {first, second})
+        for third in (j for j in shared if j in others and len(columns.bases[j])):
+            turned = _regressed(columns, first, second, others, rows, third)
+            if (evidence := turned.evidence - np.log(1 + len(shared))) > found.threshold:
+                return turned._replace(evidence=evidence)
     if size.evidence > found.threshold or (size.left > NEARLY_FIXED and not counted):
         return size
     if ends := [found.chosen[a] for a, b in ((first, second), (second, first)) if b in found.chosen[a]]:
@@ -96,8 +105,14 @@ def _counted(columns: Columns, counts: Counts, first: int, second: int) -> Size:
 
 
 def _regressed(
-    columns: Columns, first: int, second: int, given: Sequence[int], rows: np.ndarray | None
+    columns: Columns,
+    first: int,
+    second: int,
+    given: Sequence[int],
+    rows: np.ndarray | None,
+    third: int | None = None,
 ) -> Size:
+    """With ``third``, each column is predicted from the other's product with it."""
     ends = [block._replace(marked=False) for block in columns.regressors([first, second])]
     design = columns.design([*ends, *columns.regressors(given), *columns.past([first, second], given)], rows)
     gram, split = design.gram(), design.spans[1].stop
@@ -110,8 +125,12 @@ def _regressed(
     if left < FIXED:
         return NOTHING
     inflation = float(columns.inflation(first, second))
+    sources = parts
+    if third is not None:
+        factor = columns.functions(third, 1)[0, slice(None) if rows is None else rows]
+        sources = [part * factor for part in parts]
     gains, entropies = [], []
-    for basis, own, other, source in zip(bases, parts, parts[::-1], bases[::-1], strict=True):
+    for basis, own, other, source in zip(bases, parts, sources[::-1], bases[::-1], strict=True):
         regression = _Regression(other, source.ordered, inflation)
         if basis.discrete:
             gain, entropy = _category_gains(basis, own, regression, rows)
@@ -126,7 +145,9 @@ def _regressed(
     most = min(entropies)
     total = sum(gain * min(1, most / max(gain.mean(), 1e-12)) for gain in gains)
     mean, error = float(np.mean(total)), float(np.std(total) * np.sqrt(inflation / design.count))
-    evidence = residual_evidence(bases, parts, design.count / inflation - (design.width - split))
+    evidence = residual_evidence(
+        bases, [parts[0], sources[1]], design.count / inflation - (design.width - split)
+    )
     whole, fitted = gram[:split, :split], gram[:split, split:] @ slopes
     means = np.outer(gram[-1, :split], gram[-1, :split])
     for span in design.spans[:2]:

@@ -96,7 +96,10 @@ class _Pairs:
         figures = np.full((len(MEASURES), *kept.shape), np.nan)
         for i, j in pairs[: max(most, EDGES_PER_COLUMN * len(kept) + linked.sum() // 2)].tolist():
             # Three columns can depend on each other though no two do, which only the graph has seen.
-            shared = np.flatnonzero(joined[i] & joined[j] & ~linked[i] & ~linked[j] & ~linked[i, j])
+            unseen = ~linked[i] & ~linked[j] & ~linked[i, j]
+            unseen[[i, j]] = False
+            shared = np.flatnonzero(unseen & joined[i] & joined[j])
+            shared = shared if len(shared) else np.flatnonzero(unseen & (joined[i] | joined[j]))
             size: Size = self.size(i, j, tuple(shared.tolist()) if len(shared) <= MOST_SHARED else ())
             figures[:, i, j] = size[: len(MEASURES)]
         # Every pair counts as tried, since the edges were chosen on these rows; an unmeasured one has p = 1.

@@ -270,7 +270,7 @@ def test_time_orders_the_rows_and_a_saved_model_predicts_without_it(run, table):
     days = pd.date_range("2024-01-01", periods=len(table))[::-1]
     table.drop(columns="part").assign(day=days).to_csv("days.csv", index=False)
     result = run(f"report days.csv --target y --time day --structure screen -o r.json {QUICK}")
-    assert result.code == 0 and "latest fifth" in result.err
+    assert result.code == 0 and "last fifth" in result.err
     assert "day" not in json.loads(Path("r.json").read_text())["columns"]
     assert "also follows the changes" in Path("r.json").read_text()
     assert run(f"fit days.csv --target y --time day --structure screen -o m.relate {QUICK}").code == 0

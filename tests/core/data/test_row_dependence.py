@@ -127,7 +127,7 @@ def test_a_named_time_gives_blocks_and_is_no_feature():
         assert np.unique(fold // 30, return_counts=True)[1].tolist() == [30] * 5 and np.ptp(fold) > 150
     first = prepared(table[["When", *"abcdy"]], time="When", columns={"drop": 1})
     assert first.rows.schema.names == list("bcd")
-    with pytest.warns(RelateWarning, match="latest fifth"):
+    with pytest.warns(RelateWarning, match="last fifth"):
         dataset = Dataset(table.drop(columns="y"), table["y"], "regression", time="When").set_aside(0, [])
     assert dataset.aside.equals(table["When"] >= 160)
     with pytest.raises(RelateError, match="no column 'date' to order the rows by"):

@@ -162,6 +162,14 @@ def test_a_column_keeps_its_edge_where_two_others_would_explain_it_alike(kind):
     assert strength == pytest.approx(X.b.corr(X.twin), abs=0.06)
 
 
+def test_a_relation_whose_sign_a_third_column_turns_is_measured():
+    X = normal(10, 3000, "abc")
+    X["b"] = np.sign(X.a * X.c) * X.b.abs()  # no two of the three are related
+    edge = figures(X, Fixed([("a", "b"), ("b", "c")])).loc["a", "b"]
+    # At least what a straight line on the product gives, and at most what b's sign holds.
+    assert X.b.corr(X.a * X.c) < edge.association < 0.75**0.5 and edge.q_value < 1e-6
+
+
 def test_amounts_that_are_mostly_zero_tell_no_more_than_which_of_them_is_not():
     rng = np.random.default_rng(0)
     which, amounts = rng.choice(3, 20_000, p=[0.85, 0.1, 0.05]), np.exp(rng.standard_normal(20_000) / 2)

@@ -98,8 +98,10 @@ def test_sparsity_asks_for_more_evidence():
         pairs(X, Screen(sparsity=-1))
 
 
-def test_the_gates_open_what_the_screen_cannot_see():
-    X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(2000, 6)), columns=list("abcdef"))
+@pytest.mark.parametrize("others", [3, 27])
+def test_the_gates_open_what_the_screen_cannot_see(others):
+    names = [*(f"x{j}" for j in range(others)), *"abc"]
+    X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(2000, len(names))), columns=names)
     X["c"] = X.a ^ X.b
     edges = relate.learn_graph(X, random_state=0).edges()
     assert not pairs(X) and samples.pairs_of(edges) == named("a b", "a c", "b c")

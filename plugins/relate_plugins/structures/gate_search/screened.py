@@ -17,6 +17,7 @@ from relate_plugins.structures.common.reconstruction import Reconstruction
 from relate_plugins.structures.gate_search.cross_fitting import TrustedTask, halves_of
 from relate_plugins.structures.gate_search.detours import REFIT_STEPS, refitted_losses
 from relate_plugins.structures.gate_search.gates import LOGIT_BOUND, Gates
+from relate_plugins.structures.gate_search.triples import pairs_in_triples
 
 WARM_UP_STEPS, GATE_STEPS = 40, 20
 GATE_RATE = 0.25
@@ -48,9 +49,12 @@ def search_screened(search: Search, gates: Gates, *, sparsity: float, price: flo
     logits = torch.where(clear, 2 + ratio.log(), ratio - 4).clamp(max=2 * LOGIT_BOUND)
     gates.edge_logits.data[0] = logits
     search.trace()
-    doubtful = _candidates(evidence, clear | required, free & ~clear)
+    doubtful = torch.zeros_like(clear)
     # In a series, the networks would take columns that drift together for related ones.
-    if doubtful.any() and search.rows.order is None and search.limit(GATE_STEPS, 0.2):
+    if search.rows.order is None and search.limit(GATE_STEPS, 0.2):
+        evidence = evidence + search.agreed(lambda: pairs_in_triples(search.rows).cpu()).to(evidence)
+        doubtful = _candidates(evidence, clear | required, free & ~clear)
+    if doubtful.any():
         trial = _Trial(search.rows.schema, clear | required, doubtful, evidence, price, hidden)
         opened = _Settling(search, trial.to(search.rows.device)).run()
         gates.edge_logits.data[0] = logits.masked_fill(opened, 2.0)
