@@ -62,11 +62,9 @@ def basis_of(kind: str, cells: np.ndarray) -> Basis:
         entropy = _entropy(cells.mean(0)) if believed else np.inf
         values = _components(cells.astype(float)).T
         return _placed(seen, values, np.zeros((0, 1)), np.zeros(len(cells), int), entropy=entropy)
-    distinct, first, codes, counts = np.unique(
-        cells.ravel(), return_index=True, return_inverse=True, return_counts=True
-    )
+    distinct, codes, counts = np.unique(cells.ravel(), return_inverse=True, return_counts=True)
     if kind == "categorical" or len(distinct) <= 2:
-        return _categories(seen, codes, counts, first)
+        return _categories(seen, codes, counts)
     return _numbers(seen, distinct.astype(float), codes, counts)
 
 
@@ -78,8 +76,10 @@ def _components(cells: np.ndarray) -> np.ndarray:
     return centred @ (directions[:, kept] / np.sqrt(variances[kept]))
 
 
-def _categories(seen: np.ndarray, codes: np.ndarray, counts: np.ndarray, first: np.ndarray) -> Basis:
+def _categories(seen: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> Basis:
     # Ties go by the first row, so that a category's name decides nothing.
+    first = np.full(len(counts), len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
     rank = np.argsort(np.lexsort((first, -counts)))
     own = min(max(int((counts >= FEWEST_IN_LEVEL).sum()), 1), MOST_LEVELS - 1, max(len(codes) // 10, 2))
     codes = rank.clip(max=own)[codes]
@@ -94,7 +94,7 @@ def _numbers(seen: np.ndarray, distinct: np.ndarray, codes: np.ndarray, counts: 
     value /= np.sqrt(shares @ value**2)
     # By rank alone the tails would get too little detail, and by value alone the crowded parts.
     place = (shares.cumsum() - shares / 2 + (value - value[0]) / (value[-1] - value[0])) / 2
-    step = np.unique((place * STEPS).astype(int), return_inverse=True)[1]
+    step = np.r_[0, np.cumsum(np.diff((place * STEPS).astype(int)) > 0)]
     weights = np.bincount(step, shares)
     line, place = (np.bincount(step, shares * part) / weights for part in (value, place))
     waves = np.cos(np.pi * np.arange(1, function_count(len(codes)) - 1)[:, None] * place)

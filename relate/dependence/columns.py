@@ -19,7 +19,7 @@ MOST_REGRESSORS = 160
 #: Added to a Gram matrix's diagonal, as a share of the rows, since columns may copy each other.
 RIDGE = 2e-5
 #: Up to this many functions in all, their products are summed once, for every regression on all the rows.
-MOST_SHARED_FUNCTIONS = 400
+MOST_SHARED_FUNCTIONS = 600
 FOLDS = 5
 #: A column whose next value follows from its last in this share of the rows is a clock, as an hour is.
 CLOCKWORK = 0.9
@@ -104,10 +104,10 @@ class Columns:
 
     @functools.cached_property
     def _products(self) -> tuple[list[slice], np.ndarray] | None:
+        if sum(map(len, self.bases)) > MOST_SHARED_FUNCTIONS:
+            return None
         lags = (False, True)[: 1 + self.series]
         blocks = [self.block(j, len(basis), lagged=lag) for lag in lags for j, basis in enumerate(self.bases)]
-        if sum(block.size for block in blocks) > MOST_SHARED_FUNCTIONS:
-            return None
         design = self.design(blocks)
         return design.spans, design.summed_gram()
 

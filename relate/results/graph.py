@@ -145,8 +145,8 @@ class Graph:
 
         ``predictability`` is the R² of an additive model on held-out rows, from 0 to 1, and
         ``predicted_by`` holds the few columns that give most of it. Columns that say the same share a
-        ``group`` number, and ``relation`` says how: "copy" (also in other units or under other
-        labels), "dummies" of one category, "exact sum" (with any weights) or "near copy" (a
+        ``group`` number, and ``relation`` says how: "copy" (also on another scale, or under other
+        labels or codes), "dummies" of one category, "exact sum" (with any weights) or "near copy" (a
         correlation of 0.95 or more). Groups do not depend on which edges are kept.
         """
         if self._redundancy is None:

@@ -152,16 +152,13 @@ class _Settling:
                     search.record()
 
     def _effects(self, rows: Rows, opened: Tensor, least: float) -> dict[str, np.ndarray]:
-        """``task_use`` runs the task again for each edge, so it is NaN for those far below ``least``."""
-        search = self.search
-        if self.network.task is None or len(rows) < 2 * FIRST_ROWS:
-            return search.effects(rows, only=opened)
-        first = search.effects(rows.subset(torch.arange(FIRST_ROWS, device=rows.device)), only=opened)
-        effects = search.effects(rows, task_use=False, only=opened)
-        if "task_use" not in first:
-            return effects
-        hopeful = torch.from_numpy(first["task_use"][0] + HOPELESS * first["task_use_stderr"][0] > least)
-        return search.effects(rows, only=hopeful.to(opened)) | effects
+        """Each edge costs a run of the networks, so the figures are NaN for those far below ``least``."""
+        if len(rows) >= 2 * FIRST_ROWS:
+            first = self.search.effects(rows.subset(torch.arange(FIRST_ROWS)), only=opened)
+            names = [name for name in ("dependence", "task_use") if name in first]
+            most = np.max([first[name][0] + HOPELESS * first[f"{name}_stderr"][0] for name in names], 0)
+            opened = torch.from_numpy(most > least).to(opened)
+        return self.search.effects(rows, only=opened)
 
     def _confirmed(self) -> Tensor:
         search, free = self.search, self.trial.gates.free > 0
