@@ -1,5 +1,6 @@
 """Columns that hold the same thing under other labels, or on another scale."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
@@ -32,10 +33,11 @@ def copied_columns(
     if independent < FEWEST_ROWS:
         return []
     head = rows.subset(torch.arange(min(len(rows), FIRST_ROWS), device=rows.device)).frame()
+    whole = functools.cache(rows.frame)
     found: list[list[int]] = []
     for likely in _alike(head, [*labels, *numbers] if labels else [], _labelling):
         if likely[0] in labels:
-            frame = rows.frame()
+            frame = whole()
             for same in _alike(frame, likely, _labelling):
                 first = frame.iloc[:, same[0]]
                 if (
@@ -46,7 +48,7 @@ def copied_columns(
     # Two series that only ever rise are in the same order, whatever they measure.
     left = [j for j in numbers if not drifts[j] and not any(j in same for same in found)]
     for likely in _alike(head, left, _ordering):
-        frame = rows.frame()
+        frame = whole()
         found += [s for s in _alike(frame, likely, _ordering) if frame.iloc[:, s[0]].count() >= FEWEST_ROWS]
     return found
 

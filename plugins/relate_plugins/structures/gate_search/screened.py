@@ -153,12 +153,15 @@ class _Settling:
 
     def _effects(self, rows: Rows, opened: Tensor, least: float) -> dict[str, np.ndarray]:
         """Each edge costs a run of the networks, so the figures are NaN for those far below ``least``."""
-        if len(rows) >= 2 * FIRST_ROWS:
-            first = self.search.effects(rows.subset(torch.arange(FIRST_ROWS)), only=opened)
-            names = [name for name in ("dependence", "task_use") if name in first]
-            most = np.max([first[name][0] + HOPELESS * first[f"{name}_stderr"][0] for name in names], 0)
-            opened = torch.from_numpy(most > least).to(opened)
-        return self.search.effects(rows, only=opened)
+        if len(rows) < 2 * FIRST_ROWS:
+            return self.search.effects(rows, only=opened)
+        effects = self.search.effects(rows.subset(torch.arange(FIRST_ROWS)), only=opened)
+        for name in [name for name in ("dependence", "task_use") if name in effects]:
+            value, error = effects.pop(name)[0], effects.pop(stderr := f"{name}_stderr")[0]
+            hopeful = torch.from_numpy(value + HOPELESS * error > least).to(opened)
+            whole = self.search.effects(rows, task_use=name == "task_use", only=hopeful)
+            effects |= {key: whole[key] for key in (name, stderr) if key in whole}
+        return effects
 
     def _confirmed(self) -> Tensor:
         search, free = self.search, self.trial.gates.free > 0
