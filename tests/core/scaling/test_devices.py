@@ -12,6 +12,7 @@ from relate.model.network import Network
 from relate.runtime.seeds import seeded
 from relate.training.history import History
 from relate_plugins import DGAP, GAT
+from relate_plugins.tasks import fused
 from tests.samples import messy_table, mixed_rows, mixed_schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
@@ -46,6 +47,9 @@ def waits_by_phase(monkeypatch, **settings):
         waits.clear()
 
     monkeypatch.setattr(History, "advance", advance)
+    monkeypatch.setattr(
+        fused, "suits", lambda *_: False
+    )  # as on a GPU, which the compiled loops do not serve
     with Operations(), Transfers():
         model = relate.fit(messy_table(120), "label", max_steps=100, device="cpu", random_state=0, **settings)
     return steps, model.history_
