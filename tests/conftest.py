@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import matplotlib
 import pytest
 
 matplotlib.use("Agg")
+gc.set_threshold(50_000)  # each full search for garbage goes through all of torch's objects
 
 
 @pytest.fixture(scope="session")
