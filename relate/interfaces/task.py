@@ -49,6 +49,9 @@ class Averages(Protocol):
     def first_member(self) -> nn.Module:
         """A module that holds a copy of that member alone."""
 
+    def rescale(self, factor: float) -> None:
+        """Change the weights so that every output is multiplied by this."""
+
 
 @runtime_checkable
 class Attends(Protocol):

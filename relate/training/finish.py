@@ -10,7 +10,7 @@ from relate.data.rows import Rows
 from relate.interfaces.task import Task
 from relate.model.network import Network
 from relate.training.history import History
-from relate.training.members import blind_to_validation, count_members, member_lessons
+from relate.training.members import blind_to_validation, count_members, member_lessons, temper
 from relate.training.steps import Descent, Lesson, Losses, Meter, Schedule, ShuffledBatches, learn, own_losses
 from relate.training.stopping import EarlyStopper, MembersStopper
 
@@ -41,8 +41,11 @@ def finish_members(
         network.task_plugin, network.task = sized, sized.build(network.schema).to(fitting.device)
     if (count := count_members(network)) == 1:
         finish_task(network, fitting, validation, schedule, history)
-    else:
-        _finish_task(network, *member_lessons(network, fitting, validation), count, schedule, history)
+        return
+    learned, held_out = member_lessons(network, fitting, validation)
+    _finish_task(network, learned, held_out, count, schedule, history)
+    if network.schema.classifies:
+        temper(network, held_out, EVALUATION_BATCH)
 
 
 def _finish_task(

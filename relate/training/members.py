@@ -16,6 +16,8 @@ from relate.training.steps import Lesson
 
 #: A target that is not this member's to see. Neither a class nor a standardised value is ever this.
 _HIDDEN = -(2**20)
+#: The factors by which the logits may be multiplied. A few dozen rows would often ask for more.
+_FACTORS = tuple(step / 20 for step in range(10, 26))
 
 
 def count_members(network: Network) -> int:
@@ -46,6 +48,28 @@ def blind_to_validation(network: Network) -> Network:
     return first
 
 
+@torch.no_grad()
+def temper(network: Network, validation: Lesson, batch_size: int) -> None:
+    """Make the members as sure as their validation rows bear out. They stop a little past that point.
+
+    One factor for all logits changes no predicted class, and keeps a sum of terms a sum.
+    """
+    task = network.eval().task
+    assert isinstance(task, Averages)
+    totals = torch.zeros(len(_FACTORS), device=validation.rows.device)
+    for batch in validation.rows.batches(batch_size):
+        assert batch.target is not None
+        outputs = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
+        totals += torch.stack([_seen_losses(network, f * outputs, batch.target).sum() for f in _FACTORS])
+    task.rescale(_FACTORS[int(totals.argmin())])
+
+
+def _seen_losses(network: Network, outputs: Tensor, target: Tensor) -> Tensor:
+    """Each member's loss on each row, and 0 where its target is hidden."""
+    shown = (target != _HIDDEN).flatten()
+    return network.task_losses(outputs.flatten(0, 1), target.flatten() * shown) * shown
+
+
 def _lesson(network: Network, rows: Rows, seen: Tensor) -> Lesson:
     """The members' mean loss on the rows that each sees. ``seen`` is ``[rows, members]``."""
     task, target, used = network.task, rows.target, seen.any(1)
@@ -55,8 +79,6 @@ def _lesson(network: Network, rows: Rows, seen: Tensor) -> Lesson:
     def losses(batch: Batch) -> dict[str, Tensor]:
         assert batch.target is not None
         outputs = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
-        shown = (batch.target != _HIDDEN).flatten()
-        each = network.task_losses(outputs.flatten(0, 1), batch.target.flatten() * shown)
-        return {"task": (each * shown).mean() / share}
+        return {"task": _seen_losses(network, outputs, batch.target).mean() / share}
 
     return Lesson(rows._with_target(torch.where(seen, target[:, None], _HIDDEN)).subset(used), losses)

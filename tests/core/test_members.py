@@ -1,13 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
 import relate
 from relate.model.network import Network
-from relate.training.members import blind_to_validation, member_lessons
+from relate.training.members import blind_to_validation, member_lessons, temper
 from relate.training.preparation import prepare
-from relate_plugins import GAT, Full
+from relate_plugins import GAT, Full, Linear
+from relate_plugins.tasks.linear import GAIN
 from tests import samples
 
 
@@ -52,3 +54,26 @@ def test_linear_is_logistic_regression_and_its_members_are_saved(tmp_path):
     model.save(tmp_path / "m.relate")
     loaded = relate.load(tmp_path / "m.relate")
     assert loaded.task.members == 6 and (loaded.predict_proba(X) == model.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize("task", [GAT(hidden=8, members=3), Linear(members=3)])
+def test_rescaling_multiplies_every_output(task):
+    module = samples.scrambled(task.build(samples.mixed_schema())).eval()
+    arguments = samples.mixed_rows(20).batch().features, samples.random_graphs(1, 1)
+    before = module.member_outputs(*arguments).detach()
+    module.rescale(0.6)
+    torch.testing.assert_close(module.member_outputs(*arguments), 0.6 * before)
+
+
+@pytest.mark.parametrize("start", [0.9, 1.6])
+def test_members_that_are_too_sure_or_too_shy_are_brought_to_the_true_odds(start):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.standard_normal(20_000), "b": rng.standard_normal(20_000)})
+    y = pd.Series(2 * X.a + rng.logistic(size=len(X)) > 0)
+    data = prepare(
+        X, y, classifies=True, validation_fraction=0.2, columns={}, device=torch.device("cpu"), seed=0
+    )
+    network = Network(data.rows.schema, Full(), Linear(members=3))
+    network.task.weight.data[:, 0, 0, 1] = 2 * start / GAIN
+    temper(network, member_lessons(network, data.fitting, data.validation)[1], 512)
+    assert GAIN * network.task.weight[0, 0, 0, 1].item() == pytest.approx(2, abs=0.12)

@@ -112,6 +112,10 @@ class _Module(nn.Module):
         first.load_state_dict(weights | {"bias": self.bias[: self._schema.outputs]})
         return first
 
+    def rescale(self, factor: float) -> None:
+        for values in (*self.read_state.parameters(), *self.read_block.parameters(), self.bias):
+            values.data.mul_(factor)
+
     def member_outputs(
         self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None
     ) -> Tensor:

@@ -51,6 +51,10 @@ class _Module(nn.Module):
         first.load_state_dict({name: values[:1] for name, values in self.state_dict().items()})
         return first
 
+    def rescale(self, factor: float) -> None:
+        for values in self.parameters():
+            values.data.mul_(factor)
+
     def member_outputs(
         self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None
     ) -> Tensor:
