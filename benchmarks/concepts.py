@@ -145,8 +145,9 @@ def main() -> None:
             labels=labels,
             y=y.astype(str),
         )
-        pythons = {"released": settings.released, "now": sys.executable}
-        runs = {name: [python, "-I", "-c", TIMED_FIT, path] for name, python in pythons.items()}
+        # Isolated, the other Python does not find this checkout in the working directory.
+        pythons = {"released": [settings.released, "-I"], "now": [sys.executable]}
+        runs = {name: [*python, "-c", TIMED_FIT, path] for name, python in pythons.items()}
         return {f"{name}_seconds": float(subprocess.check_output(run)) for name, run in runs.items()}
 
     for seed in ledger.seeds:
@@ -154,8 +155,8 @@ def main() -> None:
             for run, cases in ((heads, HEADS), (corrections, CORRECTIONS)):
                 if data in cases:
                     ledger.measure(run, part=run.__name__, data=data, seed=seed)
-    if settings.released:
-        ledger.measure(speed, part="speed", data="cub", seed=ledger.seeds[0])
+        if settings.released:
+            ledger.measure(speed, part="speed", data="cub", seed=seed)
     for part in ("heads", "corrections", "speed"):
         ledger.print_means(["data"], part=part)
 
