@@ -14,7 +14,7 @@ from relate.concepts.calibration import class_examples, measure_graph, task_sche
 from relate.concepts.encoder import Encoded, Encoder, train_encoder
 from relate.concepts.examples import Example, Examples, check_count, part_of, read_examples, split_examples
 from relate.concepts.inference import Inference
-from relate.concepts.linear_start import LinearFit, LinearStart, prediction_losses
+from relate.concepts.linear_start import LinearFit, LinearStart, row_losses, task_helps
 from relate.concepts.own_head import OwnHead, OwnHeadModule, find_head
 from relate.concepts.settings import ConceptSettings, check_number, check_settings
 from relate.concepts.spec import Concepts
@@ -189,12 +189,12 @@ class Fit:
     def _fit_head(
         self, network: Network, rows: list[Rows], reading: Reading, history: History
     ) -> LinearFit | None:
-        """Returns the linear fit, if that is the whole head."""
+        """Returns the linear fit, if the head starts from one."""
         fitting, validation = rows
         schedule = task_schedule(network, self.schedule)
         if isinstance(network.task, OwnHeadModule):
             network.task.follow(reading.beliefs)
-            _set_variance(network, _losses(network, validation))
+            _set_variance(network, row_losses(network, validation))
         elif not network.uses_graph:
             finish_task(network, fitting, validation, schedule, history)
         else:
@@ -203,11 +203,9 @@ class Fit:
             linear.write_to(network.task)
             if not self.linear_suffices:
                 finish_task(network, fitting, validation, schedule, history)
-            # The task has stopped at its best on these rows, which flatters it.
-            if self.linear_suffices or not linear.is_beaten_by(_losses(network, validation), errors=2):
-                network.task.adds.fill_(False)
-                _set_variance(network, linear.losses)
-                return linear
+            network.task.adds.fill_(not self.linear_suffices and task_helps(network, fitting, validation))
+            _set_variance(network, row_losses(network, validation))
+            return linear
         return None
 
     def _fit_inference(
@@ -320,13 +318,6 @@ class Fit:
                 "than a constant; it gives the labels' own units, so rescale large labels or train longer."
             )
         return (own / plain).nan_to_num(1).clamp(max=1)
-
-
-@torch.no_grad()
-def _losses(network: Network, rows: Rows) -> Tensor:
-    """Each row's cross-entropy, or half its squared error."""
-    outputs = torch.cat([network.eval()(batch.features) for batch in rows.batches(256)])
-    return prediction_losses(outputs, rows.batch())
 
 
 def _set_variance(network: Network, losses: Tensor) -> None:

@@ -18,6 +18,7 @@ from relate.concepts.corrections import CorrectionState, Corrector, Spread, read
 from relate.concepts.examples import check_count
 from relate.concepts.gathering import concept_outputs
 from relate.concepts.inference import Inference
+from relate.concepts.linear_start import LinearFit, LinearStart, task_share
 from relate.concepts.policies import Policy, find_policy
 from relate.concepts.spec import Concepts, ConceptsLike
 from relate.concepts.suggestions import suggestion_table
@@ -132,7 +133,9 @@ class GraphHead(nn.Module):
         learning = self.training and not self._calibrated
         beliefs = self.reader(concepts)
         self._check_logits(concepts)
-        if learning and len(beliefs) and "continuous" in self.reader.concepts.kinds.values():
+        # A linear start was fitted to the continuous concepts' scales, so those then stay.
+        follows = self.reader.concepts.continuous and not isinstance(self.network.task, LinearStart)
+        if learning and len(beliefs) and follows:
             self.batches += 1
             self.reader.follow(self.reader.to_labels(beliefs), max(0.02, 1 / int(self.batches)))
             beliefs = self.reader(concepts)
@@ -160,6 +163,34 @@ class GraphHead(nn.Module):
         ]
         return [group for group in groups if group["params"]]
 
+    def start_linear(self, concepts: Tensor, y: Tensor, *, random_state: int | None = 0) -> Self:
+        """Before training, make the head a logistic or ridge regression on these rows.
+
+        That part then stays fixed. The task starts afresh and learns what it leaves, and ``calibrate``
+        keeps as much of that as helps. ``concepts`` are a trained encoder's outputs.
+        """
+        if self._calibrated:
+            raise RelateError("This head is calibrated; call start_linear on a new one, before training.")
+        seed, device, network = choose_seed(random_state), self.memory.device, self.network
+        with seeded(seed, device), torch.autocast(device.type, enabled=False), torch.no_grad():
+            concepts = _as_outputs(concepts)
+            beliefs = self.reader(concepts)
+            labels = self._labels(y, beliefs.float())
+            self._check_logits(concepts)
+            parts = self._split(labels, "start_linear", seed)
+            self.reader.follow(self.reader.to_labels(beliefs))
+            features = self._adapter.features(self.reader(concepts).float(), self._schema)
+            standard, center, scale = _standardised(labels)
+            linear = LinearFit(*map(Rows(self._schema, features, standard).subset, parts))
+            linear.use_all_rows()
+            assert network.task_plugin is not None
+            start = self._use_linear_start()
+            start.task.load_state_dict(network.task_plugin.build(network.schema).state_dict())
+            linear.write_to(start)
+            start.weight.mul_(scale)
+            start.bias.mul_(scale).add_(center)
+        return self
+
     def calibrate(
         self,
         concepts: Tensor,
@@ -182,14 +213,9 @@ class GraphHead(nn.Module):
             cells = None if concept_labels is None else self.reader.concepts.read_labels(concept_labels)
             truth = None if cells is None else self._truth(cells, len(beliefs))
             labels = self._labels(y, beliefs)
-            if len(labels) < FEWEST_ROWS:
-                raise RelateError(f"calibrate needs at least {FEWEST_ROWS} rows, not {len(labels)}.")
+            searched, measured = self._split(labels, "calibrate", seed)
             classifies, teacher = self._schema.classifies, self._frozen()
-            strata = labels.cpu() if classifies else None
-            parts = split_rows(len(labels), MEASURED_SHARE, labels=strata, seed=seed)
-            searched, measured = (torch.from_numpy(part).to(device) for part in parts)
-            standard = labels if classifies else (labels - labels.mean()) / labels.std().clamp(min=1e-12)
-            rows = Rows(self._schema, beliefs, standard)
+            rows = Rows(self._schema, beliefs, _standardised(labels)[0])
             network = Network(self._schema, teacher.structure_plugin, teacher.task_plugin).to(device)
             network.task = copy.deepcopy(teacher.task)
             survey = Survey(rows)
@@ -207,6 +233,8 @@ class GraphHead(nn.Module):
             if network.uses_graph:
                 distil(network, teacher, self._adapter.features(lessons, self._schema), schedule, history)
             features = Rows(self._schema, self._adapter.features(beliefs, self._schema), labels)
+            if isinstance(network.task, LinearStart):
+                network.task.adds.fill_(task_share(network, features))
             before, after = (_errors(candidate.eval(), features) for candidate in (teacher, network))
             network.log_variance.data.fill_(0 if classifies else math.log(max(float(after.mean()), 1e-12)))
             graph = measure_graph(network, survey, features.subset(measured), self._classes())
@@ -280,6 +308,20 @@ class GraphHead(nn.Module):
         if isinstance(values, pd.DataFrame):
             return encoding.table(encoding.read(values), values.index)
         return encoding.table(Reading.of(encoding.reader(_as_outputs(values)).detach()))
+
+    def _split(self, labels: Tensor, caller: str, seed: int) -> list[Tensor]:
+        """The positions of the rows to fit on, and of those to measure on."""
+        if len(labels) < FEWEST_ROWS:
+            raise RelateError(f"{caller} needs at least {FEWEST_ROWS} rows, not {len(labels)}.")
+        strata = labels.cpu() if self._schema.classifies else None
+        parts = split_rows(len(labels), MEASURED_SHARE, labels=strata, seed=seed)
+        return [torch.from_numpy(part).to(labels.device) for part in parts]
+
+    def _use_linear_start(self) -> LinearStart:
+        """It has no parameters of its own, so the user's optimizer still holds them all."""
+        if not isinstance(self.network.task, LinearStart):
+            self.network.task = LinearStart(self.network).to(self.memory).train(self.training)
+        return self.network.task
 
     def _truth(self, labels: Any, count: int) -> Tensor:
         """On the CPU. A concept that a mapping leaves out has no label."""
@@ -400,8 +442,22 @@ def _as_outputs(values: Any) -> Any:
     return values if of_tensors or isinstance(values, Mapping) else torch.as_tensor(values)
 
 
+def _standardised(y: Tensor) -> tuple[Tensor, float, float]:
+    """With the centre and the scale that were taken out. Classes stay as they are."""
+    if not y.is_floating_point():
+        return y, 0.0, 1.0
+    center, scale = float(y.mean()), max(float(y.std()), 1e-12)
+    return (y - center) / scale, center, scale
+
+
 def _make_room(head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Only a calibrated head's state says how corrections spread."""
+    """A state may have a linear start, and only a calibrated head's says how corrections spread."""
+    if f"{prefix}seed" not in state:  # it is of other parts of the user's model
+        return
+    if {f"{prefix}network.task.{name}" for name in ("adds", "weight")} <= state.keys():
+        head._use_linear_start()
+    elif isinstance(head.network.task, LinearStart):
+        head.network.task = head.network.task.task
     saved = under(f"{prefix}inference.", state)
     head.inference = Inference(saved).to(head.memory.device) if saved else None
 

@@ -1,7 +1,9 @@
 """A head that starts from the best linear one, so that a task on the graph can only add to it."""
 
+import math
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +15,19 @@ from relate.interfaces.structure import Edges
 from relate.interfaces.task import Attends, Decomposes
 from relate.model.network import Network
 
-#: A weight's prior variance is 1, as in scikit-learn, unless validation rows clearly prefer to go one way.
-OTHER_VARIANCES = ((1.7, 3.0, 10.0, 30.0), (0.6, 0.3, 0.1, 0.03, 0.01))
+#: The variances that are tried for a weight's prior, going each way from scikit-learn's, which is 1.
+OTHER_VARIANCES = ((0.5, 0.2, 0.07, 0.02, 0.005), (1.7, 3.0, 5.0, 10.0, 30.0))
+#: How far the logarithms of that variance, and of a factor on the outputs, are expected to lie from 0.
+VARIANCE_DEVIATION, FACTOR_DEVIATION = 0.5, 0.1
+#: The nats that factors must gain. Validation rows that happen to hold few mistakes would gain a little.
+FACTOR_COST = 3.0
+SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
+#: Of a standardised target. With less, the categories of one concept would leave the weights undetermined.
+LEAST_NOISE = 1e-3
 
 
 class LinearStart(nn.Module):
-    """A linear function of the features, plus a network's task for as long as that ``adds``."""
+    """A linear function of the features, plus the share ``adds`` of a network's task."""
 
     weight: Tensor  # [nodes, width, outputs]
     bias: Tensor
@@ -26,10 +35,11 @@ class LinearStart(nn.Module):
 
     def __init__(self, network: Network) -> None:
         super().__init__()
+        assert network.task is not None
         schema, self.task = network.schema, network.task
         self.register_buffer("weight", torch.zeros(len(schema), schema.width, schema.outputs))
         self.register_buffer("bias", torch.zeros(schema.outputs))
-        self.register_buffer("adds", torch.tensor(True))
+        self.register_buffer("adds", torch.tensor(1.0))
         self.to(network.adjacency.device)
         # It can do what its task can.
         if isinstance(self.task, Attends):
@@ -38,10 +48,11 @@ class LinearStart(nn.Module):
             self.scopes, self.term = self._scopes, self._term
 
     def forward(self, features: Tensor, *graph: Tensor) -> Tensor:
-        assert self.task is not None
         outputs = features.flatten(1) @ self.weight.flatten(0, 1) + self.bias
-        # A task is differentiable in the graph, also where that counts for nothing.
-        return outputs + (self.task(features, *graph) if self.adds else 0 * graph[0].sum())
+        # The graph, and in training the task's weights, get a gradient even if they count for nothing.
+        if not (self.training or self.adds):
+            return outputs + 0 * graph[0].sum()
+        return outputs + self.adds * self.task(features, *graph)
 
     def _scopes(self, edges: Edges) -> list[list[int]]:
         own = self._own_scopes(edges)
@@ -51,7 +62,7 @@ class LinearStart(nn.Module):
         own, task = self._own_scopes(edges), self.task
         assert isinstance(task, Decomposes)
         linear = features[:, 0] @ self.weight[scope[0]] * (self._hosts(own)[scope[0]] == scope)
-        return linear + task.term(scope, features, edges) if scope in own else linear
+        return linear + self.adds * task.term(scope, features, edges) if scope in own else linear
 
     def _own_scopes(self, edges: Edges) -> list[list[int]]:
         task: Any = self.task
@@ -72,8 +83,63 @@ def prediction_losses(outputs: Tensor, batch: Batch) -> Tensor:
     return functional.cross_entropy(outputs, batch.target, reduction="none")
 
 
+def row_losses(network: Network, rows: Rows) -> Tensor:
+    """``prediction_losses`` of a network, which is left in evaluation mode."""
+    return prediction_losses(_outputs(network, rows), rows.batch())
+
+
+def task_helps(network: Network, fitting: Rows, validation: Rows) -> bool:
+    """Whether the task gains on the validation rows, and clearly over all rows.
+
+    It stopped at its best on the validation rows, so it nearly always gains a little there, and they
+    are too few to tell a real gain from that luck. A real one shows on the fitting rows too.
+    """
+    held_out, seen = (_gains(network, rows, [1.0])[0] for rows in (validation, fitting))
+    return bool(held_out.mean() > 0) and _is_clear(torch.cat([held_out, seen]), errors=3)
+
+
+def task_share(network: Network, unseen: Rows) -> float:
+    """How much of its outputs to add, for a task that was not stopped early and may be too sure."""
+    gains = _gains(network, unseen, SHARES)
+    best = int(gains.mean(1).argmax())
+    return SHARES[best] if _is_clear(gains[best], errors=1) else 0.0
+
+
+def _gains(network: Network, rows: Rows, shares: Sequence[float]) -> Tensor:
+    """``[shares, rows]``: how much lower the loss is with so much of the task than with none."""
+    head, batch, ends = network.task, rows.batch(), []
+    assert isinstance(head, LinearStart)
+    kept = float(head.adds)
+    for share in (0, 1):
+        head.adds.fill_(share)
+        ends.append(_outputs(network, rows))
+    head.adds.fill_(kept)
+    losses = torch.stack([prediction_losses(ends[0].lerp(ends[1], share), batch) for share in (0, *shares)])
+    return losses[0] - losses[1:]
+
+
+def _is_clear(gains: Tensor, errors: float) -> bool:
+    return bool(gains.mean() > errors * gains.std() / len(gains) ** 0.5)
+
+
+@torch.no_grad()
+def _outputs(network: Network, rows: Rows) -> Tensor:
+    return torch.cat([network.eval()(batch.features) for batch in rows.batches(256)])
+
+
+class _Solution(NamedTuple):
+    variance: float
+    weights: Tensor  # [used channels + 1, outputs], with the bias last
+    factors: Tensor  # [used channels + 1, 1]: one for all the weights, and one for the bias
+    cost: float  # in nats: of the validation rows, and of the choices' distance from 1
+
+
 class LinearFit:
-    """Ridge or logistic regression, with the penalty that validation rows prefer."""
+    """Ridge or logistic regression, with the penalty and the temperature that validation rows prefer.
+
+    A strong penalty ranks many classes well but leaves them too even, which the temperature mends.
+    Neither is cross-validated: an encoder is too sure of the rows that it was trained on.
+    """
 
     def __init__(self, fitting: Rows, validation: Rows) -> None:
         schema = fitting.schema
@@ -82,38 +148,53 @@ class LinearFit:
         self._used = features.amax(0) > features.amin(0)
         self._used[:, 0] &= features.new_tensor([node.width != 2 for node in schema.nodes]).bool()
         self._mean = features[:, self._used].mean(0)
-        self._variance, start = 1.0, features.new_zeros(len(self._mean) + 1, schema.outputs)
-        self._weights = self._solve(self._parts[0], 1.0, start)
-        self.losses = prediction_losses(self._design(self._parts[1]) @ self._weights, self._parts[1])
+        self._noise, start = 1.0, features.new_zeros(len(self._mean) + 1, schema.outputs)
+        if not schema.classifies:  # a squared error is in nats only with its variance
+            outputs = self._design(self._parts[1]) @ self._solve(self._parts[0], 1.0, start)
+            self._noise = max(2 * float(prediction_losses(outputs, self._parts[1]).mean()), LEAST_NOISE)
+        best = self._try(1.0, start)
         for variances in OTHER_VARIANCES:
             for variance in variances:
-                weights = self._solve(self._parts[0], variance, self._weights)
-                losses = prediction_losses(self._design(self._parts[1]) @ weights, self._parts[1])
-                if not self.is_beaten_by(losses, errors=1):
+                if (other := self._try(variance, best.weights)).cost >= best.cost:
                     break
-                self._weights, self._variance, self.losses = weights, variance, losses
-            if self._variance != 1:
+                best = other
+            if best.variance != 1:
                 break
-
-    def is_beaten_by(self, losses: Tensor, errors: float) -> bool:
-        """Whether other losses on the validation rows are lower by so many standard errors."""
-        gains = self.losses - losses
-        return len(gains) > 1 and bool(gains.mean() > errors * gains.std() / len(gains) ** 0.5)
+        self._best = best
 
     def use_all_rows(self) -> None:
         features, target = (torch.cat(pair) for pair in zip(*(part[:2] for part in self._parts), strict=True))
-        self._weights = self._solve(Batch(features, target), self._variance, self._weights)
+        weights = self._solve(Batch(features, target), self._best.variance, self._best.weights)
+        self._best = self._best._replace(weights=weights)
 
     def write_to(self, head: LinearStart) -> None:
-        head.weight[self._used.to(head.weight.device)] = self._weights[:-1].to(head.weight)
-        head.bias.copy_(self._weights[-1] - self._mean @ self._weights[:-1])
+        weights = self._best.weights * self._best.factors
+        head.weight.zero_()[self._used.to(head.weight.device)] = weights[:-1].to(head.weight)
+        head.bias.copy_(weights[-1] - self._mean @ weights[:-1])
+
+    def _try(self, variance: float, start: Tensor) -> _Solution:
+        fitting, validation = self._parts
+        weights, design = self._solve(fitting, variance, start), self._design(validation)
+        slopes, logs = design[:, :-1] @ weights[:-1], weights.new_zeros(2, requires_grad=True)
+
+        def loss() -> Tensor:
+            mean = prediction_losses(logs[0].exp() * slopes + logs[1].exp() * weights[-1], validation).mean()
+            nats = mean if weights.shape[1] > 1 else (mean + 1e-12).log() / 2
+            return nats + (logs / FACTOR_DEVIATION).square().sum() / (2 * len(design))
+
+        plain = len(design) * loss().item()
+        minimise(loss, [logs], 10)
+        tempered = len(design) * loss().item() + FACTOR_COST
+        factors = (logs.detach() * (tempered < plain)).exp()[[0] * len(self._mean) + [1], None]
+        cost = min(plain, tempered) + (math.log(variance) / VARIANCE_DEVIATION) ** 2 / 2
+        return _Solution(variance, weights, factors, cost)
 
     def _design(self, batch: Batch) -> Tensor:
         return functional.pad(batch.features[:, self._used] - self._mean, (0, 1), value=1.0)
 
     def _solve(self, batch: Batch, variance: float, start: Tensor) -> Tensor:
         design = self._design(batch)
-        precision = functional.pad(torch.full_like(self._mean, 1 / variance), (0, 1), value=0.01)
+        precision = functional.pad(torch.full_like(self._mean, self._noise / variance), (0, 1), value=0.01)
         # In these coordinates the loss curves about alike in every direction.
         curvature = design.T.double() @ design.double() / start.shape[1] + precision.diag()
         root = torch.linalg.cholesky(curvature / len(design))

@@ -209,6 +209,23 @@ def test_the_graph_can_only_add_to_the_linear_head(product):
     assert (model.graph_.edges()["task_use"].item() > 0.2) == product
 
 
+def test_many_classes_with_few_rows_come_nearer_bayes_than_a_logistic_head():
+    rng = np.random.default_rng(0)
+    classes, y = rng.random((40, 40)) < 0.3, np.arange(3000) % 40
+    read = classes[y] ^ (rng.random((3000, 40)) < 0.25)
+    x, names = 4.0 * read - 2, [f"c{j}" for j in range(40)]
+    model = relate.ConceptModel(
+        nn.Identity(), names, structure=Fixed([]), problem="classification", random_state=0
+    ).fit(x[:1000], classes[y[:1000]], y[:1000])
+    odds = 3.0 ** (read[1000:, None] == classes).sum(2)
+    chances = 1 / (1 + np.exp(-x))
+    peer = LogisticRegression().fit(chances[:1000], y[:1000]).predict_proba(chances[1000:])
+    best, own, logistic = (
+        log_loss(y[1000:], p) for p in (odds / odds.sum(1)[:, None], model.predict_proba(x[1000:]), peer)
+    )
+    assert own - best < 0.8 * (logistic - best)
+
+
 def test_balanced_weights_find_a_rare_concept():
     rng = np.random.default_rng(0)
     labels = rng.random((1500, 2)) < [0.05, 0.5]

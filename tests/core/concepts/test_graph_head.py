@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
@@ -132,6 +133,59 @@ def test_a_calibration_that_hurts_says_so(stages):
         model.head.calibrate(model.encoder(x), y, max_steps=20)
 
 
+def test_a_linear_start_is_the_regression_in_the_targets_units():
+    torch.manual_seed(0)
+    c = torch.randn(500, 2) * torch.tensor([3.0, 40]) + torch.tensor([0, 200])
+    values = torch.stack([c[:, 0].sigmoid(), c[:, 1]], 1)
+    y = 1000 + values @ torch.tensor([50.0, -1]) + torch.randn(500)
+    head = relate.GraphHead({"wings": "binary", "mass": "continuous"}, None, task=GAT(hidden=8))
+    head.start_linear(c, y)
+    head.network.task.adds.zero_()  # the untrained task adds a little
+    head(c[:3])  # a training batch leaves the scale that the weights were fitted to
+    expected = LinearRegression().fit(values, y).predict(values)
+    np.testing.assert_allclose(head.eval()(c)[:, 0].detach(), expected, atol=0.2)
+
+
+@pytest.mark.parametrize("product", [False, True])
+def test_calibration_keeps_the_task_only_if_it_adds_to_the_linear_start(product):
+    torch.manual_seed(0)
+    c = 3 * torch.randn(2400, 3)
+    logits = 2 * c[:, 2].sigmoid() - 1 + product * 3 * c[:, 0].sign() * c[:, 1].sign()
+    y = logits.sigmoid().bernoulli().long()
+    settings = {"structure": "full", "task": GAT(hidden=16, dropout=0)}
+    head, fresh = (relate.GraphHead(list("abc"), 2, **settings) for _ in range(2))
+    optimizer, plain = torch.optim.Adam(head.parameter_groups(0.02)), copy.deepcopy(head.state_dict())
+    head.start_linear(c[:150], y[:150])
+    for _ in range(80):
+        optimizer.zero_grad()
+        cross_entropy(head(c[:150]), y[:150]).backward()
+        optimizer.step()
+    head.calibrate(c[150:400], y[150:400], max_steps=400)
+    cross_entropy(head(c), y).backward()  # training can go on
+
+    peer = LogisticRegression().fit(c[:150].sigmoid(), y[:150]).predict_log_proba(c[400:].sigmoid())
+    gain = cross_entropy(torch.tensor(peer), y[400:]) - cross_entropy(head.eval()(c[400:]), y[400:])
+    assert gain > (0.1 if product else -0.01)
+    assert (head.graph().edges()["task_use"] != 0).any() == product
+
+    own, blind = (
+        relate.explain(model, rows[:4], "shap", background=rows[4:9]).local
+        for model, rows in (
+            (head, c),
+            (lambda x: head(torch.tensor(np.array(x))).diff().detach()[:, 0], c.numpy()),
+        )
+    )
+    np.testing.assert_allclose(own, blind, atol=1e-3)
+
+    fresh.eval().load_state_dict(head.state_dict())
+    fresh.load_state_dict({}, strict=False)
+    assert torch.equal(fresh(c, {"a": 1}), head(c, {"a": 1}))
+    fresh.load_state_dict(plain)
+    assert fresh.state_dict().keys() == plain.keys()
+    with pytest.raises(relate.RelateError, match="is calibrated"):
+        head.start_linear(c, y)
+
+
 def test_the_auxiliary_loss_trains_the_gates_and_never_the_encoder():
     model, (x, _, y) = Birdwatcher(), draw(32)
     c, _ = model(x)
@@ -218,6 +272,7 @@ def test_a_report_says_that_a_head_is_not_calibrated(stages, tmp_path):
         (lambda head: head.auxiliary_loss(torch.zeros(2, 6), torch.tensor([0, 3])), "from 0 to 2"),
         (lambda head: head.calibrate(torch.zeros(20, 6), torch.zeros(19)), "each of 20 rows"),
         (lambda head: head.calibrate(torch.zeros(5, 6), torch.zeros(5)), "at least 10 rows"),
+        (lambda head: head.start_linear(torch.zeros(5, 6), torch.zeros(5)), "start_linear needs at least"),
         (
             lambda _: relate.GraphHead(NAMES, 3, inputs="probabilities")(-torch.ones(1, 6)),
             "not probabilities",
