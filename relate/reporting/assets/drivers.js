@@ -1,6 +1,6 @@
 // What drives the prediction: the ranking, the spread of each column's contributions, and its curve.
 
-const ARROWS = { up: "↗", down: "↘", mixed: "∿", "by category": "≡", none: "–" };
+const ARROWS = { up: "↗", down: "↘", mixed: "∿", "by category": "≡", "by class": "≡", none: "–" };
 
 // A dot for each row at its contribution. Dots stack where they crowd, and darken with the column's value.
 function spread(curve, [low, high]) {

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import relate
 
@@ -209,6 +210,13 @@ def test_a_report_with_nothing_measured_still_opens_on_a_phone(show, normal_tabl
     page.set_viewport_size({"width": 380, "height": 700})
     assert column(page, "verdict") == ["untested"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_column_of_a_model_with_several_classes_has_a_direction(show, normal_table):
+    X = normal_table("ab", 30)
+    model = LogisticRegression().fit(X, np.arange(30) % 3)
+    page = show(relate.report(model, X, methods=["shap"]))
+    assert page.locator("#drivers td.direction").all_text_contents() == ["≡Depends on the class"] * 2
 
 
 def test_a_graph_without_figures_is_drawn_by_its_kept_edges(show, normal_table, make_graph):
