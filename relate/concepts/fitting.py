@@ -14,13 +14,14 @@ from relate.concepts.calibration import class_examples, measure_graph, task_sche
 from relate.concepts.encoder import Encoded, Encoder, train_encoder
 from relate.concepts.examples import Example, Examples, check_count, part_of, read_examples, split_examples
 from relate.concepts.inference import Inference
-from relate.concepts.linear_start import LinearFit, LinearStart, row_losses, task_helps
+from relate.concepts.linear_start import LinearFit, LinearStart
 from relate.concepts.own_head import OwnHead, OwnHeadModule, find_head
 from relate.concepts.settings import ConceptSettings, check_number, check_settings
 from relate.concepts.spec import Concepts
 from relate.concepts.spreading import Spreading
 from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, outputs_of
 from relate.concepts.target_evidence import Labelled
+from relate.concepts.task_gain import row_losses, task_helps
 from relate.data.rows import Rows
 from relate.data.target import ClassTarget, NumberTarget, guess_problem, target_classes
 from relate.dependence.survey import Survey
@@ -203,7 +204,8 @@ class Fit:
             linear.write_to(network.task)
             if not self.linear_suffices:
                 finish_task(network, fitting, validation, schedule, history)
-            network.task.adds.fill_(not self.linear_suffices and task_helps(network, fitting, validation))
+            helps = not self.linear_suffices and task_helps(network, fitting, validation, schedule)
+            network.task.adds.fill_(helps)
             _set_variance(network, row_losses(network, validation))
             return linear
         return None

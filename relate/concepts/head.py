@@ -18,12 +18,13 @@ from relate.concepts.corrections import CorrectionState, Corrector, Spread, read
 from relate.concepts.examples import check_count
 from relate.concepts.gathering import concept_outputs
 from relate.concepts.inference import Inference
-from relate.concepts.linear_start import LinearFit, LinearStart, task_share
+from relate.concepts.linear_start import LinearFit, LinearStart
 from relate.concepts.policies import Policy, find_policy
 from relate.concepts.spec import Concepts, ConceptsLike
 from relate.concepts.suggestions import suggestion_table
 from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, outputs_of, schema_of
 from relate.concepts.target_evidence import Labelled
+from relate.concepts.task_gain import temper_task
 from relate.data.rows import Batch, Rows
 from relate.data.splitting import split_rows
 from relate.data.target import ClassTarget, NumberTarget
@@ -163,6 +164,7 @@ class GraphHead(nn.Module):
         ]
         return [group for group in groups if group["params"]]
 
+    @torch.inference_mode(False)  # buffers that were made in that mode could not be trained with
     def start_linear(self, concepts: Tensor, y: Tensor, *, random_state: int | None = 0) -> Self:
         """Before training, make the head a logistic or ridge regression on these rows.
 
@@ -191,6 +193,7 @@ class GraphHead(nn.Module):
             start.bias.mul_(scale).add_(center)
         return self
 
+    @torch.inference_mode(False)
     def calibrate(
         self,
         concepts: Tensor,
@@ -234,7 +237,7 @@ class GraphHead(nn.Module):
                 distil(network, teacher, self._adapter.features(lessons, self._schema), schedule, history)
             features = Rows(self._schema, self._adapter.features(beliefs, self._schema), labels)
             if isinstance(network.task, LinearStart):
-                network.task.adds.fill_(task_share(network, features))
+                temper_task(network, features)
             before, after = (_errors(candidate.eval(), features) for candidate in (teacher, network))
             network.log_variance.data.fill_(0 if classifies else math.log(max(float(after.mean()), 1e-12)))
             graph = measure_graph(network, survey, features.subset(measured), self._classes())

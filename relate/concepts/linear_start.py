@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -21,7 +20,6 @@ OTHER_VARIANCES = ((0.5, 0.2, 0.07, 0.02, 0.005), (1.7, 3.0, 5.0, 10.0, 30.0))
 VARIANCE_DEVIATION, FACTOR_DEVIATION = 0.5, 0.1
 #: The nats that factors must gain. Validation rows that happen to hold few mistakes would gain a little.
 FACTOR_COST = 3.0
-SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 #: Of a standardised target. With less, the categories of one concept would leave the weights undetermined.
 LEAST_NOISE = 1e-3
 
@@ -81,50 +79,6 @@ def prediction_losses(outputs: Tensor, batch: Batch) -> Tensor:
     if batch.target.is_floating_point():
         return (outputs[:, 0] - batch.target).square() / 2
     return functional.cross_entropy(outputs, batch.target, reduction="none")
-
-
-def row_losses(network: Network, rows: Rows) -> Tensor:
-    """``prediction_losses`` of a network, which is left in evaluation mode."""
-    return prediction_losses(_outputs(network, rows), rows.batch())
-
-
-def task_helps(network: Network, fitting: Rows, validation: Rows) -> bool:
-    """Whether the task gains on the validation rows, and clearly over all rows.
-
-    It stopped at its best on the validation rows, so it nearly always gains a little there, and they
-    are too few to tell a real gain from that luck. A real one shows on the fitting rows too.
-    """
-    held_out, seen = (_gains(network, rows, [1.0])[0] for rows in (validation, fitting))
-    return bool(held_out.mean() > 0) and _is_clear(torch.cat([held_out, seen]), errors=3)
-
-
-def task_share(network: Network, unseen: Rows) -> float:
-    """How much of its outputs to add, for a task that was not stopped early and may be too sure."""
-    gains = _gains(network, unseen, SHARES)
-    best = int(gains.mean(1).argmax())
-    return SHARES[best] if _is_clear(gains[best], errors=1) else 0.0
-
-
-def _gains(network: Network, rows: Rows, shares: Sequence[float]) -> Tensor:
-    """``[shares, rows]``: how much lower the loss is with so much of the task than with none."""
-    head, batch, ends = network.task, rows.batch(), []
-    assert isinstance(head, LinearStart)
-    kept = float(head.adds)
-    for share in (0, 1):
-        head.adds.fill_(share)
-        ends.append(_outputs(network, rows))
-    head.adds.fill_(kept)
-    losses = torch.stack([prediction_losses(ends[0].lerp(ends[1], share), batch) for share in (0, *shares)])
-    return losses[0] - losses[1:]
-
-
-def _is_clear(gains: Tensor, errors: float) -> bool:
-    return bool(gains.mean() > errors * gains.std() / len(gains) ** 0.5)
-
-
-@torch.no_grad()
-def _outputs(network: Network, rows: Rows) -> Tensor:
-    return torch.cat([network.eval()(batch.features) for batch in rows.batches(256)])
 
 
 class _Solution(NamedTuple):

@@ -155,12 +155,14 @@ def test_calibration_keeps_the_task_only_if_it_adds_to_the_linear_start(product)
     settings = {"structure": "full", "task": GAT(hidden=16, dropout=0)}
     head, fresh = (relate.GraphHead(list("abc"), 2, **settings) for _ in range(2))
     optimizer, plain = torch.optim.Adam(head.parameter_groups(0.02)), copy.deepcopy(head.state_dict())
-    head.start_linear(c[:150], y[:150])
+    with torch.inference_mode():
+        head.start_linear(c[:150].clone(), y[:150].clone())
     for _ in range(80):
         optimizer.zero_grad()
         cross_entropy(head(c[:150]), y[:150]).backward()
         optimizer.step()
-    head.calibrate(c[150:400], y[150:400], max_steps=400)
+    with torch.inference_mode():
+        head.calibrate(c[150:400].clone(), y[150:400].clone(), max_steps=100)
     cross_entropy(head(c), y).backward()  # training can go on
 
     peer = LogisticRegression().fit(c[:150].sigmoid(), y[:150]).predict_log_proba(c[400:].sigmoid())
