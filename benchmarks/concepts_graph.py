@@ -21,8 +21,8 @@ def main() -> None:
     print(graph, edges.head(12).to_string(), sep="\n")
     print(f"One attribute's values: {(sources[0] == targets[0]).sum()} edges")
     print(f"One value in two attributes: {(sources[2] == targets[2]).sum()} edges")
-    graph.plot(ax=plt.figure(figsize=(13, 13)).gca())
-    plt.savefig(ledger.options.picture, dpi=90, bbox_inches="tight")
+    graph.plot(ax=plt.figure(figsize=(17, 17)).gca())
+    plt.savefig(ledger.options.picture, dpi=75, bbox_inches="tight")
 
 
 if __name__ == "__main__":
