@@ -24,7 +24,7 @@ from benchmarks.harness import Ledger, parser
 from relate.results.metrics import prediction_scores
 from relate_plugins import MLP
 
-HEADS = ("cub", "digits", "cebab", "wbcatt", "product", "cub-readings")
+HEADS = ("cub", "digits", "cebab", "wbcatt", "product", "cub-readings", "cub-crowd")
 CORRECTIONS = ("cub", "cebab", "wbcatt-noisy", "cub-crowd")
 PEERS = {"linear": MLP(layers=0), "mlp": MLP(layers=1)}
 WRONG_SHARE, WIDE_COUNTS = 0.1, [0, 5, 10, 28, 56, 112]
