@@ -73,7 +73,8 @@ class GAT(Task):
     def sized_for(self, schema: Schema, rows: int) -> Self:
         if self.members is not None:
             return self
-        units = max(self.hidden / (4 if rows < FEW_ROWS * len(schema) else 2), min(self.hidden, NARROWEST))
+        narrow = rows < FEW_ROWS * len(schema) and schema.outputs <= 2  # more classes need more units
+        units = max(self.hidden / (4 if narrow else 2), min(self.hidden, NARROWEST))
         hidden = math.ceil(units / self.heads) * self.heads
         members = count_members(rows * len(schema) * hidden)
         long = rows >= MANY_ROWS * len(schema)
