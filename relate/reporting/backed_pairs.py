@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from relate.data import cells
+from relate.errors import listing
 from relate.explaining.predictor import BATCH_ROWS, Predictor
 from relate.reporting import backing
 from relate.reporting.arguments import Inputs
@@ -64,6 +65,9 @@ def mark_backed(
                 note = f"The largest {count} pairs were tested on {len(screened.rows):,} held-out rows."
     except Exception as error:  # the rest of the report does not need it
         return table, f"No pair was tested on the held-out rows: {failure(error)}"
+    acting = table.loc[table["interaction"] > 0, ["source", "target"]].to_numpy()
+    if untested := [name for name in still if name in acting]:
+        note += f" A pair with {listing(untested, 5)} cannot be tested: these rows all have the same value."
     return table.assign(**marks), note
 
 

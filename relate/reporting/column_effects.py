@@ -172,8 +172,10 @@ def _direction(bins: _Bins, sizes: np.ndarray, partner: str | None) -> tuple[str
                     direction,
                     f"{'Later dates' if bins.grid.kind == 'date' else 'Higher values'} {verb} it",
                 )
-    # A bin of a row or two is often an extreme by chance.
-    common = means[counts >= min(3, counts.nlargest(2).min())]
+    # A bin of a row or two is often an extreme by chance, so it must lie well beyond the others.
+    large = counts >= min(3, counts.nlargest(2).min())
+    scatter = np.sqrt(chance @ (counts - 1) / max(1, (counts - 1).sum()))
+    common = means[large | ~means.between(means[large].min() - 3 * scatter, means[large].max() + 3 * scatter)]
     ordered = bins.grid.positions is not None
     highest, lowest = (
         (("at " if ordered and k < len(bins.grid) else "for ") + bins.labels[k]).replace("at near", "near", 1)

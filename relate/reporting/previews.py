@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from matplotlib.image import imsave
 from torch import Tensor
 from torch.utils import data
 
@@ -50,6 +49,8 @@ def _shown(value: Any) -> list[dict[str, str]]:
 
 def _address(pixels: Tensor) -> str:
     """A PNG that runs from the darkest value to the lightest, since the encoder's scaling is unknown."""
+    from matplotlib.image import imsave  # slow to import, and most reports have no picture
+
     if (longest := max(pixels.shape[1:])) > LONGEST_SIDE:
         size = [max(1, side * LONGEST_SIDE // longest) for side in pixels.shape[1:]]
         pixels = torch.nn.functional.interpolate(pixels[None], size, mode="area")[0]

@@ -69,6 +69,19 @@ def test_importance_and_direction_of_planted_columns(normal_table, quick, saved)
     )
 
 
+@pytest.mark.parametrize("rare, lowest", [(-40, "rare"), (-0.3, "poor")])
+def test_a_rare_value_is_named_as_the_extreme_only_beyond_chance(normal_table, quick, saved, rare, lowest):
+    X = normal_table("ab", 200).assign(kind=["rare", *np.resize(["rich", "poor"], 199)])
+    X.loc[0, "a"] = 0
+    levels = {"rich": 3, "poor": 0, "rare": rare}
+
+    def model(x):
+        return x.kind.map(levels).astype(float) + x.a * (x.kind == "rich") + x.b
+
+    drawn = {row["column"]: row for row in saved(quick(model, X))["drivers_"]["columns"]}
+    assert drawn["kind"]["summary"] == f"Highest for rich, lowest for {lowest}"
+
+
 def test_a_wide_black_box_gets_its_contributions_on_more_rows_than_its_pairs(normal_table, quick, saved):
     X, weights = normal_table([f"c{j}" for j in range(12)], 400), np.arange(12.0)
     content = saved(quick(lambda x: x.to_numpy() @ weights, X, methods=["shap", "ablation"]))
@@ -140,7 +153,9 @@ def test_rows_in_which_a_column_never_changes_back_none_of_its_pairs(normal_tabl
     y = model(X) + np.random.default_rng(1).normal(0, 0.3, len(X))
     report = quick(model, X[300:], y[300:], held_out=True, train=(X[:300], y[:300]))
     assert report.pairs.set_index(["source", "target"])["backed"].dropna().to_dict() == {("a", "b"): True}
-    assert saved(report)["drivers_"]["columns"][0]["summary"] == "Raises it in nearly all of these rows"
+    content = saved(report)
+    assert content["drivers_"]["columns"][0]["summary"] == "Raises it in nearly all of these rows"
+    assert "A pair with 'year' cannot be tested: these rows all have the same value" in json.dumps(content)
 
 
 def test_a_tree_ensembles_pairs_are_tested_on_more_rows_than_it_explains(normal_table, quick, saved):
