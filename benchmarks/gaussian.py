@@ -41,14 +41,13 @@ def classes(p: int, model: str, seed: int) -> dict[str, float]:
         graph = fitted.graph_
         scores = None if model == "GAT-FC" else graph.probabilities()
         if model in variants.OURS:
-            figures["dependence_by_effect"] = pair_auc(truth.dependence, by_effect(graph))
+            figures["dependence_by_effect"] = pair_auc(truth.dependence, by_effect(graph, "dependence"))
+            figures["interaction_by_use"] = pair_auc(truth.interaction, by_effect(graph, "task_use"))
         for label in graph.labels:
             figures[f"class_{label}_graph"] = pair_auc(
                 truth.class_dependence[label], graph.probabilities(label)
             )
-        check = fitted.check_graph(
-            X_test, y_test, refit_on=(X, y) if model == "default" and p >= 10 else None
-        )
+        check = fitted.check_graph(X_test, y_test, refit_on=(X, y) if model == "default" else None)
         figures |= check["auc"].drop(["learned", "shuffled"]).to_dict()
         if model == "default":
             figures |= edge_use(fitted, truth.interaction, X_test[:200])
@@ -59,11 +58,11 @@ def classes(p: int, model: str, seed: int) -> dict[str, float]:
     return {"auc": auc, "below_bayes": roc_auc_score(y_test, truth.function(X_test)) - auc, **figures}
 
 
-def by_effect(graph: relate.Graph) -> pd.DataFrame:
-    """The ranking that ``edges()`` gives, by dependence, and below it the other pairs by probability."""
+def by_effect(graph: relate.Graph, column: str) -> pd.DataFrame:
+    """The kept edges ranked by a column of ``edges()``, and below it the other pairs by probability."""
     scores = graph.probabilities()
     for edge in graph.edges().itertuples():
-        scores.loc[edge.source, edge.target] = 2 + edge.dependence
+        scores.loc[edge.source, edge.target] = 2 + getattr(edge, column)
     return scores
 
 
