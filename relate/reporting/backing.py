@@ -71,10 +71,12 @@ def back_pairs(model: Predictor, frame: pd.DataFrame, y: pd.Series, scores: Edge
     bar, weights = stats.t.isf(LEVEL / len(backed), units - 1), np.zeros(terms.shape[2])
     while True:
         weights = target.fit(terms, weights)
-        found, expected = _score_tests(target, terms, weights, values, groups)
-        best = int(np.where(backed, -np.inf, found).argmax())
-        if backed[best] or found[best] < bar:
+        found, expected, gain = _score_tests(target, terms, weights, values, groups)
+        passing = ~backed & (found >= bar)
+        if not passing.any():
             break
+        # The highest score can be a small look-alike's, which the fit would stretch to fill the real pair's place.
+        best = int(np.where(passing, gain, -np.inf).argmax())
         # A real pair that is left out is noise for the others, and can pass for those that resemble it.
         backed[best], terms = True, np.concatenate([terms, _standardised(values[..., [best]])], 2)
         weights = np.append(weights, 0)
@@ -157,8 +159,9 @@ class _Target(NamedTuple):
 
 def _score_tests(
     target: _Target, terms: np.ndarray, weights: np.ndarray, values: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's score in standard errors, and what that would be if the model had its size right."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair's score in standard errors; what that would be if the model had its size right; and how far
+    the loss falls when the pair is added at that size."""
     mean = target.mean_and_loss(terms @ weights)[0]
     design, residuals = target.weighted(terms, mean), target.values - mean
     own = values - terms @ _ridge_solve(design, design.T @ target.weighted(values, mean))
@@ -173,7 +176,7 @@ def _score_tests(
         by_group = (by_group - scores / count) * (count / (count - 1)) ** 0.5
     # The sandwich allows for uneven noise; the model's error, for a pair that lives in a few rows.
     error = np.sqrt(np.maximum(shrunk * np.square(by_group).sum(0), noise * information)) + 1e-300
-    return scores / error, information / error
+    return scores / error, information / error, scores - information / 2
 
 
 def _ridge_solve(design: np.ndarray, moments: np.ndarray) -> np.ndarray:

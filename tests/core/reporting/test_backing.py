@@ -63,6 +63,17 @@ def test_a_curve_of_one_column_does_not_pass_for_a_pair_of_related_ones(normal_t
     assert not backing(lambda x: x.a * x.b, X, y).pairs["backed"].any()
 
 
+@pytest.mark.parametrize("coarse", [np.sign, np.tanh])
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_a_small_look_alike_does_not_take_a_real_pairs_place(coarse, memory):
+    """c-d follows a-b without its long tails, so it scores more standard errors."""
+    rng = np.random.default_rng(0)
+    a, b = lfilter([(1 - memory**2) ** 0.5], [1, -memory], rng.standard_normal((2, 800)))
+    X = pd.DataFrame({"a": a, "b": b, "c": coarse(a), "d": coarse(b)})
+    found = outcomes(backing(lambda x: x.a * x.b + 0.1 * x.c * x.d, X, a * b + rng.normal(0, 0.3, len(X))))
+    assert found["ab"][0] and not found["cd"][0]
+
+
 def test_categories_and_gaps(normal_table):
     X = normal_table("abcd", 500).assign(
         b=lambda x: np.where(x.b > 0, "up", "down"), d=lambda x: x.d.mask(x.d > 1)
