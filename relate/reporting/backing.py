@@ -75,7 +75,7 @@ def back_pairs(model: Predictor, frame: pd.DataFrame, y: pd.Series, scores: Edge
         passing = ~backed & (found >= bar)
         if not passing.any():
             break
-        # The highest score can be a small look-alike's, which the fit would stretch to fill the real pair's place.
+        # The highest score can be a small look-alike's, which the fit would stretch to replace the real pair.
         best = int(np.where(passing, gain, -np.inf).argmax())
         # A real pair that is left out is noise for the others, and can pass for those that resemble it.
         backed[best], terms = True, np.concatenate([terms, _standardised(values[..., [best]])], 2)
