@@ -117,6 +117,16 @@ def test_the_targets_pairs_are_open_before_any_step(classifies):
     assert samples.pairs_of(graph.edges()) == named("x1 x2", "x3 x4")
 
 
+def test_a_pair_that_both_screens_find_ranks_above_a_closer_one_that_the_target_does_not_need():
+    a, b, c, d, noise = np.random.default_rng(0).standard_normal((5, 2000))
+    X = pd.DataFrame({"a": a, "b": b + 0.5 * a, "c": c, "d": d + 0.8 * c})
+    y = X.a * X.b + 2 * noise
+    alone = relate.learn_graph(X, random_state=0).probabilities()
+    joint = relate.RelateRegressor(max_steps=6, random_state=0).fit(X, y).graph_.probabilities()
+    assert alone.loc["c", "d"] > alone.loc["a", "b"] > 0.5
+    assert joint.loc["a", "b"] > joint.loc["c", "d"] > 0.5
+
+
 def test_networks_on_candidates_equal_those_on_every_pair():
     rows, graph = samples.mixed_rows(20), samples.random_graphs(1)[0].requires_grad_()
     sources, features = (graph + samples.random_graphs(1, seed=1)[0]) > 0, rows.batch().features

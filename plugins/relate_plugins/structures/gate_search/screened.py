@@ -40,13 +40,15 @@ FIRST_ROWS, HOPELESS = 256, 4
 def search_screened(search: Search, gates: Gates, *, sparsity: float, price: float, hidden: int) -> None:
     """Set the gates' logits: clear edges by their evidence, and the others by a short training."""
     free, required = gates.free > 0, gates.required > 0
-    evidence = search.evidence()
+    screens = [search.evidence()]
     if search.network.task is not None:
-        evidence = torch.maximum(evidence, search.evidence(target=True))
+        screens.append(search.evidence(target=True))
+    evidence = torch.stack(screens).amax(0)
     clear = free & (evidence >= sparsity)
-    # The logit keeps the evidence's order, so that the probabilities rank the pairs.
-    ratio = (evidence + 1e-3) / (sparsity + 1e-3)
-    logits = torch.where(clear, 2 + ratio.log(), ratio - 4).clamp(max=2 * LOGIT_BOUND)
+    # The probabilities rank the pairs by their evidence; each screen that finds a pair clear adds to it.
+    ratios = (torch.stack(screens) + 1e-3) / (sparsity + 1e-3)
+    beyond = ratios.clamp(min=1).log().sum(0)
+    logits = torch.where(clear, 2 + beyond, ratios.amax(0) - 4).clamp(max=2 * LOGIT_BOUND)
     gates.edge_logits.data[0] = logits
     search.trace()
     doubtful = torch.zeros_like(clear)
