@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 import relate
 from benchmarks.concepts_data import Problem, Split
-from relate.concepts.beliefs import Reader
+from relate.concepts.encoder.beliefs import Reader
 from relate.concepts.spec import Concepts
 from relate_plugins import MLP
 

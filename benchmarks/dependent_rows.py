@@ -8,9 +8,9 @@ from relate.cli.actions import fit_model
 from relate.cli.dataset import Dataset
 from relate.cli.options import Training
 from relate.data.row_dependence import NOT_INDEPENDENT
-from relate.reporting.arguments import Inputs
-from relate.reporting.baseline import measure_standing
-from relate.reporting.findings import CLEAR_LEAD
+from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.standing import measure_standing
+from relate.reporting.wording.findings import CLEAR_LEAD
 from relate.testing import simulate
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from relate.runtime.version import VERSION as _VERSION
 
 if TYPE_CHECKING:
+    from relate.concepts.corrections.policies import ExpectedGain as ExpectedGain
+    from relate.concepts.corrections.policies import Policy as Policy
     from relate.concepts.head import GraphHead as GraphHead
     from relate.concepts.model import ConceptModel as ConceptModel
-    from relate.concepts.policies import ExpectedGain as ExpectedGain
-    from relate.concepts.policies import Policy as Policy
-    from relate.data.reading.table import read_table as read_table
+    from relate.data.reading.reader import read_table as read_table
     from relate.data.rows import Batch as Batch
     from relate.data.rows import Rows as Rows
     from relate.data.schema import Schema as Schema
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
     from relate.reporting.building import report as report
     from relate.reporting.contrasting.side_by_side import contrast as contrast
     from relate.reporting.document import Report as Report
-    from relate.reporting.shapes import plot_shape as plot_shape
+    from relate.reporting.figures.shapes import plot_shape as plot_shape
     from relate.results.comparison import compare as compare
     from relate.results.edge_scores import EdgeScores as EdgeScores
     from relate.results.graph import Graph as Graph
@@ -65,8 +65,8 @@ __version__ = _VERSION
 _EXPORTS = {
     "concepts.head": ["GraphHead"],
     "concepts.model": ["ConceptModel"],
-    "concepts.policies": ["ExpectedGain", "Policy"],
-    "data.reading.table": ["read_table"],
+    "concepts.corrections.policies": ["ExpectedGain", "Policy"],
+    "data.reading.reader": ["read_table"],
     "data.rows": ["Batch", "Rows"],
     "data.schema": ["Schema"],
     "data.sequences": ["embed_text", "split_sequences"],
@@ -95,7 +95,7 @@ _EXPORTS = {
     "reporting.building": ["report"],
     "reporting.contrasting.side_by_side": ["contrast"],
     "reporting.document": ["Report"],
-    "reporting.shapes": ["plot_shape"],
+    "reporting.figures.shapes": ["plot_shape"],
     "results.comparison": ["compare"],
     "results.edge_scores": ["EdgeScores"],
     "results.graph": ["Graph"],

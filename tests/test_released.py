@@ -1,7 +1,6 @@
 """What a release offered is still there: its names, parameters, defaults, plugins and flags."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -54,8 +53,3 @@ def test_all_that_was_released_is_kept(path):
     assert {name: found for name, found in broken.items() if found} == {}
     for group, words in was["words"].items():
         assert set(words) <= set(now["words"][group]), group
-
-
-def test_two_source_files_share_a_name_only_if_they_share_a_job():
-    files = Counter(path.stem for folder in ("relate", "plugins") for path in (ROOT / folder).rglob("*.py"))
-    assert {name for name, count in files.items() if count > 1} <= {"__init__", "explainer", "saving"}

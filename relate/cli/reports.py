@@ -10,7 +10,7 @@ from relate.cli.console import collecting, printable, say
 from relate.cli.dataset import Dataset
 from relate.cli.options import Training
 from relate.errors import RelateError
-from relate.reporting.measuring import verdict_methods
+from relate.reporting.analysis.measuring import verdict_methods
 from relate.runtime.nesting import larger_work
 
 

@@ -17,7 +17,7 @@ _SHOWN = 6
 
 def summarise(data: Path, reading: Reading, columns: Columns) -> str:
     table = table_file.read(data, reading, table_file.untyped(columns))
-    guesses = guess_kinds(table, **table_file.column_settings(table, columns))
+    guesses = guess_kinds(table, lenient=False, **table_file.column_settings(table, columns))
     for notice in guess_notices(guesses):
         warn(notice)
     rows = [["column", "kind", "gaps", "summary"]]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from relate.cli.options import Columns, Reading
 from relate.data.frames import similar_column
-from relate.data.reading.table import read_table
+from relate.data.reading.reader import read_table
 from relate.errors import RelateError, listing
 
 

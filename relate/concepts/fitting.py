@@ -8,24 +8,31 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from relate.concepts import attaching
-from relate.concepts.beliefs import Reader, Reading
-from relate.concepts.calibration import class_examples, measure_graph, task_schedule
-from relate.concepts.encoder import Encoded, Encoder, train_encoder
-from relate.concepts.examples import Example, Examples, check_count, part_of, read_examples, split_examples
-from relate.concepts.inference import Inference
-from relate.concepts.linear_start import LinearFit, LinearStart
-from relate.concepts.own_head import OwnHead, OwnHeadModule, find_head
+from relate.concepts.corrections.inference import Inference
+from relate.concepts.corrections.spreading import Spreading
+from relate.concepts.corrections.target_evidence import Labelled
+from relate.concepts.encoder.beliefs import Reader, Reading
+from relate.concepts.encoder.examples import (
+    Example,
+    Examples,
+    check_count,
+    part_of,
+    read_examples,
+    split_examples,
+)
+from relate.concepts.encoder.running import Encoded, Encoder, train_encoder
+from relate.concepts.heads import attaching
+from relate.concepts.heads.calibration import class_examples, measure_graph, task_schedule
+from relate.concepts.heads.linear_start import LinearFit, LinearStart
+from relate.concepts.heads.own_head import OwnHead, OwnHeadModule, find_head
+from relate.concepts.heads.tabular import ConceptEncoding, Target, as_estimator, outputs_of
+from relate.concepts.heads.task_gain import row_losses, task_helps
 from relate.concepts.settings import ConceptSettings, check_number, check_settings
 from relate.concepts.spec import Concepts
-from relate.concepts.spreading import Spreading
-from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, outputs_of
-from relate.concepts.target_evidence import Labelled
-from relate.concepts.task_gain import row_losses, task_helps
 from relate.data.rows import Rows
 from relate.data.target import ClassTarget, NumberTarget, guess_problem, target_classes
-from relate.dependence.survey import Survey
 from relate.errors import RelateError, listing, warn
+from relate.inference.dependence.survey import Survey
 from relate.interfaces.registry import resolve
 from relate.model.fitted import FittedModel
 from relate.model.network import Network

@@ -12,24 +12,24 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from relate.concepts.beliefs import FEWEST_TELLING_ROWS, Reader, Reading
-from relate.concepts.calibration import distil, measure_graph
-from relate.concepts.corrections import CorrectionState, Corrector, Spread, read_corrections
-from relate.concepts.examples import check_count
-from relate.concepts.gathering import concept_outputs
-from relate.concepts.inference import Inference
-from relate.concepts.linear_start import LinearFit, LinearStart
-from relate.concepts.policies import Policy, find_policy
+from relate.concepts.corrections.applying import CorrectionState, Corrector, Spread, read_corrections
+from relate.concepts.corrections.inference import Inference
+from relate.concepts.corrections.policies import Policy, find_policy
+from relate.concepts.corrections.suggestions import suggestion_table
+from relate.concepts.corrections.target_evidence import Labelled
+from relate.concepts.encoder.beliefs import FEWEST_TELLING_ROWS, Reader, Reading
+from relate.concepts.encoder.examples import check_count
+from relate.concepts.encoder.gathering import concept_outputs
+from relate.concepts.heads.calibration import distil, measure_graph
+from relate.concepts.heads.linear_start import LinearFit, LinearStart
+from relate.concepts.heads.tabular import ConceptEncoding, Target, as_estimator, outputs_of, schema_of
+from relate.concepts.heads.task_gain import temper_task
 from relate.concepts.spec import Concepts, ConceptsLike
-from relate.concepts.suggestions import suggestion_table
-from relate.concepts.tabular import ConceptEncoding, Target, as_estimator, outputs_of, schema_of
-from relate.concepts.target_evidence import Labelled
-from relate.concepts.task_gain import temper_task
 from relate.data.rows import Batch, Rows
 from relate.data.splitting import split_rows
 from relate.data.target import ClassTarget, NumberTarget
-from relate.dependence.survey import Survey
 from relate.errors import RelateError, warn
+from relate.inference.dependence.survey import Survey
 from relate.interfaces.adapter import Adapter
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Edges, Structure

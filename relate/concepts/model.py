@@ -9,17 +9,23 @@ import torch
 from torch import Tensor, nn
 
 from relate.concepts import scoring
-from relate.concepts.beliefs import Reading
-from relate.concepts.corrections import CorrectionState, Corrector, Spread, correction_steps, read_corrections
-from relate.concepts.encoder import Encoder
-from relate.concepts.examples import check_count, input_batches
+from relate.concepts.corrections.applying import (
+    CorrectionState,
+    Corrector,
+    Spread,
+    correction_steps,
+    read_corrections,
+)
+from relate.concepts.corrections.policies import Policy, find_policy
+from relate.concepts.corrections.suggestions import suggestion_table
+from relate.concepts.encoder.beliefs import Reading
+from relate.concepts.encoder.examples import check_count, input_batches
+from relate.concepts.encoder.running import Encoder
 from relate.concepts.fitting import Fit, Fitted
-from relate.concepts.policies import Policy, find_policy
+from relate.concepts.heads.tabular import ConceptEncoding
 from relate.concepts.saving import save_concept_model
 from relate.concepts.settings import ConceptSettings
 from relate.concepts.spec import Concepts, ConceptsLike
-from relate.concepts.suggestions import suggestion_table
-from relate.concepts.tabular import ConceptEncoding
 from relate.data.target import read_target
 from relate.errors import RelateError
 from relate.model.fitted import fitted_part

@@ -6,15 +6,15 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from relate.concepts.beliefs import Reader
-from relate.concepts.encoder import Encoder
+from relate.concepts.corrections.inference import Inference
+from relate.concepts.corrections.spreading import Spreading
+from relate.concepts.encoder.beliefs import Reader
+from relate.concepts.encoder.running import Encoder
 from relate.concepts.fitting import Fitted
-from relate.concepts.inference import Inference
-from relate.concepts.linear_start import LinearStart
-from relate.concepts.own_head import OwnHead, find_head
+from relate.concepts.heads.linear_start import LinearStart
+from relate.concepts.heads.own_head import OwnHead, find_head
+from relate.concepts.heads.tabular import ConceptEncoding, as_estimator
 from relate.concepts.spec import Concepts
-from relate.concepts.spreading import Spreading
-from relate.concepts.tabular import ConceptEncoding, as_estimator
 from relate.data.records import from_record
 from relate.data.target import ClassTarget, NumberTarget
 from relate.errors import RelateError, listing

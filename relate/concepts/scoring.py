@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
-from relate.concepts.beliefs import Reader, Reading
-from relate.concepts.corrections import Corrector
+from relate.concepts.corrections.applying import Corrector
+from relate.concepts.encoder.beliefs import Reader, Reading
 from relate.errors import listing, warn
 from relate.results.metrics import prediction_scores
 

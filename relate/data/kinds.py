@@ -1,7 +1,7 @@
 """Which columns become nodes, and of what kind."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,23 +31,27 @@ def choose_columns(
     guesses = guess_kinds(frame, drop=drop, categorical=categorical, numeric=numeric)
     kinds = {name: guess.kind for name, guess in guesses.items() if guess.kind}
     notices = guess_notices(guesses)
+    require_usable(kinds, notices, frame.shape)
+    return kinds, notices
+
+
+def require_usable(kinds: Mapping[str, str], notices: Sequence[str], shape: tuple[int, int]) -> None:
+    """Refuse a table with no column to learn from, or with too many."""
     if not kinds:
         reasons = (
-            " ".join(notices)
-            or f"It has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
+            " ".join(notices) or f"It has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
         )
         raise RelateError(f"The table has no column to learn from. {reasons}")
     if len(kinds) > MOST_NODES:
         raise RelateError(
             f"The table has {len(kinds):,} usable columns and the limit is {MOST_NODES:,}; select some first."
         )
-    return kinds, notices
 
 
 def guess_kinds(
-    frame: pd.DataFrame, *, drop: Any = (), categorical: Any = (), numeric: Any = ()
+    frame: pd.DataFrame, *, drop: Any = (), categorical: Any = (), numeric: Any = (), lenient: bool = False
 ) -> dict[str, Guess]:
-    """A guess for each column that is not dropped."""
+    """A guess for each column that is not dropped. If ``lenient``, one that cannot be read is left out."""
     told: dict[str, str] = {}
     for option, names in {"drop": drop, "categorical": categorical, "numeric": numeric}.items():
         for name in _named(frame, names, option):
@@ -55,7 +59,17 @@ def guess_kinds(
                 raise RelateError(
                     f"Column {name!r} is named under both {told[name]} and {option}; choose one."
                 )
-    return {name: _guess(frame[name], told.get(name)) for name in frame.columns if told.get(name) != "drop"}
+    guesses = {}
+    for name in frame.columns:
+        if told.get(name) == "drop":
+            continue
+        try:
+            guesses[name] = _guess(frame[name], told.get(name))
+        except RelateError as error:
+            if not lenient:
+                raise
+            guesses[name] = Guess(None, f"it cannot be read ({error})")
+    return guesses
 
 
 def guess_notices(guesses: dict[str, Guess]) -> list[str]:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from relate.data import cells
 from relate.data.repeats import find_copies
-from relate.data.series import series_columns
 from relate.data.splitting import group_numbers, split_rows
 from relate.errors import RelateError, listing
+from relate.stats.series import series_columns
 
 #: The stretches of time into which a series is cut, to be dealt out whole.
 BLOCKS = 20

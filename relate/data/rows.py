@@ -112,6 +112,10 @@ class Rows:
         subset._index = self._index[positions]
         return subset
 
+    def draw(self, most: int) -> Self:
+        """At most so many of these rows, in random order, by torch's generator, which a fit seeds."""
+        return self.subset(torch.randperm(len(self), device=self.device)[:most])
+
     def with_interventions(self, intervened: Tensor) -> Self:
         """These rows, with a boolean ``[rows, nodes]`` mark on the cells that an experiment set."""
         marked = copy.copy(self)

@@ -32,11 +32,15 @@ def split_rows(
     return np.sort(order[aside:]), np.sort(order[:aside])
 
 
+def check_groups(groups: Any, count: int) -> None:
+    if len(groups) != count:
+        raise RelateError(f"The table has {count:,} rows but the groups have {len(groups):,}.")
+
+
 def group_numbers(groups: Any, count: int) -> np.ndarray:
     """Each row's group as a number from 0."""
+    check_groups(groups, count)
     codes = pd.factorize(np.asarray(groups, dtype=object))[0]
-    if len(codes) != count:
-        raise RelateError(f"The table has {count:,} rows but the groups have {len(codes):,}.")
     if (codes < 0).any():
         raise RelateError(f"{(codes < 0).sum():,} rows have no group; give each row one.")
     return codes

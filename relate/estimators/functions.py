@@ -1,11 +1,13 @@
 """One call from a table to a model, or to a graph."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
 
-from relate.data.encoding import guess_problem
 from relate.data.frames import as_frame, named_column
+from relate.data.table import Table
+from relate.data.target import guess_problem
 from relate.errors import RelateError, warn
 from relate.estimators.scikit import RelateClassifier, RelateRegressor
 from relate.interfaces.registry import resolve
@@ -13,7 +15,7 @@ from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph
 from relate.runtime.files import PathLike
-from relate.training.preparation import check_structure, prepare
+from relate.training.preparation import VALIDATION_FRACTION, check_structure, encode, prepare
 from relate.training.run import Run
 from relate.training.steps import Schedule
 
@@ -72,7 +74,7 @@ def learn_graph(
     time: str | None = None,
     interventions: Any = None,
     max_steps: int | None = None,
-    validation_fraction: float = 0.15,
+    validation_fraction: float = VALIDATION_FRACTION,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
@@ -114,3 +116,27 @@ def learn_graph(
         columns=columns,
     )
     return Run(plugin, None, schedule, **running).fit(rows).graph
+
+
+def graph_of(table: Table, structure: str | Structure = "dgap", *, seed: int, progress: bool | str) -> Graph:
+    """``learn_graph`` with its defaults, for a table that is understood already. Its target is not used."""
+    plugin = resolve("structure", structure)
+    check_structure(plugin, None, None)
+    rows = functools.partial(
+        encode,
+        dataclasses.replace(table, target=None),
+        validates=plugin.needs_validation,
+        validation_fraction=VALIDATION_FRACTION,
+    )
+    run = Run(
+        plugin,
+        None,
+        Schedule(None),
+        stability=0,
+        n_jobs=None,
+        checkpoint=None,
+        device="auto",
+        random_state=seed,
+        progress=progress,
+    )
+    return run.fit(rows).graph

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from relate.errors import RelateError, listing
+from relate.errors import RelateError, check_number, listing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +17,9 @@ class Plugin:
     former_defaults: ClassVar[Mapping[str, Any]] = {}
     #: For a default that came after the first release: any other plugin of its name takes its place.
     yields_name: ClassVar[bool] = False
+
+    #: For a plugin's own settings, as in ``self.check_number("hidden", self.hidden, whole=True, least=1)``.
+    check_number = staticmethod(check_number)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings by name, as scikit-learn asks for them."""

@@ -10,14 +10,14 @@ from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.structure import Structure
-from relate.reporting import verdicts
-from relate.reporting.analysis import Analysis, DataAnalysis, analyse, analyse_data
-from relate.reporting.arguments import Inputs, positions_of
-from relate.reporting.contributions import NO_CONTRIBUTIONS
+from relate.reporting.analysis import verdicts
+from relate.reporting.analysis.arguments import Inputs, positions_of
+from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
+from relate.reporting.analysis.pipeline import Analysis, DataAnalysis, analyse, analyse_data
 from relate.reporting.document import Report
-from relate.reporting.findings import cautions, findings
-from relate.reporting.sections import draw_sections
-from relate.reporting.sections.pair_table import first_pairs
+from relate.reporting.html.sections import draw_sections
+from relate.reporting.html.sections.pair_table import first_pairs
+from relate.reporting.wording.findings import cautions, findings
 from relate.results.graph import Graph
 from relate.runtime.nesting import larger_work
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from relate.data.writing import as_csv
 from relate.errors import RelateError
-from relate.reporting.page import render
+from relate.reporting.html.page import render
 from relate.runtime.files import PathLike, write_atomically
 
 

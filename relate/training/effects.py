@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from relate.data.rows import Batch, Rows
-from relate.dependence.survey import MOST_EDGES, Survey
+from relate.inference.dependence.survey import MOST_EDGES, Survey
 from relate.interfaces.structure import Edges, MeasuresDependence
 from relate.interfaces.task import Decomposes
 from relate.model.network import Network

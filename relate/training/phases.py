@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from relate.data.rows import Rows
-from relate.dependence.survey import Survey
+from relate.inference.dependence.survey import Survey
 from relate.interfaces.plugin import name_of
 from relate.interfaces.registry import gate_search
 from relate.interfaces.structure import Structure, TrainsGraph

@@ -1,6 +1,6 @@
 """From a user's table, target and settings to what the loop takes."""
 
-import numbers
+import dataclasses
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,18 +10,22 @@ import numpy as np
 import pandas as pd
 import torch
 
-from relate.data.encoding import Encoding, choose_columns, leak_notices
-from relate.data.frames import named_column
+from relate.data.encoding import Encoding
 from relate.data.interventions import read_interventions
-from relate.data.row_dependence import find_row_dependence
+from relate.data.kinds import require_usable
+from relate.data.leaks import leak_notices
 from relate.data.rows import Rows
+from relate.data.splitting import check_groups
+from relate.data.table import Table
 from relate.data.target import rows_with_target, target_classes
-from relate.errors import RelateError, warn
+from relate.errors import RelateError, check_number, warn
 from relate.interfaces.plugin import name_of
 from relate.interfaces.structure import Structure, StructureModule
 from relate.interfaces.task import Task
 
 FEWEST_ROWS = 10
+#: The default share of rows that is set aside. More steadies the early stop, and leaves fewer to learn from.
+VALIDATION_FRACTION = 0.15
 MOST_VALIDATION_ROWS = 10_000
 
 
@@ -51,45 +55,63 @@ def prepare(
     device: torch.device,
     seed: int,
 ) -> Prepared:
-    """Choose the columns, set the validation rows aside, and encode with what the others show.
-
-    Without ``validates`` no row is set aside, and both parts hold them all.
-    """
-    if not isinstance(validation_fraction, numbers.Real) or not 0 < validation_fraction < 1:
-        raise RelateError(f"validation_fraction must be between 0 and 1, not {validation_fraction!r}.")
+    """Leave out the rows that have no target, understand the others, and then ``encode`` them."""
+    check_number("validation_fraction", validation_fraction, most=1, strict=True)
     notices: list[str] = []
     marks = None if interventions is None else read_interventions(interventions, frame)
-    if groups is not None and len(groups) != len(frame):
-        raise RelateError(f"The table has {len(frame):,} rows but the groups have {len(groups):,}.")
+    if groups is not None:
+        check_groups(groups, len(frame))
     if target is not None:
         known, notices = rows_with_target(target)
         if not known.all():
             frame, target = frame[known], target[known]
             groups = None if groups is None else np.asarray(groups)[known]
             marks = None if marks is None else marks[known]
-    if len(frame) < FEWEST_ROWS:
-        raise RelateError(
-            f"The table has too few rows to learn from: {len(frame)} sample(s), "
-            f"and at least {FEWEST_ROWS} are needed."
-        )
+    _check_rows(len(frame))
     classes = target_classes(target) if target is not None and classifies else None
-    times = None if time is None else frame[named_column(frame, time, "to order the rows by")]
-    if times is not None:
-        drop: Any = columns.get("drop")
-        columns = {**columns, "drop": [*(drop if pd.api.types.is_list_like(drop) else [drop]), times.name]}
-    kinds, remarks = choose_columns(frame, **columns)
-    notices += remarks
+    table = Table.read(frame, target, groups=groups, time=time, columns=columns)
+    return encode(
+        dataclasses.replace(table, notices=(*notices, *table.notices)),
+        classes=classes,
+        marks=marks,
+        validates=validates,
+        validation_fraction=validation_fraction,
+        device=device,
+        seed=seed,
+    )
+
+
+def encode(
+    table: Table,
+    *,
+    classes: np.ndarray | None = None,
+    marks: pd.DataFrame | None = None,
+    validates: bool = True,
+    validation_fraction: float,
+    device: torch.device,
+    seed: int,
+) -> Prepared:
+    """Set the validation rows aside, and encode all the rows with what the others show.
+
+    ``marks`` is true where an experiment set a cell. Without ``validates`` no row is set aside, and
+    both parts hold them all.
+    """
+    _check_rows(len(table))
+    require_usable(table.kinds, table.notices, table.frame.shape)
+    kinds, target = dict(table.kinds), table.target
+    notices = list(table.notices)
     if target is not None:
-        notices += leak_notices(frame, kinds, target, classifies)
-    dependence = find_row_dependence(frame[list(kinds)], target, groups=groups, time=times)
-    notices += dependence.notices
-    fraction = min(float(validation_fraction), MOST_VALIDATION_ROWS / len(frame))
-    labels = target if classifies else None
-    fitting = validation = np.arange(len(frame))
+        notices += leak_notices(table.frame, kinds, target, classes is not None)
+    notices += table.dependence.notices
+
+    fraction = min(float(validation_fraction), MOST_VALIDATION_ROWS / len(table))
+    fitting = validation = np.arange(len(table))
     if validates:
-        fitting, validation = dependence.split(fraction, labels=labels, seed=seed)
+        labels = None if classes is None else target
+        fitting, validation = table.dependence.split(fraction, labels=labels, seed=seed)
+
     encoding = Encoding.fit(
-        frame[list(kinds)].iloc[fitting],
+        table.features.iloc[fitting],
         kinds,
         None if target is None else target.iloc[fitting],
         classes=classes,
@@ -98,15 +120,25 @@ def prepare(
     notices += encoding.notices
     for notice in notices:
         warn(notice)
+
     with warnings.catch_warnings():  # a category that only the validation rows hold is no news to the user
         warnings.simplefilter("ignore")
-        rows = encoding.rows(frame, target, device)._with_dependence(dependence)
+        rows = encoding.rows(table.frame.set_axis(table.labels), target, device)
+    rows = rows._with_dependence(table.dependence)
     if marks is not None:
-        rows = rows.with_interventions(
-            torch.from_numpy(marks[rows.schema.names].to_numpy().copy()).to(device)
+        intervened = marks[rows.schema.names].to_numpy().copy()
+        rows = rows.with_interventions(torch.from_numpy(intervened).to(device))
+    fitting_rows = rows.subset(torch.from_numpy(fitting).to(device))
+    validation_rows = rows.subset(torch.from_numpy(validation).to(device))
+    return Prepared(encoding, fitting_rows, validation_rows, classes, notices, rows, fraction)
+
+
+def _check_rows(count: int) -> None:
+    if count < FEWEST_ROWS:
+        raise RelateError(
+            f"The table has too few rows to learn from: {count} sample(s), "
+            f"and at least {FEWEST_ROWS} are needed."
         )
-    parts = (rows.subset(torch.from_numpy(part).to(device)) for part in (fitting, validation))
-    return Prepared(encoding, next(parts), next(parts), classes, notices, rows, fraction)
 
 
 def check_structure(structure: Structure, task: Task | None, interventions: Any) -> None:

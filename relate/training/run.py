@@ -11,8 +11,8 @@ import joblib
 import numpy as np
 import torch
 
-from relate.dependence.survey import Survey
 from relate.errors import RelateError, warn
+from relate.inference.dependence.survey import Survey
 from relate.interfaces.plugin import Plugin, name_of
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task

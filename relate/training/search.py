@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
-from relate.dependence.survey import Survey
-from relate.dependence.target_pairs import target_evidence
+from relate.inference.dependence.survey import Survey
+from relate.inference.target_pairs import target_evidence
 from relate.model.network import Network
 from relate.runtime import ranks
 from relate.training.effects import measure_effects

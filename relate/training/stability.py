@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from relate.data.rows import Rows
-from relate.dependence.survey import Survey
 from relate.errors import RelateError
+from relate.inference.dependence.survey import Survey
 from relate.interfaces.structure import MeasuresDependence, Structure
 from relate.interfaces.task import Task
 from relate.results.graph import Graph

@@ -8,8 +8,9 @@ import pandas as pd
 from relate.errors import RelateError, listing
 from relate.reporting.contrasting import significance
 from relate.reporting.document import Report, as_frame_in_notebook, plain_content, write_result
-from relate.reporting.findings import Finding
-from relate.reporting.page import in_words, percent, render
+from relate.reporting.html.page import render
+from relate.reporting.wording.findings import Finding
+from relate.reporting.wording.formats import in_words, percent
 from relate.runtime.files import PathLike
 
 MOST_REPORTS = 12

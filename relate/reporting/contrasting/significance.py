@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from relate.reporting.analysis.verdicts import LEAST_INTERACTION
 from relate.reporting.document import Report
-from relate.reporting.verdicts import LEAST_INTERACTION
 
 #: The chance that noise alone passes the bar anywhere among the figures of one kind.
 LEVEL = 0.01

@@ -8,8 +8,8 @@ from torch import nn
 from torch.utils.data import DataLoader, default_collate
 
 import relate
-from relate.concepts.examples import read_examples
-from relate.concepts.gathering import concept_outputs
+from relate.concepts.encoder.examples import read_examples
+from relate.concepts.encoder.gathering import concept_outputs
 from relate.concepts.spec import Concepts
 from relate_plugins import MLP
 from tests.core.concepts.published import NAMES, Birds, EmbeddingModel, ListOfHeads, draw, trained

@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 import relate
-from relate.reporting.previews import previews
+from relate.reporting.html.previews import previews
 
 
 def pixels(shown):

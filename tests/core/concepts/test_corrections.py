@@ -10,10 +10,10 @@ from sklearn.metrics import log_loss
 from torch import nn
 
 import relate
-from relate.concepts.beliefs import Reader
-from relate.concepts.graph_evidence import on_graph
+from relate.concepts.corrections.graph_evidence import on_graph
+from relate.concepts.corrections.target_evidence import SLIP, GivenClass, TargetEvidence
+from relate.concepts.encoder.beliefs import Reader
 from relate.concepts.spec import Concepts
-from relate.concepts.target_evidence import SLIP, GivenClass, TargetEvidence
 from relate_plugins import Fixed
 
 CODES = np.random.default_rng(0).integers(2, size=(12, 10))

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from relate.concepts.beliefs import Reader
-from relate.concepts.linear_start import LinearFit, LinearStart
+from relate.concepts.encoder.beliefs import Reader
+from relate.concepts.heads.linear_start import LinearFit, LinearStart
+from relate.concepts.heads.tabular import schema_of
+from relate.concepts.heads.task_gain import task_helps
 from relate.concepts.spec import Concepts
-from relate.concepts.tabular import schema_of
-from relate.concepts.task_gain import task_helps
 from relate.data.rows import Rows
 from relate.data.target import ClassTarget
 from relate.model.network import Network

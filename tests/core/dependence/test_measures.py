@@ -9,8 +9,8 @@ from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 import relate
-from relate.dependence import columns
-from relate.dependence.counts import Counts
+from relate.inference.dependence import columns
+from relate.inference.dependence.counts import Counts
 from relate_plugins import DGAP, Fixed
 from tests import samples
 

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import softmax
 
 import relate
-from relate.reporting.backing import _score_tests, _Target, back_pairs
+from relate.reporting.analysis.backing import _score_tests, _Target, back_pairs
 
 
 def truth(x):

@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
 import relate
-from relate.reporting.analysis import _in_even_order
+from relate.reporting.analysis.pipeline import _in_even_order
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
 
@@ -92,7 +92,7 @@ def test_a_wide_black_box_gets_its_contributions_on_more_rows_than_its_pairs(nor
 
 
 def test_the_highest_of_some_rows_is_not_called_the_highest_of_all(normal_table, quick, monkeypatch):
-    monkeypatch.setattr("relate.reporting.analysis._POOL_ROWS", 300)
+    monkeypatch.setattr("relate.reporting.analysis.pipeline._POOL_ROWS", 300)
     for rows, words in {300: ", the highest, ", 400: ", the highest of 300 rows, "}.items():
         findings = quick(lambda x: x.a + x.b, normal_table(["a", "b"], rows)).findings
         assert any(words in finding for finding in findings)

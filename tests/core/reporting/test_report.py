@@ -11,10 +11,10 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.svm import LinearSVC
 
 import relate
+from relate.inference.leads import _auc_by_row
 from relate.interfaces import registry
-from relate.reporting import measuring
-from relate.reporting.leads import _auc_by_row
-from relate.reporting.page import fixed
+from relate.reporting.analysis import measuring
+from relate.reporting.wording.formats import fixed
 from relate_plugins.explainers.shapley.explainer import SHAP
 from relate_plugins.structures.dgap import DGAP
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import relate
-from relate.concepts.beliefs import Reader
+from relate.concepts.encoder.beliefs import Reader
 from relate.concepts.spec import Concepts
 from relate_plugins import ConceptBottleneck
 

@@ -18,9 +18,9 @@ from sklearn.svm import OneClassSVM
 
 import relate
 from relate import Predictor, RelateError
-from relate.reporting.arguments import Inputs
-from relate.reporting.baseline import measure_standing
-from relate.reporting.picked_rows import _predictions
+from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.picked_rows import _predictions
+from relate.reporting.analysis.standing import measure_standing
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -1,0 +1,1 @@
+"""Correcting concepts, and what a correction says about the others."""

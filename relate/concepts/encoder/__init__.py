@@ -1,0 +1,1 @@
+"""From a user's inputs, through their encoder, to beliefs about the concepts."""

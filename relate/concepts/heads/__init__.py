@@ -1,0 +1,1 @@
+"""What predicts the target from the concepts."""

@@ -1,0 +1,109 @@
+"""A user's trained head, as a task that is never trained and does not use the graph."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from relate.concepts.encoder.beliefs import Reader, Reading
+from relate.concepts.encoder.running import layer_of
+from relate.data.schema import Schema
+from relate.errors import RelateError
+from relate.interfaces.task import Task
+
+PASSES = ("probabilities", "logits", "hard")
+#: A correction gets this quantile of the logits that the encoder gave the value, as in Koh et al.
+SURE_QUANTILE = 0.95
+#: And this logit, where the encoder never gave that value.
+SURE_LOGIT = 7.0
+
+
+@dataclass(frozen=True)
+class OwnHead(Task):
+    """``shape`` is that of one row as the head takes it. It ``gives`` logits, probabilities or values."""
+
+    name: ClassVar[str] = "own head"
+    uses_graph: ClassVar[bool] = False
+    module: nn.Module = field(repr=False)
+    reader: Reader = field(repr=False)
+    passes: str = "probabilities"
+    shape: tuple[int, ...] = (-1,)
+    gives: str = "logits"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {"passes": self.passes, "shape": self.shape, "gives": self.gives}
+
+    def build(self, schema: Schema) -> "OwnHeadModule":
+        return OwnHeadModule(self)
+
+
+class OwnHeadModule(nn.Module):
+    """Holds a copy of the head, so that the user's stays on its device and in its mode."""
+
+    doubts: Tensor
+
+    def __init__(self, settings: OwnHead) -> None:
+        super().__init__()
+        self.passes, self.shape, self.gives = settings.passes, settings.shape, settings.gives
+        self.head = copy.deepcopy(settings.module).cpu().float().eval().requires_grad_(False)
+        self.reader = copy.deepcopy(settings.reader).cpu()
+        # The log-probability of a value that a correction has ruled out.
+        self.register_buffer("doubts", torch.full(self.reader.used.shape, -SURE_LOGIT))
+
+    def train(self, mode: bool = True) -> Any:
+        return super().train(False)
+
+    def forward(self, features: Tensor, *_graph: Tensor | None) -> Tensor:
+        width = self.reader.schema.width
+        outputs = self.outputs(Reading(features[..., :width], features[..., width:]))
+        return outputs if self.gives == "values" else self.logits(outputs)
+
+    def logits(self, outputs: Tensor) -> Tensor:
+        """One for each class. A single output is the second class against the first."""
+        if self.gives == "probabilities":
+            both = torch.cat([1 - outputs, outputs], 1) if outputs.shape[1] == 1 else outputs
+            return both.clamp(min=1e-30).log()
+        return functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
+
+    def inputs(self, reading: Reading) -> Tensor:
+        """The rows as the head takes them, but flat."""
+        reader, (beliefs, extras) = self.reader, reading
+        cells = reader.in_units(reader.rounded(beliefs) if self.passes == "hard" else beliefs)
+        if extras.shape[2] > 1:
+            present, absent = extras.chunk(2, 2)
+            return (cells[..., 1:2] * present + (1 - cells[..., 1:2]) * absent).flatten(1)
+        if self.passes == "logits":
+            logits = reader.logits(beliefs).where(beliefs[..., :-1] > 0, self.doubts)
+            offsets = (-logits[..., :1]).where(reader.binary[:, None], extras.sum(2, keepdim=True))
+            cells = (logits + offsets).where(reader.discrete[:, None], cells)
+        return reader.by_column(cells)
+
+    def outputs(self, reading: Reading) -> Tensor:
+        """As the head gives them, ``[rows, any]``."""
+        inputs = self.inputs(reading)
+        return rows_of(self.head(inputs.unflatten(1, self.shape)), len(inputs))
+
+    def follow(self, beliefs: Tensor) -> None:
+        """Set the logits of corrections from those that the encoder gives."""
+        lost = functional.one_hot(beliefs[..., :-1].argmax(2), self.doubts.shape[1]) == 0
+        logits = self.reader.logits(beliefs).where(lost, torch.nan)
+        self.doubts.copy_(logits.nanquantile(1 - SURE_QUANTILE, 0).nan_to_num(-SURE_LOGIT))
+
+
+def rows_of(outputs: Any, count: int) -> Tensor:
+    """A head's outputs as ``[rows, any]``, even if it has squeezed them."""
+    if not isinstance(outputs, Tensor):
+        raise RelateError(f"The head gave a {type(outputs).__name__}; it must give one tensor.")
+    return outputs.reshape(count, -1 if count else outputs.shape[1:].numel())
+
+
+def find_head(encoder: nn.Module, head: Any) -> nn.Module:
+    module = layer_of(encoder, head) if isinstance(head, str) else head
+    if not isinstance(module, nn.Module):
+        raise RelateError(
+            f"head must be an nn.Module, or the name of one in the model, not a {type(head).__name__}."
+        )
+    return module

@@ -1,0 +1,1 @@
+"""Questions about a table, answered with the statistics of ``relate.stats``."""

@@ -1,0 +1,93 @@
+"""For each column, the few others given which the rest tell nothing about it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from relate.inference.dependence.columns import Columns
+from relate.inference.dependence.counts import Counts
+from relate.inference.dependence.products import product_evidence
+from relate.inference.dependence.proposals import MOST_NEIGHBOURS, Correlations
+
+#: The chance that a table of unrelated columns has any neighbours.
+LEVEL = 0.05
+#: Of the columns two steps from a categorical one, this many are tested by counts.
+MOST_SECOND_STEPS = 12
+
+
+class Neighbourhoods:
+    """Proposes each column's neighbours, and drops those that fail a test given the others.
+
+    Attributes
+    ----------
+    chosen : list of lists
+        Each column's neighbours, in the order in which they were found.
+    evidence : ndarray
+        ``[i, j]`` is -log p of the test of j given i's other neighbours; NaN where there was none.
+    scores : ndarray
+        ``[i, j]`` is a rough normal score of the same, for a column j that was not proposed.
+    """
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns, self.correlations, size = columns, Correlations(columns), len(columns)
+        self.threshold = np.log(max(size * (size - 1), 1) / LEVEL)  # each pair is tested from both ends
+        self.evidence, self.scores = np.full((size, size), np.nan), np.zeros((size, size))
+        self.chosen: list[list[int]] = []
+        for node in range(size):
+            proposed, self.scores[node] = self.correlations.propose(node)
+            self.chosen.append(self._pruned(node, proposed))
+        linked = self.linked()
+        for node in range(size):
+            if columns.bases[node].discrete and not columns.copied[node]:
+                self._extend(node, linked)
+        for node in range(size):
+            self.chosen[node] = [other for other in self.chosen[node] if not self._refuted(node, other)]
+
+    def linked(self) -> np.ndarray:
+        """Whether either column of a pair is the other's neighbour."""
+        linked = np.zeros(self.evidence.shape, bool)
+        for node, neighbours in enumerate(self.chosen):
+            linked[node, neighbours] = True
+        return linked | linked.T
+
+    def _evidence(self, node: int, neighbours: Sequence[int]) -> np.ndarray:
+        tables = [Counts.of(self.columns, node, j, [k for k in neighbours if k != j]) for j in neighbours]
+        evidence = np.zeros(len(tables)) if all(tables) else product_evidence(self.columns, node, neighbours)
+        return np.array([t.evidence() if t else e for t, e in zip(tables, evidence, strict=True)])
+
+    def _pruned(self, node: int, neighbours: list[int]) -> list[int]:
+        while neighbours:
+            evidence = self.evidence[node, neighbours] = self._evidence(node, neighbours)
+            if not (failing := int((evidence < self.threshold).sum())):
+                break
+            # Two that stand in for each other both fail, so only the weaker half goes at a time.
+            dropped = np.argsort(evidence, kind="stable")[: (failing + 1) // 2]
+            neighbours = [j for k, j in enumerate(neighbours) if k not in dropped]
+        return neighbours
+
+    def _refuted(self, node: int, other: int) -> bool:
+        """A regression can take categories' joint effect for a link; counts at the other end cannot."""
+        given = [j for j in self.chosen[node] if j != other]
+        if node in self.chosen[other] or Counts.of(self.columns, node, other, given):
+            return False
+        counts = Counts.of(self.columns, other, node, self.chosen[other])
+        if counts is None or (evidence := counts.evidence()) > -np.log(LEVEL):
+            return False
+        self.evidence[node, other] = self.evidence[other, node] = evidence
+        return True
+
+    def _extend(self, node: int, linked: np.ndarray) -> None:
+        """Two causes of one category can depend on each other in a way that no sum of effects shows."""
+        near = np.flatnonzero((linked[node] | linked[linked[node]].any(0)) & ~self.columns.copied)
+        near = near[np.argsort(-self.scores[node, near], kind="stable")]
+        tested = near[~np.isnan(self.evidence[node, near])].tolist()
+        waiting = [*tested, *[j for j in near.tolist() if j != node and j not in tested][:MOST_SECOND_STEPS]]
+        while len(chosen := self.chosen[node]) < MOST_NEIGHBOURS:
+            tables = {j: Counts.of(self.columns, node, j, chosen) for j in waiting if j not in chosen}
+            evidence = {j: table.evidence() for j, table in tables.items() if table}
+            self.evidence[node, list(evidence)] = list(evidence.values())
+            best = max(evidence, key=evidence.__getitem__, default=None)
+            if best is None or evidence[best] < self.threshold:
+                return
+            waiting.remove(best)
+            self.chosen[node] = self._pruned(node, [*chosen, best])

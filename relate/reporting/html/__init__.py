@@ -1,0 +1,1 @@
+"""The page: its sections, templates, style and scripts."""

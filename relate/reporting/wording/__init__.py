@@ -1,0 +1,1 @@
+"""From results to sentences and units. Every finding is worded here."""

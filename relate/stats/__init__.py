@@ -1,0 +1,1 @@
+"""Statistics on plain arrays: no pandas and no torch."""
