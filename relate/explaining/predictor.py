@@ -12,7 +12,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from relate.data.frames import as_frame
+from relate.data.given import GivenTable
 from relate.data.schema import Schema
 from relate.errors import RelateError, listing
 from relate.explaining import containers, sources
@@ -75,7 +75,8 @@ class Predictor:
         if self._over_concepts:
             model = model._concept_head()
             X = model.encoding_.undecided()
-        offered = list(as_frame(X).columns) if containers.is_named(X) else []
+        given = GivenTable.of(X)
+        offered = list(given.frame.columns) if containers.is_named(given.original) else []
         parts, wrappers = take_apart(model, offered)
         last = parts[-1]
         self._remarks = [note for facts in (*wrappers, last.facts) for note in facts.notes]
@@ -86,7 +87,7 @@ class Predictor:
                 f"A {type(self.final).__name__} is not a model that an installed plugin can call; "
                 "pass a fitted estimator, a module or a function."
             )
-        self._layout = Layout(parts[0].model, parts[0].facts, X)
+        self._layout = Layout(parts[0].model, parts[0].facts, given)
         self.names = tuple(self._layout.names)
         self.description = type(self.model).__name__ if self._over_concepts else _describe(last)
         if self.steps:
@@ -94,7 +95,7 @@ class Predictor:
         self._encode = sources.encoder_of(self.final.encoding_) if sources.is_ours(self.final) else None
         self._width: int | None = None
         self._clipped: set[float] = set()
-        raw = self._probe(X)
+        raw = self._probe(given)
         self._decides = self._source.decides or any(facts.decides for facts in wrappers)
         self._looks_like_probabilities = sources.are_probabilities(raw)
         self.classes: tuple[Any, ...] = ()
@@ -178,8 +179,9 @@ class Predictor:
 
     def frame(self, X: Any, what: str = "table") -> pd.DataFrame:
         """A table as a DataFrame whose columns are ``names``. ``what`` names it in errors."""
-        if self._over_concepts and not self.final.encoding_.is_table(X):
-            X = self.model._concept_table(X)
+        original = GivenTable.of(X).original
+        if self._over_concepts and not self.final.encoding_.is_table(original):
+            X = self.model._concept_table(original)
         return self._layout.frame(X, what)
 
     def transform(self, X: Any) -> Any:
@@ -267,9 +269,9 @@ class Predictor:
         ready = isinstance(X, pd.DataFrame) and len(X) and tuple(X.columns) == self.names
         return X if ready and not self._over_concepts else self.frame(X, what)
 
-    def _probe(self, X: Any) -> np.ndarray:
+    def _probe(self, given: GivenTable) -> np.ndarray:
         """Learns how to call the model, and checks that on a few rows. Returns their raw outputs."""
-        table = self._table(X)
+        X, table = given.original, self.frame(given)
         positions = containers.probe_positions(X, len(table))
         rows = table.iloc[positions]
         try:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from relate.data.frames import as_frame, densify, find_columns
+from relate.data.frames import find_columns
+from relate.data.given import GivenTable
 from relate.errors import RelateError, listing
 from relate.explaining import containers
 from relate.explaining.sources import is_ours
@@ -19,7 +20,8 @@ class Layout:
 
     def __init__(self, first: Any, facts: ModelFacts, table: Any) -> None:
         """``first`` is what sees the rows first: the model, or a pipeline's first step."""
-        frame = as_frame(densify(table))
+        given = GivenTable.of(table)
+        table, frame = given.original, given.frame
         named = containers.is_named(table)
         fitted, count = None if facts.names is None else list(facts.names), facts.count
         #: Every column that a table without names must have, in order.
@@ -61,7 +63,8 @@ class Layout:
 
     def frame(self, table: Any, what: str) -> pd.DataFrame:
         """The model's columns of a table, by name if it has names and otherwise by position."""
-        frame = as_frame(densify(table))
+        given = GivenTable.of(table)
+        table, frame = given.original, given.frame.copy(deep=False)
         if not len(frame) or not frame.shape[1]:
             raise RelateError(f"The {what} is empty; give at least one row and one column.")
         if not containers.is_named(table) or (

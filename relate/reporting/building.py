@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from relate.data.given import GivenTable
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
@@ -85,6 +86,7 @@ def report(
     --------
     >>> relate.report(model, X_test, y_test, held_out=True).save("report.html")  # doctest: +SKIP
     """
+    given = GivenTable.of(X)
     predictor = None
     if model is None:
         _refuse_without_model(
@@ -99,10 +101,10 @@ def report(
     elif isinstance(model, Predictor):
         predictor = model.replace(output=output, scale=scale)
     else:
-        predictor = Predictor(model, X, output=output, scale=scale)
+        predictor = Predictor(model, given, output=output, scale=scale)
     inputs = Inputs.read(
         predictor,
-        X,
+        given,
         y,
         held_out=bool(held_out),
         train=train,
@@ -135,7 +137,11 @@ def _refuse_without_model(**arguments: Any) -> None:
 def _row_explainer(analysis: DataAnalysis) -> Callable[[Any], pd.Series] | str:
     if not isinstance(analysis, Analysis):
         return "This report was made without a model."
-    contributions, picked, labels = analysis.contributions, analysis.picked.steps, analysis.inputs.labels
+    contributions, picked, labels = (
+        analysis.contributions,
+        analysis.picked.steps,
+        analysis.inputs.table.labels,
+    )
     if contributions is None:
         return NO_CONTRIBUTIONS
 

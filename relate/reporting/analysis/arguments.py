@@ -8,27 +8,29 @@ import pandas as pd
 
 from relate.concepts.model import ConceptModel
 from relate.data.frames import as_frame, similar_column
-from relate.data.kinds import choose_columns
-from relate.data.row_dependence import RowDependence, find_row_dependence
+from relate.data.given import GivenTable
+from relate.data.row_dependence import RowDependence
+from relate.data.table import Table
 from relate.data.target import read_target
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 from relate.runtime.seeds import choose_seed
 
+#: Each chosen row is explained by every method and stored in the page: more cost time and file size.
 MOST_CHOSEN_ROWS = 100
+#: A report shows a highest, a lowest and a middle row, and a pair takes two columns.
+FEWEST_ROWS = 3
+FEWEST_COLUMNS = 2
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Every table here has the model's columns and is indexed by position; ``labels`` has X's own index."""
+    """What a report is made from. Both tables have the model's columns, and the same kinds."""
 
-    frame: pd.DataFrame
-    labels: pd.Index
-    y: pd.Series | None
-    #: The repeats and the order in time of ``frame``'s rows.
-    dependence: RowDependence
+    #: The rows that are scored and explained.
+    table: Table
+    train: Table | None
     held_out: bool
-    train: tuple[pd.DataFrame, pd.Series | None] | None
     #: The positions of the rows that the user asked to see.
     rows: list[int] | None
     #: A ConceptModel's true concepts, with a column for each of its encoder's outputs.
@@ -48,86 +50,132 @@ class Inputs:
         train: Any,
         rows: Any,
         concept_labels: Any,
+        held_out: bool,
         random_state: int | None,
-        **others: Any,
+        progress: bool | str,
     ) -> Self:
-        frame = as_frame(X) if model is None else model.frame(X)
-        if len(frame) < 3 or frame.shape[1] < 2:
-            raise RelateError(
-                f"A report needs at least 3 rows and 2 columns, but the table has {len(frame)} and "
-                f"{frame.shape[1]}; to report on a few rows, pass many as X and name the few in rows."
-            )
+        """Check the arguments of `relate.report`. A `GivenTable` brings its groups and times along."""
+        given = GivenTable.of(X)
+        frame = as_frame(given.original) if model is None else model.frame(given)
+        _check_size(frame)
+
+        kinds = settled_kinds(model)
+        training_table = None
         if model is not None and train is not None:
-            if not isinstance(train, tuple | list) or len(train) != 2:
-                raise RelateError("train must be the pair (X_train, y_train).")
-            fitted = model.frame(train[0], "training table").reset_index(drop=True)
-            train = fitted, _target(train[1], len(fitted), "training target")
-        y = _target(y, len(frame), "target")
+            training_table = _read_training_table(model, train)
+            kinds = dict(training_table.kinds)
+        target = None if y is None else read_target(y, len(frame), "target")
+        table = Table.read(
+            frame, target, groups=given.groups, time=_row_times(model, given), kinds=kinds, lenient=True
+        )
+
         return cls(
-            frame=frame.reset_index(drop=True),
-            labels=frame.index,
-            y=y,
-            dependence=find_row_dependence(columns_in_use(frame), y, time=_time(model, X)),
-            train=train,
-            rows=None if rows is None else _chosen(rows, frame.index),
-            concept_labels=None if concept_labels is None else _concepts(model, concept_labels, len(frame)),
-            given=X,
+            table=table,
+            train=training_table,
+            held_out=held_out,
+            rows=None if rows is None else _chosen_positions(rows, table.labels),
+            concept_labels=_read_concept_labels(model, concept_labels, len(table)),
             seed=choose_seed(random_state),
-            **others,
+            progress=progress,
+            given=given.original,
         )
 
     @property
-    def reference(self) -> pd.DataFrame:
+    def frame(self) -> pd.DataFrame:
+        return self.table.frame
+
+    @property
+    def y(self) -> pd.Series | None:
+        return self.table.target
+
+    @property
+    def dependence(self) -> RowDependence:
+        return self.table.dependence
+
+    @property
+    def reference_table(self) -> Table:
         """The rows that stand for the data: the training rows, if they were given."""
-        return self.frame if self.train is None else self.train[0]
+        return self.table if self.train is None else self.train
+
+    @property
+    def reference(self) -> pd.DataFrame:
+        return self.reference_table.frame
 
     @property
     def reference_name(self) -> str:
         return "rows given" if self.train is None else "training rows"
 
 
-def columns_in_use(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without identifiers, which a model may be given but which hide repeated rows."""
-    try:
-        return frame[list(choose_columns(frame)[0])]
-    except RelateError:  # a model may take what relate cannot learn from, such as text or lists
-        return frame.select_dtypes("number")
-
-
-def _time(model: Predictor | None, X: Any) -> pd.Series | None:
-    """The column by which one of relate's own models ordered its rows, if these rows have it."""
-    name = None if model is None or model.network is None else getattr(model.final, "time", None)
-    if name is None or not hasattr(X, "columns"):
+def settled_kinds(model: Predictor | None) -> dict[str, str] | None:
+    """The columns' kinds, where one of relate's own models settled them in its fit."""
+    if model is None or model.schema is None:
         return None
-    table = as_frame(X)
-    found = str(name) if str(name) in table else similar_column(table, str(name))
-    return table[found] if found is not None and table[found].nunique() > 1 else None
+    return dict(zip(model.names, model.final.encoding_.kinds.values(), strict=True))
 
 
-def _target(y: Any, count: int, what: str) -> pd.Series | None:
-    return None if y is None else read_target(y, count, what).reset_index(drop=True)
+def positions_of(labels: list[Any], index: pd.Index) -> list[int]:
+    """Where each label stands in the index. A label that is given twice counts once."""
+    flat = index.to_flat_index()
+    matches = [(label, flat.get_indexer_for([label])) for label in labels]
+    if absent := [label for label, positions in matches if positions[0] < 0]:
+        raise RelateError(f"The table has no row {listing(absent)}; its index labels are {listing(flat, 3)}.")
+    if repeated := [label for label, positions in matches if len(positions) > 1]:
+        raise RelateError(f"Several rows have the label {listing(repeated)}; give the table a unique index.")
+    return list(dict.fromkeys(int(positions[0]) for _, positions in matches))
 
 
-def _concepts(model: Any, labels: Any, count: int) -> np.ndarray:
+def _check_size(frame: pd.DataFrame) -> None:
+    rows, columns = frame.shape
+    if rows < FEWEST_ROWS or columns < FEWEST_COLUMNS:
+        raise RelateError(
+            f"A report needs at least {FEWEST_ROWS} rows and {FEWEST_COLUMNS} columns, but the table has "
+            f"{rows} and {columns}; to report on a few rows, pass many as X and name the few in rows."
+        )
+
+
+def _read_training_table(model: Predictor, train: Any) -> Table:
+    if not isinstance(train, tuple | list) or len(train) != 2:
+        raise RelateError("train must be the pair (X_train, y_train).")
+    X, y = train
+    given = GivenTable.of(X)
+    frame = model.frame(given, "training table")
+    target = None if y is None else read_target(y, len(frame), "training target")
+    time = _row_times(model, given)
+    return Table.read(frame, target, groups=given.groups, time=time, kinds=settled_kinds(model), lenient=True)
+
+
+def _row_times(model: Predictor | None, given: GivenTable) -> pd.Series | None:
+    """The times that were given, or else the column by which one of relate's own models ordered its rows."""
+    times = given.time
+    if times is None and model is not None:
+        times = _model_time_column(model, given)
+    if times is None or times.nunique() <= 1:  # one moment gives the rows no order
+        return None
+    return times
+
+
+def _model_time_column(model: Predictor, given: GivenTable) -> pd.Series | None:
+    name = getattr(model.final, "time", None)
+    if model.network is None or name is None or not hasattr(given.original, "columns"):
+        return None
+    if str(name) in given.frame:
+        return given.frame[str(name)]
+    similar = similar_column(given.frame, str(name))
+    return None if similar is None else given.frame[similar]
+
+
+def _read_concept_labels(model: Predictor | None, labels: Any, count: int) -> np.ndarray | None:
+    if model is None or labels is None:
+        return None
     if not isinstance(model.model, ConceptModel):
         raise RelateError(f"concept_labels are only for a ConceptModel, and this is {model.description}.")
     return model.model._labels(labels, count).numpy()
 
 
-def _chosen(rows: Any, index: pd.Index) -> list[int]:
-    wanted = list(rows) if pd.api.types.is_list_like(rows) else [rows]
-    if any(isinstance(label, bool | np.bool_) for label in wanted) and index.dtype != bool:
+def _chosen_positions(rows: Any, index: pd.Index) -> list[int]:
+    labels = list(rows) if pd.api.types.is_list_like(rows) else [rows]
+    if any(isinstance(label, bool | np.bool_) for label in labels) and index.dtype != bool:
         raise RelateError("rows takes index labels, not a mask; pass X.index[mask].")
-    if not 0 < len(wanted) <= MOST_CHOSEN_ROWS:
-        raise RelateError(f"rows must name from 1 to {MOST_CHOSEN_ROWS} rows, not {len(wanted):,}.")
-    return positions_of(wanted, index)
-
-
-def positions_of(wanted: list[Any], index: pd.Index) -> list[int]:
-    flat = index.to_flat_index()
-    found = [flat.get_indexer_for([label]) for label in wanted]
-    if absent := [label for label, at in zip(wanted, found, strict=True) if at[0] < 0]:
-        raise RelateError(f"The table has no row {listing(absent)}; its index labels are {listing(flat, 3)}.")
-    if repeated := [label for label, at in zip(wanted, found, strict=True) if len(at) > 1]:
-        raise RelateError(f"Several rows have the label {listing(repeated)}; give the table a unique index.")
-    return list(dict.fromkeys(int(at[0]) for at in found))
+    if not 0 < len(labels) <= MOST_CHOSEN_ROWS:
+        raise RelateError(f"rows must name from 1 to {MOST_CHOSEN_ROWS} rows, not {len(labels):,}.")
+    return positions_of(labels, index)

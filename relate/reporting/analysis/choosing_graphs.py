@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from relate.errors import RelateError, RelateWarning, listing, warn
-from relate.estimators.functions import fit, learn_graph
+from relate.estimators.functions import fit, graph_of
 from relate.explaining.predictor import Predictor
 from relate.interfaces.plugin import name_of
 from relate.interfaces.registry import resolve
@@ -56,7 +55,7 @@ def choose_graph(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RelateWarning)
         try:
-            graph = learn_graph(inputs.reference, **_settings(model, inputs))
+            graph = graph_of(inputs.reference_table, seed=inputs.seed, progress=inputs.progress)
         except Exception as error:  # the interactions are still worth a report
             note = f"{why}, and none could be learned: {failure(error)}"
             return None, note, [note]
@@ -113,24 +112,24 @@ def kept_scores(graph: Graph, names: Sequence[str]) -> np.ndarray:
     return np.maximum(scores, scores.T)[np.triu_indices(len(names), 1)]
 
 
-def _settings(model: Predictor | None, inputs: Inputs) -> dict[str, Any]:
-    settings: dict[str, Any] = {"random_state": inputs.seed, "progress": inputs.progress}
-    if model is not None and model.schema is not None:  # a relate model already knows how to read its columns
-        kinds = dict(zip(model.names, model.final.encoding_.kinds.values(), strict=True))
-        settings |= {kind: [n for n in kinds if kinds[n] == kind] for kind in ("numeric", "categorical")}
-    return settings
-
-
 def _learn(structure: Structure, model: Predictor | None, inputs: Inputs) -> Graph:
-    settings, problem = _settings(model, inputs), "classification" if model and model.classifies else None
+    table = inputs.reference_table
     if not structure.needs_task:
-        return learn_graph(inputs.reference, structure, **settings)
-    y: pd.Series | None = inputs.y if inputs.train is None else inputs.train[1]
-    if y is None:
+        return graph_of(table, structure, seed=inputs.seed, progress=inputs.progress)
+    if table.target is None:
         raise RelateError("it learns from a predictor's loss, and no target was given.")
-    name = "target"
-    while name in inputs.reference.columns:
-        name += "_"
-    return fit(
-        inputs.reference.assign(**{name: y}), name, problem=problem, structure=structure, **settings
-    ).graph_
+
+    target_name = "target"
+    while target_name in table.frame.columns:
+        target_name += "_"
+    fitted = fit(
+        table.frame.assign(**{target_name: table.target}),
+        target_name,
+        problem="classification" if model and model.classifies else None,
+        structure=structure,
+        numeric=[name for name, kind in table.kinds.items() if kind == "numeric"],
+        categorical=[name for name, kind in table.kinds.items() if kind == "categorical"],
+        random_state=inputs.seed,
+        progress=inputs.progress,
+    )
+    return fitted.graph_

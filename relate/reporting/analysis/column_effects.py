@@ -10,9 +10,10 @@ from scipy.stats import rankdata
 from sklearn.isotonic import isotonic_regression
 
 from relate.data import cells
+from relate.data.table import Table
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.contributions import Contributions
-from relate.reporting.analysis.grids import Grid, cell_text, grid_of, kind_of, output_name
+from relate.reporting.analysis.grids import Grid, axis_kind, cell_text, grid_of, output_name
 
 MOST_CURVES = 100
 MOST_DOTS = 500
@@ -73,7 +74,11 @@ def _numbers(column: pd.Series, kind: str) -> np.ndarray:
 
 
 def describe_columns(
-    contributions: Contributions, pairs: pd.DataFrame, groups: Sequence[list[str]], rounding: float
+    contributions: Contributions,
+    given: Table,
+    pairs: pd.DataFrame,
+    groups: Sequence[list[str]],
+    rounding: float,
 ) -> ColumnEffects:
     model, values = contributions.model, contributions.values
     rows = contributions.frame.iloc[values.index]
@@ -81,7 +86,7 @@ def describe_columns(
     table.loc[table["importance"] <= rounding, ["importance", "importance_stderr"]] = 0.0
     classes = _explained_outputs(model, rows)
     partners = _strongest_partners(pairs)
-    kinds = {name: _kind(model, contributions.frame[name].head(5000)) for name in model.names}
+    kinds = {name: _kind(given, name) for name in model.names}
     said = []
     curves: dict[str, dict[str, Any]] = {}
     for name, importance in zip(table["column"], table["importance"], strict=True):
@@ -117,9 +122,10 @@ def _by_group(values: pd.DataFrame, importance: pd.Series, groups: Sequence[list
     return table.sort_values("rank", kind="stable", ignore_index=True)
 
 
-def _kind(model: Predictor, column: pd.Series) -> str:
+def _kind(table: Table, name: str) -> str:
     """A column of 0 and 1 has a direction, though a model may take it for two categories."""
-    return "numeric" if column.dtype.kind in "fiu" and column.nunique() <= 2 else kind_of(model, column)
+    column = table.frame[name]
+    return "numeric" if column.dtype.kind in "fiu" and column.nunique() <= 2 else axis_kind(table, name)
 
 
 def _explained_outputs(model: Predictor, rows: pd.DataFrame) -> pd.Series | None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from relate.data import cells
 from relate.data.kinds import guess_kinds
+from relate.data.table import Table
 from relate.explaining.predictor import Predictor
 
 
@@ -36,6 +37,14 @@ class Grid:
             if len(set(labels)) == len(labels):
                 break
         return labels
+
+
+def axis_kind(table: Table, name: str) -> str:
+    """How a column is drawn: "numeric", "date" or "categorical", or "vector" if it cannot be."""
+    kind = table.kinds.get(name)
+    if kind is None:  # relate would not learn from it, as from an identifier, but the model takes it
+        return "numeric" if cells.holds_numbers(table.frame[name]) else "categorical"
+    return "categorical" if kind == "boolean" else kind
 
 
 def kind_of(model: Predictor, column: pd.Series) -> str:

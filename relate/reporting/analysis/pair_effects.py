@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import maximum_filter1d
 
+from relate.data.table import Table
 from relate.explaining.predictor import Predictor
-from relate.reporting.analysis.grids import Grid, crossed, grid_of, kind_of, output_name, rows_at
+from relate.reporting.analysis.grids import Grid, axis_kind, crossed, grid_of, output_name, rows_at
 from relate.reporting.analysis.measuring import failure
 
 #: So many pairs are listed even if none is interacting.
@@ -28,14 +29,14 @@ class PairEffects:
     notes: Sequence[str]
 
 
-def trace_pairs(model: Predictor, table: pd.DataFrame, curves: Curves, pairs: pd.DataFrame) -> PairEffects:
+def trace_pairs(model: Predictor, reference: Table, curves: Curves, pairs: pd.DataFrame) -> PairEffects:
     acting = pairs[pairs["interaction"] > 0].sort_values("interaction", ascending=False, kind="stable")
     counts = acting["interacting"].fillna(False) | acting["backed"].fillna(False)
     top = acting[counts | (np.arange(len(acting)) < LEAST_PAIRS)]
     plots, notes = [], []
     for pair in top.head(MOST_PLOTS).to_dict("records"):
         try:
-            plot = _plot(model, table, curves, pairs, pair["source"], pair["target"])
+            plot = _plot(model, reference, curves, pairs, pair["source"], pair["target"])
         except Exception as error:  # the user's model, on rows that it may never have met
             plot = failure(error)
         if isinstance(plot, str):
@@ -49,9 +50,10 @@ def trace_pairs(model: Predictor, table: pd.DataFrame, curves: Curves, pairs: pd
 
 
 def _plot(
-    model: Predictor, table: pd.DataFrame, curves: Curves, pairs: pd.DataFrame, *names: str
+    model: Predictor, reference: Table, curves: Curves, pairs: pd.DataFrame, *names: str
 ) -> dict[str, Any] | str:
-    kinds = {name: kind_of(model, table[name]) for name in names}
+    table = reference.frame
+    kinds = {name: axis_kind(reference, name) for name in names}
     if "vector" in kinds.values():
         return "a column of vectors has no axis."
     fine = [grid_of(table[name], kinds[name], points=25, categories=12, tail=0.02) for name in names]

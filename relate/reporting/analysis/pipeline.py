@@ -126,7 +126,7 @@ def analyse(
     columns = data.columns
     if contributions is not None:
         groups = [group.columns for group in data.redundancy.groups]
-        effects = describe_columns(contributions, data.pairs, groups, scale.rounding)
+        effects = describe_columns(contributions, inputs.table, data.pairs, groups, scale.rounding)
         columns = effects.table.merge(data.redundancy.table, on="column")[_COLUMNS]
     locality = find_locality(comparison, found, sample)
     curves = functools.partial(measurements.partial_dependence, model, inputs=inputs, few=background)
@@ -143,7 +143,7 @@ def analyse(
         comparison=comparison,
         contributions=contributions,
         column_effects=effects,
-        pair_effects=trace_pairs(model, inputs.reference, curves, data.pairs),
+        pair_effects=trace_pairs(model, inputs.reference_table, curves, data.pairs),
         backing=backing,
         locality=locality,
         picked=pick_rows(model, inputs, outputs, sample, found, contributions, locality),

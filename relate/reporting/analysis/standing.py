@@ -18,7 +18,7 @@ from relate.data.splitting import split_rows
 from relate.errors import RelateError, RelateWarning, listing
 from relate.explaining.predictor import Predictor
 from relate.inference.leads import lead
-from relate.reporting.analysis.arguments import Inputs, columns_in_use
+from relate.reporting.analysis.arguments import Inputs
 from relate.results.metrics import prediction_scores
 
 FOLDS = 5
@@ -46,7 +46,7 @@ class Standing:
 def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
     frame, y, dependence, seed = inputs.frame, inputs.y, inputs.dependence, inputs.seed
     assert y is not None
-    train = None if inputs.train is None or inputs.train[1] is None else inputs.train
+    train = None if inputs.train is None or inputs.train.target is None else inputs.train
     if len(frame) < _FEWEST_ROWS:
         return Standing(notes=[f"The model was not scored, because that takes at least {_FEWEST_ROWS} rows."])
     if not model._source.supervised:
@@ -68,8 +68,8 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
             f"With no training rows given, the linear model is cross-validated on these, in {FOLDS} folds."
         )
     else:
-        known = encode_target(train[1], classes)
-        linear = _linear(train[0], known, frame, len(classes), seed)
+        known = encode_target(train.target, classes)
+        linear = _linear(train.frame, known, frame, len(classes), seed)
         notes.append(f"The baselines are fitted on the {len(known):,} training rows.")
     if len(fitting if train is None else known) > _MOST_FITTING_ROWS:
         notes.append(f"Each fit of the linear model uses {_MOST_FITTING_ROWS:,} of them, drawn at random.")
@@ -112,7 +112,7 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
 def _copied_from_training(inputs: Inputs) -> np.ndarray:
     if not inputs.held_out or inputs.train is None:
         return np.zeros(len(inputs.frame), dtype=bool)
-    fitted, fitted_y = columns_in_use(inputs.train[0]), inputs.train[1]
+    fitted, fitted_y = inputs.train.features, inputs.train.target
     scored = inputs.frame[fitted.columns]
     if fitted_y is not None and inputs.y is not None:  # a row with another target gives nothing away
         scored, fitted = (

@@ -28,6 +28,8 @@ LEAST_INTERACTION = 0.05
 #: Past either of these a model can pass a joint effect off as two separate ones.
 STRONG_ASSOCIATION = 0.8
 STRONG_CORRELATION = 0.9
+#: The frequency from which an edge is called stable.
+STABLE = 0.9
 
 
 @dataclass(frozen=True)

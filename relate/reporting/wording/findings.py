@@ -11,8 +11,7 @@ from relate.reporting.analysis.grids import cell_text
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
 from relate.reporting.analysis.redundant_groups import Redundancy
 from relate.reporting.analysis.standing import Standing
-from relate.reporting.analysis.verdicts import LEAST_INTERACTION
-from relate.reporting.html.sections.stable_edges import STABLE
+from relate.reporting.analysis.verdicts import LEAST_INTERACTION, STABLE
 from relate.reporting.wording.formats import in_words, number, percent
 from relate.reporting.wording.units import Unit, as_chance
 from relate.results.graph import Graph
@@ -291,7 +290,7 @@ def _stability(graph: Graph | None) -> Iterator[Finding]:
 def _first_row(analysis: Analysis) -> Iterator[Finding]:
     picked, unit, inputs = analysis.picked, analysis.unit, analysis.inputs
     position = picked.table.index[0]
-    row, label = picked.table.loc[position], inputs.labels[position]
+    row, label = picked.table.loc[position], inputs.table.labels[position]
     # A prediction far from zero, such as a year, needs more digits to show its spread.
     digits = 3 + int(np.log10(max(abs(row["output"]) / (analysis.scale.spread or np.inf), 1)))
     among = row["reason"].partition("prediction")[2]  # where only some of the rows were looked at

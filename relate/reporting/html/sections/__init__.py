@@ -65,7 +65,7 @@ def draw_sections(analysis: DataAnalysis) -> tuple[list[dict[str, Any]], list[st
             "methods": methods.side_by_side(measured, analysis.comparison),
         }
         added, failed = from_plugins.draw(
-            model, inputs.frame.set_axis(inputs.labels), analysis.public_pairs()
+            model, inputs.frame.set_axis(inputs.table.labels), analysis.public_pairs()
         )
         provenance = about.provenance(model, inputs, len(analysis.sample), len(analysis.background), measured)
     sections = [

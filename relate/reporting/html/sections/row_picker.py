@@ -68,7 +68,7 @@ def _row(analysis: Analysis, position: int) -> dict[str, Any]:
     )
     steps = picked.steps.loc[position].to_numpy() if position in picked.steps.index else None
     return {
-        "label": f"Row {inputs.labels[position]}",
+        "label": f"Row {inputs.table.labels[position]}",
         "reason": about["reason"],
         "facts": facts,
         "values": [cell_text(column.iloc[position]) for _, column in inputs.frame.items()],
@@ -84,7 +84,7 @@ def _locality(analysis: Analysis) -> dict[str, Any]:
         return {"basis": None, "reach": [], "departures": []}
     rows = locality.rows.head(MOST_DEPARTURES)
     departures = rows.assign(
-        row=[str(analysis.inputs.labels[position]) for position in rows["row"]],
+        row=[str(analysis.inputs.table.labels[position]) for position in rows["row"]],
         place=analysis.picked.table.index.get_indexer(rows["row"]),
     )
     return {"basis": locality.method, "reach": locality.edges.head(MOST_DEPARTURES), "departures": departures}

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from relate.reporting.analysis.verdicts import STABLE
 from relate.results.graph import Graph
 
-#: The frequency from which an edge is called stable.
-STABLE = 0.9
 MOST_EDGES = 300
 
 
