@@ -1,6 +1,7 @@
 """Models that earlier releases saved still open, and still predict what they did.
 
 The files in saved_models/ are never written again. For a new format or a new plugin, run its add.py.
+For a release, run it with that release's code, and give it the release's name.
 """
 
 import json

@@ -1,6 +1,10 @@
-"""Save a small model of each kind in today's format, with what it predicts. No file is written twice."""
+"""Save a small model of each kind in today's format, with what it predicts. No file is written twice.
+
+Given the name of a release, and run with that release's code, it adds the models of default settings.
+"""
 
 import json
+import sys
 import warnings
 from pathlib import Path
 
@@ -51,27 +55,45 @@ def keep(name, model, rows, network, **more):
     (FOLDER / f"{name}.json").write_text(json.dumps(record) + "\n")
 
 
-def main():
-    warnings.simplefilter("ignore", relate.RelateWarning)
-    FOLDER.mkdir(exist_ok=True)
+def is_new(name):
+    return not (FOLDER / f"{name}.relate").exists()
+
+
+def add_table_model(name, target, **settings):
+    if not is_new(name):
+        return
     X, targets = table()
     if not (FOLDER / "rows.csv").exists():
         pd.concat([X[:10], X[10:11].assign(colour="unseen")]).to_csv(FOLDER / "rows.csv", index=False)
     rows = pd.read_csv(FOLDER / "rows.csv", keep_default_na=False, na_values=[""])
-    for name, (target, settings) in MODELS.items():
-        if not (FOLDER / f"{name}.relate").exists():
-            data = X.assign(**{target: targets[target]})
-            model = relate.fit(data, target, max_steps=200, random_state=0, **settings)
-            keep(name, model, rows, model.network_)
-    if not (FOLDER / "concepts.relate").exists():
-        torch.manual_seed(0)
-        x = torch.randn(400, 4)
-        kinds = {"wings": "binary", "colour": ["red", "green", "blue"], "mass": "continuous"}
-        labels = torch.stack([x[:, 0] > 0, x[:, :3].argmax(1), x[:, 3]], 1)
-        model = relate.ConceptModel(torch.nn.Linear(4, 5), kinds, epochs=20, max_steps=200, random_state=0)
-        model.fit(x, labels, np.where(x[:, 0] * x[:, 3] > 0, "bird", "bat"))
-        keep("concepts", model, x[:8], model._concept_head().network_, inputs=x[:8].tolist())
+    model = relate.fit(X.assign(**{target: targets[target]}), target, random_state=0, **settings)
+    keep(name, model, rows, model.network_)
+
+
+def add_concept_model(name, **settings):
+    if not is_new(name):
+        return
+    torch.manual_seed(0)
+    x = torch.randn(400, 4)
+    kinds = {"wings": "binary", "colour": ["red", "green", "blue"], "mass": "continuous"}
+    labels = torch.stack([x[:, 0] > 0, x[:, :3].argmax(1), x[:, 3]], 1)
+    model = relate.ConceptModel(torch.nn.Linear(4, 5), kinds, random_state=0, **settings)
+    model.fit(x, labels, np.where(x[:, 0] * x[:, 3] > 0, "bird", "bat"))
+    keep(name, model, x[:8], model._concept_head().network_, inputs=x[:8].tolist())
+
+
+def main(release=None):
+    warnings.simplefilter("ignore", relate.RelateWarning)
+    FOLDER.mkdir(exist_ok=True)
+    if release:
+        add_table_model(f"{release}-classifier", "grade")
+        add_table_model(f"{release}-regressor", "price")
+        add_concept_model(f"{release}-concepts")
+    else:
+        for name, (target, settings) in MODELS.items():
+            add_table_model(name, target, max_steps=200, **settings)
+        add_concept_model("concepts", epochs=20, max_steps=200)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

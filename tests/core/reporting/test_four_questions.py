@@ -258,12 +258,14 @@ def key_paths(value, path=""):
             yield from key_paths(item, f"{path}/{key}")
 
 
-def test_released_keys_and_columns_are_still_there(normal_table, make_graph, tmp_path):
-    """The file was written by this same report at 64cd2b8."""
+@pytest.mark.parametrize("release", ["64cd2b8", "77b10d1"])
+def test_released_keys_and_columns_are_still_there(release, normal_table, make_graph, tmp_path):
+    """Each file was written by this same report, at that release."""
     X, graph = normal_table("abc", 60), make_graph(list("abc"), {("a", "c"): (0.3, 0.01, 0)})
     report = relate.report(lambda x: x.a * x.b, X, X.c, graph=graph, methods=["shap", "graph"])
     report.save(tmp_path / "r.json")
     content = json.loads((tmp_path / "r.json").read_text("utf-8"))
-    released = json.loads((Path(__file__).parents[2] / "released" / "report" / "64cd2b8.json").read_text())
+    released = json.loads((Path(__file__).parents[2] / "released" / "report" / f"{release}.json").read_text())
     assert set(released["keys"]) - set(key_paths(content)) == set()
     assert set(released["pairs"]) <= set(report.pairs) and content["columns"] == ["a", "b", "c"]
+    assert set(released.get("columns", [])) <= set(report.columns)

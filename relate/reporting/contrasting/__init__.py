@@ -1,1 +1,0 @@
-"""Several reports side by side: models, cohorts or periods."""
