@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from relate.interfaces.task import Task as Task
     from relate.loading import load as load
     from relate.reporting.building import report as report
-    from relate.reporting.contrasting.side_by_side import contrast as contrast
+    from relate.reporting.contrasting import contrast as contrast
     from relate.reporting.document import Report as Report
     from relate.reporting.figures.shapes import plot_shape as plot_shape
     from relate.results.comparison import compare as compare
@@ -93,7 +93,7 @@ _EXPORTS = {
     "interfaces.task": ["Attends", "Averages", "Decomposes", "HasLinearLayers", "Task"],
     "loading": ["load"],
     "reporting.building": ["report"],
-    "reporting.contrasting.side_by_side": ["contrast"],
+    "reporting.contrasting": ["contrast"],
     "reporting.document": ["Report"],
     "reporting.figures.shapes": ["plot_shape"],
     "results.comparison": ["compare"],

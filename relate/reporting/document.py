@@ -16,8 +16,77 @@ from relate.reporting.html.page import render
 from relate.runtime.files import PathLike, write_atomically
 
 
-class Report:
-    """What `relate.report` found. In a notebook it shows as the page."""
+class Document:
+    """What a report and a contrast share: JSON content, two tables, and the files made from them."""
+
+    #: The page's file in ``html/templates``.
+    _template: str
+
+    def __init__(self, content: Mapping[str, Any], pairs: pd.DataFrame, columns: pd.DataFrame) -> None:
+        self._content = plain_content(content)
+        self._pairs = pairs
+        self._columns = columns
+
+    def __repr__(self) -> str:
+        return self._summary(self.findings)
+
+    def _summary(self, sentences: list[str]) -> str:
+        heading = f"{type(self).__name__}: {self._content['title']}"
+        return "\n".join([heading, *(f"- {sentence}" for sentence in sentences)])
+
+    def _repr_html_(self) -> str:
+        page = html.escape(render(self._content, self._template))
+        style = "width: 100%; height: 720px; border: 0"
+        sandbox = "allow-scripts allow-downloads"
+        return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{page}"></iframe>'
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """A row for each column."""
+        return self._columns.copy()
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """A row for each pair of columns."""
+        return self._pairs.copy()
+
+    @property
+    def findings(self) -> list[str]:
+        """The warnings, if any, and then the findings, in plain sentences."""
+        said = [*self._content.get("warnings", []), *self._content["findings"]]
+        return [f"{finding['headline']} {finding['detail']}".strip() for finding in said]
+
+    def save(self, path: PathLike) -> None:
+        """Write one offline ``.html`` page, the same content as ``.json``, or ``pairs`` as ``.csv``."""
+        suffix = Path(path).suffix.lower()
+        if suffix in (".html", ".htm"):
+            text = render(self._content, self._template)
+        elif suffix == ".json":
+            text = json.dumps(self._content, ensure_ascii=False, allow_nan=False)
+        elif suffix == ".csv":
+            text = as_csv(self._pairs)
+        else:
+            raise RelateError(f"Cannot write {path}: a report's name must end in .html, .json or .csv.")
+        write_atomically(path, text.encode("utf-8", "replace"))
+
+
+class Report(Document):
+    """What `relate.report` found. In a notebook it shows as the page.
+
+    Attributes
+    ----------
+    columns : DataFrame
+        Every column, the most important first. ``importance`` is the mean size of its contribution,
+        with its ``importance_stderr``. ``direction`` is "up", "down", "mixed", "by category", "by class"
+        or "none". ``predictability``, from 0 to 1, says how well the other columns predict it, and
+        redundant columns share a ``group``. What was not measured is missing.
+    pairs : DataFrame
+        Every pair, by verdict: source, target, verdict, its evidence, and a column for each method.
+    findings : list of str
+        The warnings, and then the findings.
+    """
+
+    _template = "report.html"
 
     def __init__(
         self,
@@ -27,8 +96,7 @@ class Report:
         columns: pd.DataFrame | None = None,
         explain_row: Callable[[Any], pd.Series] | str = "This report was made without a model.",
     ) -> None:
-        self._content, self._pairs = plain_content(content), pairs
-        self._columns = pd.DataFrame() if columns is None else columns
+        super().__init__(content, pairs, pd.DataFrame() if columns is None else columns)
         #: A function of a row's label, or the reason why there is none.
         self._explain_row = explain_row
 
@@ -37,36 +105,6 @@ class Report:
         if isinstance(self._explain_row, str):
             return vars(self)
         return vars(self) | {"_explain_row": "A report that was copied or pickled no longer has its model."}
-
-    def __repr__(self) -> str:
-        return "\n".join(
-            [f"Report: {self._content['title']}", *(f"- {finding}" for finding in self.findings)]
-        )
-
-    def _repr_html_(self) -> str:
-        return as_frame_in_notebook(render(self._content))
-
-    @property
-    def columns(self) -> pd.DataFrame:
-        """Every column, the most important first.
-
-        ``importance`` is the mean size of its contribution, with its ``importance_stderr``.
-        ``direction`` is "up", "down", "mixed", "by category", "by class" or "none". ``predictability``,
-        from 0 to 1, says how well the other columns predict it, and redundant columns share a
-        ``group``. What was not measured is missing.
-        """
-        return self._columns.copy()
-
-    @property
-    def pairs(self) -> pd.DataFrame:
-        """Every pair, by verdict: source, target, verdict, its evidence, and a column for each method."""
-        return self._pairs.copy()
-
-    @property
-    def findings(self) -> list[str]:
-        """The warnings, and then the findings, in plain sentences."""
-        said = [*self._content["warnings"], *self._content["findings"]]
-        return [f"{finding['headline']} {finding['detail']}".strip() for finding in said]
 
     def row(self, label: Any) -> pd.Series:
         """Why one row of X gets its output: "base", and then each column's contribution. They sum to it.
@@ -78,29 +116,6 @@ class Report:
         if isinstance(self._explain_row, str):
             raise RelateError(f"No row can be explained. {self._explain_row}")
         return self._explain_row(label)
-
-    def save(self, path: PathLike) -> None:
-        """Write one offline ``.html`` page, the same content as ``.json``, or ``pairs`` as ``.csv``."""
-        write_result(path, self._content, self._pairs, "report.html")
-
-
-def as_frame_in_notebook(page: str) -> str:
-    style = "width: 100%; height: 720px; border: 0"
-    sandbox = "allow-scripts allow-downloads"
-    return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
-
-
-def write_result(path: PathLike, content: dict[str, Any], pairs: pd.DataFrame, template: str) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix in (".html", ".htm"):
-        text = render(content, template)
-    elif suffix == ".json":
-        text = json.dumps(content, ensure_ascii=False, allow_nan=False)
-    elif suffix == ".csv":
-        text = as_csv(pairs)
-    else:
-        raise RelateError(f"Cannot write {path}: a report's name must end in .html, .json or .csv.")
-    write_atomically(path, text.encode("utf-8", "replace"))
 
 
 def plain_content(value: Any) -> Any:
