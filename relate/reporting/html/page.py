@@ -9,16 +9,27 @@ import jinja2
 
 from relate.reporting.wording.formats import fixed, number, percent
 
-#: In the order in which they must run.
-_SCRIPTS = (
-    *("drawing", "tools", "selection", "ring"),
-    *("summary", "drivers", "effects", "related", "rows", "concept_rows", "curves", "scatter", "table"),
-    "start",
-)
+#: The page's scripts, in the order in which they run: what the figures share, the figures, and the start.
+_SHARED = ("formats", "drawing", "tools", "selection", "ring")
+_FIGURES = ("summary", "drivers", "effects", "related", "rows", "concept_rows", "curves", "scatter", "table")
+_SCRIPTS = (*_SHARED, *_FIGURES, "start")
 
 
-def render(content: dict[str, Any], template: str = "report.html") -> str:
-    """The page. Each built-in section is laid out by ``templates/sections/<its id>.html``."""
+def render(content: dict[str, Any], template: str) -> str:
+    """The page. Each built-in section of a report is laid out by ``templates/sections/<its id>.html``."""
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    # With this the browser itself refuses every other script, and every request.
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = _environment().get_template(template)
+    return page.render(report=content, style=_asset("report.css"), script=script, script_hash=script_hash)
+
+
+def _asset(name: str) -> str:
+    return (files("relate.reporting.html") / "assets" / name).read_text("utf-8")
+
+
+def _environment() -> jinja2.Environment:
+    """Templates escape every value, fail on a misspelt one, and write numbers as the findings do."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("relate.reporting.html"),
         autoescape=True,
@@ -32,12 +43,4 @@ def render(content: dict[str, Any], template: str = "report.html") -> str:
         "separators": (",", ":"),
     }
     environment.filters.update(number=number, fixed=fixed, percent=percent, count="{:,}".format)
-    assets = files("relate.reporting.html") / "assets"
-    script = "\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    return environment.get_template(template).render(
-        report=content,
-        style=(assets / "report.css").read_text("utf-8"),
-        script=script,
-        # With this the browser itself refuses every other script, and every request.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    return environment

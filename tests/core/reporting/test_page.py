@@ -9,6 +9,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import relate
+from relate.reporting.wording import formats
 
 TITLE = "<i>{{ 7 * 7 }}</i>"
 
@@ -236,3 +237,21 @@ def test_a_report_with_no_model_shows_the_datas_structure(show, normal_table):
     page.locator(".group .column").first.click()
     assert page.locator("#selection .partner .column").all_text_contents() == ["twice"]
     assert page.locator("#drivers, #rows, .verdict").count() == 0
+
+
+def test_the_page_writes_numbers_as_python_does(show, awkward):
+    rng = np.random.default_rng(0)
+    ties = [*np.arange(1, 130) / 16, *np.arange(1, 400, 2) / 2000, *np.arange(1, 200, 2) / 200]
+    borders = np.array([0.0995, 0.995, 0.999, 0.9995, 999.5, *10.0 ** np.arange(-6, 12)])
+    sizes = [*ties, *borders, *np.nextafter(borders, 0), *rng.random(100), *10 ** rng.uniform(-14, 14, 200)]
+    values = [None, np.nan, np.inf, 0.0, *(sign * float(size) for size in sizes for sign in (1, -1))]
+    page = show(awkward[0])
+    for name, precisions in {"percent": [None], "number": [1, 2, 3, 6], "fixed": [0, 2, 3, 12]}.items():
+        for precision in precisions:
+            options = [] if precision is None else [precision]
+            call = f"([values, options]) => values.map((value) => {name}(value, ...options))"
+            expected = [getattr(formats, name)(value, *options) for value in values]
+            assert page.evaluate(call, [values, options]) == expected, (name, precision)
+    ticks = [0, 100, 0.5, 0.30000000000000004, 250000, -2e-5, 1.5e10]
+    expected = ["0", "100", "0.5", "0.3", "250,000", "−2e−05", "1.5e+10"]
+    assert page.evaluate("(ticks) => ticks.map(tickLabel)", ticks) == expected

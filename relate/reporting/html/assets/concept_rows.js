@@ -18,7 +18,7 @@ rowExtras.push((_, place) => {
       "tr",
       {},
       cell(check.concept),
-      html("td", {}, check.gain < 0.0005 ? "<0.001" : decimal(check.gain, 3)),
+      html("td", {}, check.gain < 0.0005 ? "<0.001" : fixed(check.gain, 3)),
       cell(check.alternative ?? "–"),
       cell(check.then === null ? "–" : check.changes ? html("b", {}, check.then) : `still ${check.then}`),
     ),

@@ -12,9 +12,9 @@ figures.curves = (holder, { curves, measure, unit }) => {
   const y = scale(low - 0.05 * (high - low), high + 0.05 * (high - low), bottom, top);
   for (const tick of ticks(low, high, 5)) {
     picture.append(svg("path", { class: "grid", d: `M${left} ${y(tick)}H${right}` }));
-    text(number(tick), { x: left - 6, y: y(tick) + 4, "text-anchor": "end" });
+    text(tickLabel(tick), { x: left - 6, y: y(tick) + 4, "text-anchor": "end" });
   }
-  for (const tick of ticks(0, most, 6).filter(Number.isInteger)) text(number(tick), { x: x(tick), y: bottom + 16 });
+  for (const tick of ticks(0, most, 6).filter(Number.isInteger)) text(tickLabel(tick), { x: x(tick), y: bottom + 16 });
   text(`${unit} corrected in each row`, { x: (left + right) / 2, y: bottom + 36, class: null });
   text(name, { transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` });
 

@@ -1,4 +1,3 @@
-"use strict";
 // What every figure shares. Text reaches the page only as text nodes, never as markup.
 
 const report = JSON.parse(document.getElementById("content").textContent);
@@ -29,23 +28,6 @@ const html = (tag, attributes = {}, ...children) => fill(document.createElement(
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-function number(value, digits = 3) {
-  if (value === null) return "–";
-  const size = Math.abs(value);
-  const text =
-    size !== 0 && (size < 1e-4 || size >= 1e9)
-      ? value.toExponential(digits - 1)
-      : value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
-  return text.replace("-", "−");
-}
-const signed = (value) => (value > 0 ? "+" : "") + number(value, 2);
-const decimal = (value, places = 2) =>
-  value === null ? "–" : value.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places }).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
-const percent = (share) => (share === null ? "–" : (100 * share).toFixed(share < 0.0995 || (share >= 0.995 && share < 0.9995) ? 1 : 0) + "%");
-function chance(logOdds) {
-  const share = 1 / (1 + Math.exp(-logOdds));
-  return share < 0.001 ? "<0.1%" : share > 0.999 ? ">99.9%" : percent(share);
-}
 const pairName = (pair) => `${pair.source} · ${pair.target}`;
 const largest = (values, least = 0) => values.reduce((a, b) => Math.max(a, b), least);
 
@@ -77,7 +59,7 @@ function describePair(pair) {
     : pair.kept === null ? "not measured" : "no edge kept";
   const interaction = pair.interaction === null ? "not measured" : `${percent(pair.interaction)} of the output’s spread`;
   const lines = report.unit ? [`${pairName(pair)}: ${pair.verdict}`, `interaction: ${interaction}`] : [pairName(pair)];
-  const correlation = pair.correlation === null ? "" : `plain correlation: ${decimal(pair.correlation)}`;
+  const correlation = pair.correlation === null ? "" : `plain correlation: ${fixed(pair.correlation, 2)}`;
   return [...lines, `dependence: ${dependence}`, correlation, pair.note].filter(Boolean).join("\n");
 }
 
@@ -135,4 +117,4 @@ function chart(label, across, up) {
   return { picture, x, y, left, right };
 }
 const extent = (values) => [Math.min(...values), Math.max(...values)];
-const numericAxis = (title, range, count) => ({ title, range, marks: ticks(...range, count).map((tick) => [tick, number(tick, 6)]) });
+const numericAxis = (title, range, count) => ({ title, range, marks: ticks(...range, count).map((tick) => [tick, tickLabel(tick)]) });

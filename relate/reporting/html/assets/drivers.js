@@ -50,8 +50,8 @@ figures.groupRanking = (holder, { groups, columns }) => {
   const fields = [
     { title: "Group", cell: (group) => columnNames(group.columns) },
     { ...importanceField(largest(groups.map((group) => group.importance), columns[0].importance)), unit: "together" },
-    { title: "Rank", unit: "with each group as one", style: "number", cell: (group) => number(group.rank) },
-    { title: "Its top column", unit: "alone", style: "number", cell: (group) => number(group.best_alone) },
+    { title: "Rank", unit: "with each group as one", style: "number", cell: (group) => whole(group.rank) },
+    { title: "Its top column", unit: "alone", style: "number", cell: (group) => whole(group.best_alone) },
   ];
   holder.append(...shortTable(groups, fields, { few: 6, noun: "groups", columnsOf: (group) => group.columns, style: "groups" }));
 };
@@ -80,7 +80,7 @@ function columnCurve({ column, summary, curve }) {
   for (const mean of curve.means) {
     const half = line.length > 2 && line.includes(mean) ? 0.5 : Math.max(6, room / 2);
     const mark = svg("g", {}, svg("path", { class: "edge mean", d: `M${x(mean.x) - half} ${y(mean.y)}h${2 * half}` }), svg("circle", { cx: x(mean.x), cy: y(mean.y), r: 8, fill: "transparent" }));
-    picture.append(withTooltip(mark, `${column}: ${mean.label}\nmean contribution: ${signed(mean.y)}\n${number(mean.rows)} rows`));
+    picture.append(withTooltip(mark, `${column}: ${mean.label}\nmean contribution: ${signed(mean.y)}\n${whole(mean.rows)} rows`));
   }
   const others = partner && curve.shade.includes(-1);
   const key = partner

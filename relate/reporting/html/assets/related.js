@@ -29,12 +29,12 @@ figures.relatedPairs = (holder) => {
   if (!relatedPairs.length) return;
   const direct = (pair) =>
     pair.association !== null
-      ? html("span", { class: "sized" }, bar(pair.association, "dependence"), html("span", { class: "number" }, decimal(pair.association)))
+      ? html("span", { class: "sized" }, bar(pair.association, "dependence"), html("span", { class: "number" }, fixed(pair.association, 2)))
       : pair.dependence === null ? "edge kept" : `${number(pair.dependence, 2)} nats`;
   const fields = [
     { title: "Pair", cell: pairNames },
     { title: "Association", unit: "given the other columns", style: "measure", cell: direct },
-    { title: "Correlation", unit: "plain", style: "number", cell: (pair) => decimal(pair.correlation) },
+    { title: "Correlation", unit: "plain", style: "number", cell: (pair) => fixed(pair.correlation, 2) },
   ];
   holder.append(
     ...shortTable(relatedPairs, fields, { noun: "pairs", columnsOf: (pair) => [pair.source, pair.target] }),

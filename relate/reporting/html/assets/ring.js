@@ -116,7 +116,7 @@ function growingRing(holder, edges, label, groups = []) {
     view.replaceChildren(ring(names, shown, label, groups));
     [...view.querySelectorAll(".node")].find((node) => node.getAttribute("aria-label") === focused)?.focus({ preventScroll: true });
     holder.closest("figure").classList.toggle("whole-width", names.length > 44);
-    status.textContent = count < edges.length ? `The strongest ${number(count)} of ${number(edges.length)} edges` : `All ${number(edges.length)} edges`;
+    status.textContent = count < edges.length ? `The strongest ${whole(count)} of ${whole(edges.length)} edges` : `All ${whole(edges.length)} edges`;
   }
   if (first < edges.length) holder.append(html("p", { class: "slider" }, slider, status));
   holder.append(view);

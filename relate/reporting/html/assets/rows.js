@@ -13,18 +13,18 @@ function runningTotals(row, steps) {
   const totals = steps.reduce((sums, step) => [...sums, sums.at(-1) + step.size], [row.base]);
   const places = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(Math.abs(steps[0].size) || Math.abs(row.base) || 1))));
   const rounded = [...totals.slice(0, -1), row.output].map((total) => Number(total.toFixed(places)));
-  const printed = (k) => (rounded[k + 1] > rounded[k] ? "+" : "") + decimal(rounded[k + 1] - rounded[k], places);
+  const printed = (k) => (rounded[k + 1] > rounded[k] ? "+" : "") + fixed(rounded[k + 1] - rounded[k], places);
   return {
     steps: steps.map((step, k) => ({ ...step, from: totals[k], to: totals[k + 1], printed: printed(k) })),
-    ends: [rounded[0], rounded.at(-1)].map((total) => decimal(total, places)),
+    ends: [rounded[0], rounded.at(-1)].map((total) => fixed(total, places)),
   };
 }
 
-function waterfall(row, whole) {
+function waterfall(row, allSteps) {
   const every = stepsOf(row);
-  const shown = every.filter((step, k) => whole || every.length <= FIRST_STEPS + 1 || k < FIRST_STEPS || step.column === selection.name);
+  const shown = every.filter((step, k) => allSteps || every.length <= FIRST_STEPS + 1 || k < FIRST_STEPS || step.column === selection.name);
   const rest = every.filter((step) => !shown.includes(step));
-  if (rest.length) shown.push({ label: `${number(rest.length)} other columns`, size: rest.reduce((sum, step) => sum + step.size, 0) });
+  if (rest.length) shown.push({ label: `${whole(rest.length)} other columns`, size: rest.reduce((sum, step) => sum + step.size, 0) });
   const { steps, ends } = runningTotals(row, shown);
   const x = scale(...extent([row.base, row.output, ...steps.map((step) => step.to)]), 1, 99);
 
@@ -92,7 +92,7 @@ function rowGraphs(own, method) {
   const signs = method.signed ? "Solid lines raise the prediction and dashed ones lower it." : "A wider line is a larger value, which has no sign.";
   return [
     figure(`This row: ${method.quantity}`, styled(own, method.signed), `${signs} Pale lines are the dependence graph.`),
-    figure(`All rows: ${method.quantity}`, styled(method.overall, false), `The mean size over ${number(method.rows)} rows, on the same scale.`),
+    figure(`All rows: ${method.quantity}`, styled(method.overall, false), `The mean size over ${whole(method.rows)} rows, on the same scale.`),
   ];
 }
 
@@ -103,8 +103,8 @@ figures.rows = (holder, section) => {
   const methodMenu = menu("pick-method", section.methods.map((method) => `${method.name} (${method.quantity})`));
   const [facts, steps, strongest, extras, graphs] = ["", "", "", "", "halves"].map((style) => html("div", { class: style }));
   const current = () => section.rows[rowMenu.selectedIndex];
-  let whole = false;
-  const more = html("button", { click: () => ((whole = !whole), redraw()) });
+  let allSteps = false;
+  const more = html("button", { click: () => ((allSteps = !allSteps), redraw()) });
   more.hidden = report.columns.length <= FIRST_STEPS + 1;
   const file = downloadButton("row", () => [
     ["column", "value", "contribution"],
@@ -118,8 +118,8 @@ figures.rows = (holder, section) => {
     const focused = [facts, steps, strongest, graphs].find((part) => part.contains(document.activeElement));
     const name = subjects.get(document.activeElement)?.[0];
     facts.replaceChildren(rowFacts(row));
-    steps.replaceChildren(row.contributions ? waterfall(row, whole || paper.printing) : rowValues(row));
-    more.textContent = whole ? `Show only ${FIRST_STEPS}` : `Show all ${number(report.columns.length)} columns`;
+    steps.replaceChildren(row.contributions ? waterfall(row, allSteps || paper.printing) : rowValues(row));
+    more.textContent = allSteps ? `Show only ${FIRST_STEPS}` : `Show all ${whole(report.columns.length)} columns`;
     more.parentElement.hidden = !row.contributions;
     strongest.replaceChildren(...(own ? rowPairs(own, method).filter(Boolean) : [html("p", { class: "note" }, "No pairs were measured for this row.")]));
     extras.replaceChildren(...rowExtras.map((extra) => extra(row, rowMenu.selectedIndex)).filter(Boolean));
@@ -173,7 +173,7 @@ figures.reach = (holder, section) => {
 figures.departures = (holder, section) => {
   const fields = [
     { title: "Row", cell: (row) => html("button", { class: "link name", click: () => picker.pick(row.place) }, row.row) },
-    { title: "Departure", unit: section.basis, style: "number", cell: (row) => decimal(row.departure) },
+    { title: "Departure", unit: section.basis, style: "number", cell: (row) => fixed(row.departure, 2) },
     { title: "Most unusual pair", cell: pairNames },
   ];
   holder.append(...shortTable(section.departures, fields, { columnsOf: (row) => [row.source, row.target] }));

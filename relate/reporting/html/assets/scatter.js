@@ -38,7 +38,7 @@ figures.scatter = (holder) => {
   for (const value of [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100]) {
     const lead = value === floor ? "≤ " : "";
     if (measured && x(value) < right - 8 && (width > 700 || [0.01, 0.1, 1, 10, 100].includes(value))) text(x(value), bottom + 18, lead + value);
-    if (y(value) > top + 6) text(left - 8, y(value) + 4, `${lead}${number(100 * value)}%`, { "text-anchor": "end" });
+    if (y(value) > top + 6) text(left - 8, y(value) + 4, lead + percent(value), { "text-anchor": "end" });
   }
   text(left + strip / 2, bottom + 18, "no edge");
   if (!measured) text(left + 1.5 * strip, bottom + 18, "edge kept");

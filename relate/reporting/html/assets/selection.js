@@ -64,6 +64,6 @@ function partnersOf(name) {
     html("button", { class: "close", "aria-label": "Clear the selection", click: () => select(null) }, "×"),
     html("p", {}, html("strong", { class: "name" }, name), html("span", { class: "partner" }, facts.join(" · "))),
     report.unit && line("Acts with", "interaction", acting, (pair) => [percent(pair.interaction), pair.backed ? " ✓ " : " ", plotLink(pair)]),
-    line("Related to", "dependence", related, (pair) => (pair.association === null ? "" : decimal(pair.association))),
+    line("Related to", "dependence", related, (pair) => (pair.association === null ? "" : fixed(pair.association, 2))),
   ].filter(Boolean);
 }

@@ -42,7 +42,7 @@ figures.topRelated = (holder) =>
     relatedPairs
       .filter((pair) => pair.association !== null)
       .slice(0, GLANCE - 1)
-      .map((pair) => ({ names: pairNames(pair), columns: [pair.source, pair.target], share: pair.association, figure: decimal(pair.association) })),
+      .map((pair) => ({ names: pairNames(pair), columns: [pair.source, pair.target], share: pair.association, figure: fixed(pair.association, 2) })),
   );
 
 figures.topPredictable = (holder, { columns }) =>

@@ -27,7 +27,7 @@ function pairFields(section) {
   const flags = (pair) => (pair.note ? html("small", { class: "flag" }, pair.note.replaceAll("; ", "\n")) : null);
   const dependence = (pair) => {
     if (pair.dependence === null) return pair.kept === null ? "–" : html("small", {}, pair.kept ? "edge kept" : "no edge");
-    return [decimal(pair.dependence, 3), pair.dependence_stderr === null ? null : error(decimal(pair.dependence_stderr, 3))];
+    return [fixed(pair.dependence, 3), pair.dependence_stderr === null ? null : error(fixed(pair.dependence_stderr, 3))];
   };
   return [
     { key: "pair", title: "Pair", rank: pairName, cell: (pair) => [html("span", { class: "pair" }, pairNames(pair)), " ", plotLink(pair)] },
@@ -46,14 +46,14 @@ function pairFields(section) {
     },
     measured("backed") && { key: "backed", title: "Backed", unit: "by held-out rows", cell: backing },
     { key: "dependence", title: "Dependence", unit: "nats per row", style: "number", cell: (pair) => [dependence(pair), report.unit ? null : flags(pair)] },
-    measured("association") && { key: "association", title: "Association", unit: "0 to 1", style: "number", cell: (pair) => decimal(pair.association) },
+    measured("association") && { key: "association", title: "Association", unit: "0 to 1", style: "number", cell: (pair) => fixed(pair.association, 2) },
     measured("correlation") && {
       key: "correlation",
       title: "Correlation",
       unit: "plain",
       style: "number",
       rank: (pair) => (pair.correlation === null ? null : Math.abs(pair.correlation)),
-      cell: (pair) => decimal(pair.correlation),
+      cell: (pair) => fixed(pair.correlation, 2),
     },
     ...section.methods.map(({ name, quantity }, k) => ({
       key: name,
@@ -106,7 +106,7 @@ figures.table = (holder, section) => {
     const focused = body.contains(document.activeElement) && subjects.get(document.activeElement)?.[0];
     body.replaceChildren(...visible.map((pair) => html("tr", {}, fields.map((field) => html("td", { class: field.style, "data-key": field.key }, field.cell(pair))))));
     [...body.querySelectorAll(".column")].find((node) => node.textContent === focused)?.focus({ preventScroll: true });
-    status.textContent = `Showing ${number(visible.length)} of ${number(matching.length)} pairs${held === null ? "" : ` with ${held}`}`;
+    status.textContent = `Showing ${whole(visible.length)} of ${whole(matching.length)} pairs${held === null ? "" : ` with ${held}`}`;
     more.hidden = visible.length === matching.length;
     filters.forEach(({ verdict, button }) => button.setAttribute("aria-pressed", verdict === state.verdict));
     headings.forEach((heading, k) =>

@@ -56,7 +56,7 @@ function shortList(parent, items, few, noun, drawItem, wanted = () => false) {
     // Nodes that stay are not moved, or the keyboard would lose its place.
     for (const node of [...parent.children]) if (!shown.includes(node)) node.remove();
     shown.forEach((node, k) => parent.children[k] === node || parent.insertBefore(node, parent.children[k] ?? null));
-    button.textContent = open ? `Show only ${few}` : `Show all ${number(items.length)} ${noun}`;
+    button.textContent = open ? `Show only ${few}` : `Show all ${whole(items.length)} ${noun}`;
     button.setAttribute("aria-expanded", open);
   }
   paper.redraws.push(draw);
