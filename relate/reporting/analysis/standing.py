@@ -1,28 +1,22 @@
 """The model's score beside those of a linear model and of a constant guess."""
 
-import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.metrics import log_loss
 
 from relate.data import cells
-from relate.data.encoding import Encoding, choose_columns
 from relate.data.row_dependence import RowDependence, rows_also_in
-from relate.data.splitting import split_rows
-from relate.errors import RelateError, RelateWarning, listing
+from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
+from relate.inference.baselines import MOST_FITTING_ROWS, linear_predictions
 from relate.inference.leads import lead
 from relate.reporting.analysis.arguments import Inputs
 from relate.results.metrics import prediction_scores
 
 FOLDS = 5
-_MOST_FITTING_ROWS = 20_000
 _FEWEST_ROWS = 10
 
 
@@ -63,16 +57,18 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         linear, known = np.zeros(predicted.shape), truth
         for rest in dependence.folds(FOLDS, seed):
             fitting = np.delete(np.arange(len(frame)), rest)
-            linear[rest] = _linear(frame.iloc[fitting], truth[fitting], frame.iloc[rest], len(classes), seed)
+            linear[rest] = linear_predictions(
+                frame.iloc[fitting], truth[fitting], frame.iloc[rest], len(classes), seed
+            )
         notes.append(
             f"With no training rows given, the linear model is cross-validated on these, in {FOLDS} folds."
         )
     else:
         known = encode_target(train.target, classes)
-        linear = _linear(train.frame, known, frame, len(classes), seed)
+        linear = linear_predictions(train.frame, known, frame, len(classes), seed)
         notes.append(f"The baselines are fitted on the {len(known):,} training rows.")
-    if len(fitting if train is None else known) > _MOST_FITTING_ROWS:
-        notes.append(f"Each fit of the linear model uses {_MOST_FITTING_ROWS:,} of them, drawn at random.")
+    if len(fitting if train is None else known) > MOST_FITTING_ROWS:
+        notes.append(f"Each fit of the linear model uses {MOST_FITTING_ROWS:,} of them, drawn at random.")
     constant = np.bincount(known, minlength=len(classes)) / len(known) if classes else known.mean()
     guess = np.broadcast_to(constant, predicted.shape)
 
@@ -166,41 +162,3 @@ def encode_target(y: pd.Series, classes: list) -> np.ndarray:
         unknown = listing(y[codes < 0].unique(), 5)
         raise RelateError(f"The target holds {unknown}, but the model's classes are {listing(classes)}.")
     return codes
-
-
-def _linear(frame: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, classes: int, seed: int) -> np.ndarray:
-    """A regularised linear model's predictions, on the columns as relate encodes them."""
-    rows = np.sort(np.random.default_rng(seed).permutation(len(frame))[:_MOST_FITTING_ROWS])
-    frame, y = frame.iloc[rows], y[rows]
-    with warnings.catch_warnings():
-        # These are about the baseline's own encoding and solver, which the user cannot act on.
-        warnings.simplefilter("ignore", RelateWarning)
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        encoding = Encoding.fit(frame, choose_columns(frame)[0])
-
-        def design(table: pd.DataFrame) -> np.ndarray:
-            batches = encoding.rows(table).batches(2048)
-            return np.vstack([batch.features.flatten(1)[:, encoding.schema.channels()] for batch in batches])
-
-        inputs = design(frame)
-        used = inputs.any(0)
-        inputs, unseen = inputs[:, used], design(new)[:, used]
-        if not classes:
-            return RidgeCV(np.logspace(-2, 4, 7)).fit(inputs.astype(float), y).predict(unseen)
-        fitting, rest = split_rows(len(y), 0.25, labels=y, seed=seed)
-
-        def loss(strength: float) -> float:
-            chances = _logistic(inputs[fitting], y[fitting], inputs[rest], classes, strength)
-            return float(log_loss(y[rest], chances, labels=range(classes)))
-
-        return _logistic(inputs, y, unseen, classes, min((0.01, 0.1, 1, 10), key=loss))
-
-
-def _logistic(
-    inputs: np.ndarray, y: np.ndarray, new: np.ndarray, classes: int, strength: float
-) -> np.ndarray:
-    chances, present = np.zeros((len(new), classes)), np.unique(y)
-    chances[:, present] = (
-        1 if len(present) == 1 else LogisticRegression(C=strength).fit(inputs, y).predict_proba(new)
-    )
-    return chances / chances.sum(1, keepdims=True)

@@ -7,7 +7,8 @@ from scipy.signal import lfilter
 from scipy.special import softmax
 
 import relate
-from relate.reporting.analysis.backing import _score_tests, _Target, back_pairs
+from relate.reporting.analysis.backing import back_pairs
+from relate.stats.score_tests import LinkedTarget, score_tests
 
 
 def truth(x):
@@ -96,10 +97,10 @@ def test_the_score_of_an_accident_is_standard_normal_under_uneven_noise_and_repe
     rng, found = np.random.default_rng(0), []
     for _ in range(300):
         a, b, noise = rng.standard_normal((3, 150)).repeat(copies, 1)
-        target = _Target((a + noise * np.abs(a * b) ** 0.5)[:, None], np.zeros(len(a), int), "identity")
+        target = LinkedTarget((a + noise * np.abs(a * b) ** 0.5)[:, None], np.zeros(len(a), int), "identity")
         terms = np.column_stack([np.ones_like(a), a, b])[:, None]
         weights, groups = target.fit(terms, np.zeros(3)), np.arange(150).repeat(copies)
-        found.append(_score_tests(target, terms, weights, (a * b)[:, None, None], groups)[0][0])
+        found.append(score_tests(target, terms, weights, (a * b)[:, None, None], groups)[0][0])
     assert (np.mean(found), np.std(found)) == pytest.approx((0, 1), abs=0.15)
 
 
