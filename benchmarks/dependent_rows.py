@@ -9,8 +9,7 @@ from relate.cli.dataset import Dataset
 from relate.cli.options import Training
 from relate.data.row_dependence import NOT_INDEPENDENT
 from relate.reporting.analysis.arguments import Inputs
-from relate.reporting.analysis.standing import measure_standing
-from relate.reporting.wording.findings import CLEAR_LEAD
+from relate.reporting.analysis.standing import CLEAR_LEAD, measure_standing
 from relate.testing import simulate
 
 

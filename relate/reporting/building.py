@@ -1,24 +1,22 @@
-"""From a model and a table to a Report."""
+"""From a model and a table to a Report: read the arguments, analyse, and put the results into words."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
 from relate.data.given import GivenTable
-from relate.errors import RelateError, listing
+from relate.errors import RelateError, listing, warn
 from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.structure import Structure
-from relate.reporting.analysis import verdicts
 from relate.reporting.analysis.arguments import Inputs, positions_of
 from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis, analyse, analyse_data
 from relate.reporting.document import Report
-from relate.reporting.html.sections import draw_sections
-from relate.reporting.html.sections.pair_table import first_pairs
-from relate.reporting.wording.findings import cautions, findings
+from relate.reporting.html.content import content_of, content_without_model
+from relate.reporting.wording.graphs import not_compared
+from relate.reporting.wording.pairs import public_pairs
 from relate.results.graph import Graph
 from relate.runtime.nesting import larger_work
 
@@ -113,14 +111,19 @@ def report(
         random_state=random_state,
         progress=progress,
     )
-    analysis = (
-        analyse_data(inputs, graph, compare)
-        if predictor is None
-        else analyse(predictor, inputs, methods, graph, compare)
-    )
+    notices = [notices] if isinstance(notices, str) else list(notices)
+
+    if predictor is None:
+        related = analyse_data(inputs, graph, compare)
+        _warn_of_missing_graphs(related)
+        content = content_without_model(related, title, notices)
+        return Report(content, public_pairs(related.pairs), columns=related.columns)
+
+    analysis = analyse(predictor, inputs, methods, graph, compare)
+    _warn_of_missing_graphs(analysis)
     return Report(
-        _content(analysis, title, [notices] if isinstance(notices, str) else notices),
-        analysis.public_pairs(),
+        content_of(analysis, title, notices),
+        public_pairs(analysis.pairs),
         columns=analysis.columns,
         explain_row=_row_explainer(analysis),
     )
@@ -134,76 +137,25 @@ def _refuse_without_model(**arguments: Any) -> None:
         )
 
 
-def _row_explainer(analysis: DataAnalysis) -> Callable[[Any], pd.Series] | str:
-    if not isinstance(analysis, Analysis):
-        return "This report was made without a model."
-    contributions, picked, labels = (
-        analysis.contributions,
-        analysis.picked.steps,
-        analysis.inputs.table.labels,
-    )
+def _warn_of_missing_graphs(analysis: DataAnalysis) -> None:
+    """A graph to compare was asked for by name, so a note in the page is not enough."""
+    for label, outcome in analysis.graphs.others.items():
+        if outcome.graph is None:
+            warn(not_compared(label, outcome))
+
+
+def _row_explainer(analysis: Analysis) -> Callable[[Any], pd.Series] | str:
+    """What answers `Report.row`, or why nothing can. A row that the page shows gets the page's values."""
+    contributions = analysis.contributions
+    shown = analysis.picked.steps
+    labels = analysis.inputs.table.labels
     if contributions is None:
         return NO_CONTRIBUTIONS
 
     def explain_row(label: Any) -> pd.Series:
         [position] = positions_of([label], labels)
-        found = picked.loc[position].copy() if position in picked.index else contributions.row(position)
-        found.name = labels[position]
-        return found
+        steps = shown.loc[position].copy() if position in shown.index else contributions.row(position)
+        steps.name = labels[position]
+        return steps
 
     return explain_row
-
-
-def _content(analysis: DataAnalysis, title: str | None, notices: Iterable[str]) -> dict[str, Any]:
-    inputs, pairs, graph = analysis.inputs, analysis.pairs, analysis.graphs.used
-    sections, failed = draw_sections(analysis)
-    shown, verdict_counts = first_pairs(pairs), pairs["verdict"].value_counts()
-    content: dict[str, Any] = {
-        "format": "relate-report",
-        "version": 1,
-        "title": "How the columns are related",
-        "facts": [f"{inputs.frame.shape[1]:,} columns", f"{len(inputs.frame):,} rows"],
-        "output": None,
-        "unit": None,
-        "rows": {"given": len(inputs.frame), "scored": 0, "graph": analysis.graphs.rows},
-        "warnings": [],
-        "findings": [finding._asdict() for finding in findings(analysis)],
-        "notices": [*notices, *analysis.notices, *failed],
-        "verdicts": {verdict: verdict_counts.get(verdict, 0) for verdict in verdicts.VERDICTS},
-        "counts": {
-            "interacting": pairs["interacting"].sum(),
-            "dependent": pairs["dependent"].sum(),
-            "backed": pairs["backed"].sum() if pairs["backed"].notna().any() else None,
-        },
-        "rule": {
-            "dependence": None if verdicts.by_kept_edges(graph) else verdicts.LEAST_DEPENDENCE,
-            "interaction": verdicts.LEAST_INTERACTION,
-            "spread": None,
-            "rounding": None,
-        },
-        "columns": list(inputs.frame.columns),
-        "column_table": analysis.columns,
-        "ring": analysis.ring,
-        "pairs": {"columns": list(shown.columns), "data": shown.to_numpy(dtype=object)},
-        "sections": sections,
-    }
-    if isinstance(analysis, Analysis):
-        model, unit, count = analysis.model, analysis.unit, len(inputs.frame)
-        content |= {
-            "title": f"Explaining the model of {unit.target}" if unit.target else "Explaining the model",
-            "facts": [
-                model.description[0].upper() + model.description[1:],
-                f"{len(model.names):,} columns",
-                f"{count:,} {'held-out ' if inputs.held_out else ''}rows",
-                f"explains the {unit.chance}" if unit.chance else f"explains {unit.subject}",
-            ],
-            "output": model.output,
-            "unit": asdict(unit),
-            "warnings": [caution._asdict() for caution in cautions(analysis)],
-        }
-        content["rows"]["scored"] = count
-        content["rule"] |= {"spread": analysis.scale.spread, "rounding": analysis.scale.rounding}
-        content["notices"] += model.notes
-    content["title"] = str(title or content["title"])
-    content["notices"] = list(dict.fromkeys(map(str, content["notices"])))
-    return content

@@ -101,10 +101,6 @@ class Inputs:
     def reference(self) -> pd.DataFrame:
         return self.reference_table.frame
 
-    @property
-    def reference_name(self) -> str:
-        return "rows given" if self.train is None else "training rows"
-
 
 def settled_kinds(model: Predictor | None) -> dict[str, str] | None:
     """The columns' kinds, where one of relate's own models settled them in its fit."""

@@ -1,7 +1,6 @@
 """The values at which a column is drawn, in the user's own units."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,9 @@ from relate.data import cells
 from relate.data.kinds import guess_kinds
 from relate.data.table import Table
 from relate.explaining.predictor import Predictor
+
+#: It takes three points to show a bend.
+FEWEST_POINTS = 3
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,8 @@ class Grid:
         return len(self.values)
 
     @property
-    def labels(self) -> list[str]:
-        """The values, with no more digits than it takes to tell them apart."""
-        for digits in range(3, 17):
-            labels = [cell_text(value, digits) for value in self.values]
-            if len(set(labels)) == len(labels):
-                break
-        return labels
+    def ordered(self) -> bool:
+        return self.positions is not None
 
 
 def axis_kind(table: Table, name: str) -> str:
@@ -57,62 +54,70 @@ def kind_of(model: Predictor, column: pd.Series) -> str:
     return "categorical" if kind == "boolean" else kind
 
 
+def axis_positions(column: pd.Series, kind: str) -> np.ndarray:
+    """Where each cell of a numeric or date column lies on an axis, in a new array; NaN if it is missing."""
+    numbers = cells.as_days(column) if kind == "date" else cells.as_numbers(column)[0]
+    return np.array(numbers, dtype=float)
+
+
 def grid_of(column: pd.Series, kind: str, *, points: int, categories: int, tail: float) -> Grid:
     """Up to ``points`` quantiles, leaving out a ``tail`` on each side, or the commonest ``categories``."""
     if kind == "categorical":
-        codes, distinct = cells.distinct(column)
-        common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:categories]
-        values = column.iloc[[int(np.argmax(codes == code)) for code in common]].reset_index(drop=True)
-        try:
-            values = values.sort_values()
-        except TypeError:  # a mix of numbers and text has no order
-            values = values.sort_values(key=lambda mixed: mixed.astype(str))
-        nearest = pd.Index(common[values.index]).get_indexer(codes)
-        return Grid(str(column.name), kind, values, None, nearest, len(distinct) - len(common))
-    numbers = cells.as_days(column) if kind == "date" else cells.as_numbers(column)[0]
+        return _commonest_categories(column, categories)
+
+    numbers = axis_positions(column, kind)
     present = np.isfinite(numbers)
-    positions = np.unique(numbers[present])
-    if len(positions) > points:
-        levels = np.linspace(tail, 1 - tail, points)
-        quantiles = np.unique(np.quantile(numbers[present], levels, method="nearest"))
-        # A column that is nearly always one value still has others to show.
-        if len(quantiles) < min(3, points):
-            quantiles = np.union1d(quantiles, np.quantile(positions, levels[1:], method="nearest"))[:points]
-        positions = quantiles
-    values = column.iloc[[int(np.argmax(numbers == position)) for position in positions]]
-    nearest = np.where(present, np.searchsorted((positions[1:] + positions[:-1]) / 2, numbers), -1)
-    return Grid(str(column.name), kind, values, positions, nearest)
+    positions = _quantiles(numbers[present], points, tail)
+    first_rows = [int(np.argmax(numbers == position)) for position in positions]
+    midpoints = (positions[1:] + positions[:-1]) / 2
+    nearest = np.where(present, np.searchsorted(midpoints, numbers), -1)
+    return Grid(str(column.name), kind, column.iloc[first_rows], positions, nearest)
+
+
+def _commonest_categories(column: pd.Series, most: int) -> Grid:
+    codes, categories = cells.distinct(column)
+    common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:most]
+    first_rows = [int(np.argmax(codes == code)) for code in common]
+    values = column.iloc[first_rows].reset_index(drop=True)
+    try:
+        values = values.sort_values()
+    except TypeError:  # a mix of numbers and text has no order
+        values = values.sort_values(key=lambda mixed: mixed.astype(str))
+    nearest = pd.Index(common[values.index]).get_indexer(codes)
+    return Grid(str(column.name), "categorical", values, None, nearest, len(categories) - len(common))
+
+
+def _quantiles(numbers: np.ndarray, points: int, tail: float) -> np.ndarray:
+    distinct = np.unique(numbers)
+    if len(distinct) <= points:
+        return distinct
+    levels = np.linspace(tail, 1 - tail, points)
+    quantiles = np.unique(np.quantile(numbers, levels, method="nearest"))
+    if len(quantiles) >= min(FEWEST_POINTS, points):
+        return quantiles
+    # A column that is nearly always one value still has others to show.
+    return np.union1d(quantiles, np.quantile(distinct, levels[1:], method="nearest"))[:points]
 
 
 def crossed(rows: pd.DataFrame, *grids: Grid) -> pd.DataFrame:
     """Every row at every combination of the grids' values; the rows change fastest."""
-    *at, row = np.indices((*map(len, grids), len(rows))).reshape(len(grids) + 1, -1)
-    table = rows.iloc[row].reset_index(drop=True)
-    for grid, positions in zip(grids, at, strict=True):
-        table[grid.name] = grid.values.iloc[positions].reset_index(drop=True)
+    shape = (*map(len, grids), len(rows))
+    *value_indices, row_indices = np.indices(shape).reshape(len(shape), -1)
+    table = rows.iloc[row_indices].reset_index(drop=True)
+    for grid, indices in zip(grids, value_indices, strict=True):
+        table[grid.name] = grid.values.iloc[indices].reset_index(drop=True)
     return table
 
 
 def rows_at(first: Grid, second: Grid) -> np.ndarray:
     """How many of the table's rows are nearest to each combination of two grids' values."""
+    # Rows that are near no value have -1, and so fall in a spare last row or column.
     counts = np.zeros((len(first) + 1, len(second) + 1), dtype=int)
     np.add.at(counts, (first.nearest, second.nearest), 1)
     return counts[:-1, :-1]
 
 
 def output_name(model: Predictor, position: int) -> str:
-    """One of the model's outputs, in words."""
-    return model.replace(output=model.classes[position] if model.classifies else position).output
-
-
-def cell_text(value: Any, digits: int = 6) -> str:
-    """One cell, for a reader."""
-    if np.ndim(value) == 1 and np.size(value) <= 6:  # such as the probabilities of a concept's categories
-        return ", ".join(f"{number:.2f}" for number in value)
-    if np.ndim(value):
-        return f"a vector of {np.size(value)}"
-    if pd.isna(value):
-        return "(missing)"
-    if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 10 ** (digits - 1) <= abs(float(value)) < 1e15 else f"{value:.{digits}g}"
-    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+    """What the predictor calls one of the model's outputs."""
+    output = model.classes[position] if model.classifies else position
+    return model.replace(output=output).output

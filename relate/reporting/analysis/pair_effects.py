@@ -1,8 +1,8 @@
-"""How the top pairs act: the model's mean output over a grid of two columns' values."""
+"""How the top pairs act: partial dependence (Friedman, 2001) on a grid of two columns' values."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,102 +10,145 @@ from scipy.ndimage import maximum_filter1d
 
 from relate.data.table import Table
 from relate.explaining.predictor import Predictor
-from relate.reporting.analysis.grids import Grid, axis_kind, crossed, grid_of, output_name, rows_at
+from relate.reporting.analysis import grids
+from relate.reporting.analysis.grids import Grid
 from relate.reporting.analysis.measuring import failure
+from relate.reporting.analysis.verdicts import is_true, largest_interactions
 
-#: So many pairs are listed even if none is interacting.
+#: So many pairs are listed even if none is interacting, so that a reader sees how small the largest are.
 LEAST_PAIRS = 6
+#: Each plot costs its grid times the background in predictions.
 MOST_PLOTS = 18
+#: The horizontal axis. More points show finer steps and cost predictions; the tails would squash the rest.
+AXIS_POINTS = 25
+AXIS_CATEGORIES = 12
+AXIS_TAIL = 0.02
+#: The other column gets a line for each of a few values. More lines are hard to tell apart.
+LINE_POINTS = 4
+LINE_CATEGORIES = 6
+LINE_TAIL = 0.1
 
 #: From rows and the columns that vary to the mean outputs, and the number of background rows.
-Curves = Callable[[pd.DataFrame, Sequence[str]], tuple[np.ndarray, int]]
+MeanOutputs = Callable[[pd.DataFrame, Sequence[str]], tuple[np.ndarray, int]]
+
+
+class Extrapolation(NamedTuple):
+    """A drawn column is varied, while a third that moves with it in the data is held."""
+
+    varied: str
+    held: str
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The model's mean output at each combination of two columns' values."""
+
+    #: Its row of the pair table.
+    pair: dict[str, Any]
+    along: Grid
+    lines: Grid
+    values: np.ndarray  # [lines, along]
+    #: Whether any row of the table lies near that combination.
+    seen: np.ndarray  # [lines, along]
+    background_rows: int
+    output: str
+    #: Whether rows are explained on different outputs, so that one had to be chosen for this pair.
+    output_was_chosen: bool
+    extrapolation: Extrapolation | None
+
+
+class Undrawn(NamedTuple):
+    source: str
+    target: str
+    #: None where a column holds vectors.
+    error: str | None
 
 
 @dataclass(frozen=True)
 class PairEffects:
     #: The pairs that are backed or interacting, and at least the largest few; the largest first.
     top: pd.DataFrame
-    plots: Sequence[dict[str, Any]]
-    notes: Sequence[str]
+    surfaces: Sequence[Surface]
+    undrawn: Sequence[Undrawn]
 
 
-def trace_pairs(model: Predictor, reference: Table, curves: Curves, pairs: pd.DataFrame) -> PairEffects:
-    acting = pairs[pairs["interaction"] > 0].sort_values("interaction", ascending=False, kind="stable")
-    counts = acting["interacting"].fillna(False) | acting["backed"].fillna(False)
-    top = acting[counts | (np.arange(len(acting)) < LEAST_PAIRS)]
-    plots, notes = [], []
+def trace_pairs(
+    model: Predictor, table: Table, mean_outputs: MeanOutputs, pairs: pd.DataFrame
+) -> PairEffects:
+    acting = largest_interactions(pairs)
+    among_largest = np.arange(len(acting)) < LEAST_PAIRS
+    top = acting[is_true(acting["interacting"]) | is_true(acting["backed"]) | among_largest]
+
+    surfaces, undrawn = [], []
     for pair in top.head(MOST_PLOTS).to_dict("records"):
+        source, target = pair["source"], pair["target"]
+        if "vector" in (grids.axis_kind(table, source), grids.axis_kind(table, target)):
+            undrawn.append(Undrawn(source, target, None))
+            continue
         try:
-            plot = _plot(model, reference, curves, pairs, pair["source"], pair["target"])
+            surfaces.append(_surface(model, table, mean_outputs, pair, pairs))
         except Exception as error:  # the user's model, on rows that it may never have met
-            plot = failure(error)
-        if isinstance(plot, str):
-            notes.append(f"{pair['source']} · {pair['target']} is not drawn: {plot}")
-        else:
-            keys = ("source", "target", "verdict", "interaction", "backed", "too_few_rows")
-            plots.append({key: pair[key] for key in keys} | plot)
-    if len(top) > MOST_PLOTS:
-        notes.append(f"The largest {MOST_PLOTS} of these {len(top):,} pairs have a plot.")
-    return PairEffects(top, plots, notes)
+            undrawn.append(Undrawn(source, target, failure(error)))
+    return PairEffects(top, surfaces, undrawn)
 
 
-def _plot(
-    model: Predictor, reference: Table, curves: Curves, pairs: pd.DataFrame, *names: str
-) -> dict[str, Any] | str:
-    table = reference.frame
-    kinds = {name: axis_kind(reference, name) for name in names}
-    if "vector" in kinds.values():
-        return "a column of vectors has no axis."
-    fine = [grid_of(table[name], kinds[name], points=25, categories=12, tail=0.02) for name in names]
-    along, other = sorted(fine, key=lambda grid: (-len(grid), grid.positions is None))
-    lines = grid_of(table[other.name], other.kind, points=4, categories=6, tail=0.1)
+def _surface(
+    model: Predictor, table: Table, mean_outputs: MeanOutputs, pair: dict[str, Any], pairs: pd.DataFrame
+) -> Surface:
+    names = (pair["source"], pair["target"])
+    along, lines = _axes(table, names)
+    first_row = table.frame[:1]
+    means, background_rows = mean_outputs(grids.crossed(first_row, lines, along), names)
+    means = means.reshape(len(lines), len(along), -1)  # [lines, along, outputs]
 
-    means, background = curves(crossed(table[:1], lines, along), names)
-    means = means.reshape(len(lines), len(along), -1)
-    notes = [
-        f"Of {grid.name}, the commonest {len(grid)} of {len(grid) + grid.left_out:,} categories are shown."
-        for grid in (along, lines)
-        if grid.left_out
-    ]
-    position = int(model.chosen(table[:1])[0])
-    if model.output != output_name(model, position):  # rows are explained on different outputs
-        pure = means - means.mean(0, keepdims=True)
-        position = int((pure - pure.mean(1, keepdims=True)).var((0, 1)).argmax())
-        notes.append(
-            f"Drawn for the {'class' if model.classifies else 'output'} in which this pair acts most."
+    output = int(model.chosen(first_row)[0])
+    output_varies = model.output != grids.output_name(model, output)
+    if output_varies:
+        output = _most_interacting_output(means)
+
+    seen = grids.rows_at(lines, along) > 0
+    if len(along) > AXIS_CATEGORIES:  # on a fine axis, a small table leaves gaps between neighbours by chance
+        seen = maximum_filter1d(seen, size=3, axis=1)
+    return Surface(
+        pair=pair,
+        along=along,
+        lines=lines,
+        values=means[..., output],
+        seen=seen,
+        background_rows=background_rows,
+        output=grids.output_name(model, output),
+        output_was_chosen=output_varies,
+        extrapolation=_extrapolation(pairs, names),
+    )
+
+
+def _axes(table: Table, names: tuple[str, str]) -> tuple[Grid, Grid]:
+    """The column with more values runs along the axis, and on a tie the ordered one. The other has lines."""
+    fine = []
+    for name in names:
+        column, kind = table.frame[name], grids.axis_kind(table, name)
+        fine.append(
+            grids.grid_of(column, kind, points=AXIS_POINTS, categories=AXIS_CATEGORIES, tail=AXIS_TAIL)
         )
-    notes += _torn_apart(pairs, names)
-    seen = rows_at(lines, along) > 0
-    if len(along) > 12:  # a small table leaves gaps between neighbouring values by chance
-        seen = maximum_filter1d(seen, 3, axis=1)
-    return {
-        "along": _axis(along),
-        "lines": _axis(lines),
-        "values": means[..., position],
-        "seen": seen,
-        "background": background,
-        "output": output_name(model, position),
-        "note": " ".join(notes),
-    }
+    along, other = sorted(fine, key=lambda grid: (-len(grid), not grid.ordered))
+    column = table.frame[other.name]
+    lines = grids.grid_of(column, other.kind, points=LINE_POINTS, categories=LINE_CATEGORIES, tail=LINE_TAIL)
+    return along, lines
 
 
-def _torn_apart(pairs: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
-    """A warning where a drawn column is varied without a third that moves with it in the data."""
-    pairs = pairs[pairs["strong"]]
-    pairs = pairs[pairs["source"].isin(names) != pairs["target"].isin(names)]
-    if pairs.empty:
-        return []
-    ends = pairs.sort_values("dependence", ascending=False).iloc[0][["source", "target"]]
-    held, varied = sorted(ends, key=lambda name: name in names)
-    return [f"{varied} is varied without {held}, which moves with it, so the heights may be unrealistic."]
+def _most_interacting_output(means: np.ndarray) -> int:
+    """The output that varies most once both columns' main effects are taken out, by double centring."""
+    centred = means - means.mean(axis=0, keepdims=True)
+    interaction = centred - centred.mean(axis=1, keepdims=True)
+    return int(interaction.var(axis=(0, 1)).argmax())
 
 
-def _axis(grid: Grid) -> dict[str, Any]:
-    every = np.arange(len(grid))
-    return {
-        "name": grid.name,
-        "labels": grid.labels,
-        "ordered": grid.positions is not None,
-        "positions": grid.positions if grid.kind == "numeric" else None,
-        "ticks": every[:: max(1, len(grid) // 3)] if grid.kind == "date" else every,
-    }
+def _extrapolation(pairs: pd.DataFrame, names: tuple[str, str]) -> Extrapolation | None:
+    has_one_drawn_end = pairs["source"].isin(names) != pairs["target"].isin(names)
+    links = pairs[pairs["strong"] & has_one_drawn_end]
+    if links.empty:
+        return None
+    closest = links.sort_values("dependence", ascending=False).iloc[0]
+    if closest["source"] in names:
+        return Extrapolation(varied=closest["source"], held=closest["target"])
+    return Extrapolation(varied=closest["target"], held=closest["source"])

@@ -1,6 +1,7 @@
 """The rows that a report shows one by one, and all that each method says of them."""
 
-from collections.abc import Mapping, Sequence
+import enum
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,24 @@ import pandas as pd
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.contributions import Contributions, steps
+from relate.reporting.analysis.explained_rows import DrawnRows
 from relate.reporting.analysis.grids import output_name
 from relate.reporting.analysis.measuring import Measurement, explain_rows, failure
 from relate.results.comparison import Comparison
 
+#: The rows that are shown for having unusual pairs. Each lengthens the menu, and may need explaining anew.
 MOST_DEPARTURES = 6
+
+
+class Reason(enum.Enum):
+    """Why a row is shown."""
+
+    ASKED_FOR = enum.auto()
+    HIGHEST = enum.auto()
+    LOWEST = enum.auto()
+    MIDDLE = enum.auto()
+    UNUSUAL_PAIRS = enum.auto()
+    TYPICAL_PAIRS = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -23,7 +37,7 @@ class Locality:
 
     method: str
     edges: pd.DataFrame
-    #: Its ``row`` is a position in the report's rows.
+    #: The most unusual first. Its ``row`` is a position in the report's rows.
     rows: pd.DataFrame
 
 
@@ -31,14 +45,17 @@ class Locality:
 class PickedRows:
     """Every table here is indexed by position in the report's rows."""
 
-    #: Why each was picked, its ``output`` and that output's ``name``, and, where those differ
+    #: Each row's `Reason`, its ``output`` and that output's ``name``, and, where those differ
     #: from it, what is ``predicted`` and with what ``chance``.
     table: pd.DataFrame
     #: The base value, and then each column's contribution.
     steps: pd.DataFrame
     #: Each local method's values, with a column for each pair.
     pairs: Mapping[str, pd.DataFrame]
-    notes: Sequence[str]
+    #: The error of each method that could not explain them all.
+    errors: Mapping[str, str]
+    #: How many rows the highest, lowest and middle were found among.
+    searched: int
 
 
 def find_locality(
@@ -46,81 +63,88 @@ def find_locality(
 ) -> Locality | None:
     if comparison is None:
         return None
-    edges, rows = comparison.edges, comparison.rows
     for label, (name, method) in zip(comparison.methods.index, methods.items(), strict=True):
-        real = edges[(edges["method"] == label) & (edges["score"] > method.floor)]
-        if len(real):
-            own = rows[rows["method"] == label]
-            own = own.assign(method=name, row=sample[own["row"].to_numpy(dtype=int)])
-            return Locality(name, real.assign(method=name), own)
+        edges = comparison.edges[comparison.edges["method"] == label]
+        edges = edges[edges["score"] > method.floor]
+        if edges.empty:
+            continue
+        rows = comparison.rows[comparison.rows["method"] == label]
+        positions = sample[rows["row"].to_numpy(dtype=int)]
+        return Locality(name, edges.assign(method=name), rows.assign(method=name, row=positions))
     return None
 
 
 def pick_rows(
     model: Predictor,
     inputs: Inputs,
-    outputs: pd.Series,
-    sample: np.ndarray,
+    drawn: DrawnRows,
     methods: Mapping[str, Measurement],
     contributions: Contributions | None,
     locality: Locality | None,
 ) -> PickedRows:
-    """``outputs`` has the explained output of many rows, by position."""
-    reasons = dict.fromkeys(inputs.rows, "") if inputs.rows else _extremes(outputs, len(inputs.frame))
-    if locality is not None:
-        for position in locality.rows["row"].head(MOST_DEPARTURES):
-            reasons.setdefault(int(position), "unusual pairs")
-        if not inputs.rows:
-            reasons.setdefault(int(locality.rows["row"].iloc[-1]), "typical pairs")
-    positions, pairs, notes = list(reasons), {}, []
-    known = pd.DataFrame() if contributions is None else contributions.known
+    """Choose the rows, take what the methods know of them already, and explain the rest."""
+    reasons = _choose_rows(inputs.rows, drawn.outputs, locality)
+    positions = list(reasons)
+    row_steps = pd.DataFrame() if contributions is None else contributions.known
+    pairs, errors = {}, {}
+
     for name, method in methods.items():
-        local, gives_steps = (
-            method.scores.local_pairs(),
-            contributions is not None and name == contributions.name,
-        )
+        gives_steps = contributions is not None and name == contributions.name
+        local = method.scores.local_pairs()
         if local is None and not gives_steps:
             continue
-        tables = []
+
+        tables, unexplained = [], positions
         if local is not None and method.for_single_rows is method.explainer:
-            local.index = pd.Index(sample[local.index])
+            local = local.set_axis(drawn.explained[local.index])
             tables.append(local[local.index.isin(positions)])
-        # The other rows are kept apart from the sample, whose means they would bias.
-        if absent := [position for position in positions if not tables or position not in tables[0].index]:
+            unexplained = [position for position in positions if position not in local.index]
+
+        # These rows are kept apart from the sample, whose means they would bias.
+        if unexplained:
             try:
-                scores = explain_rows(model, method.for_single_rows, inputs.frame.iloc[absent])
-                if (further := scores.local_pairs()) is not None:
-                    tables.append(further.set_axis(np.array(absent)[further.index]))
+                scores = explain_rows(model, method.for_single_rows, inputs.frame.iloc[unexplained])
+                if (new_pairs := scores.local_pairs()) is not None:
+                    tables.append(new_pairs.set_axis(np.array(unexplained)[new_pairs.index]))
                 if gives_steps:
-                    found = steps(scores, model, inputs.frame, absent)
-                    known = pd.concat([known[~known.index.isin(absent)], found])
-            except Exception as error:
-                notes.append(f"{name} could not explain all of these rows: {failure(error)}")
+                    new_steps = steps(scores, model, inputs.frame, unexplained)
+                    row_steps = pd.concat([row_steps[~row_steps.index.isin(unexplained)], new_steps])
+            except Exception as error:  # the other methods may still succeed
+                errors[name] = failure(error)
         if tables:
             pairs[name] = pd.concat(tables)
-    table = pd.DataFrame({"reason": reasons, **_predictions(model, inputs.frame.iloc[positions])}, positions)
-    return PickedRows(table, known[known.index.isin(positions)], pairs, notes)
+
+    predictions = _predictions(model, inputs.frame.iloc[positions])
+    table = pd.DataFrame({"reason": list(reasons.values()), **predictions}, index=positions)
+    return PickedRows(table, row_steps[row_steps.index.isin(positions)], pairs, errors, len(drawn.outputs))
 
 
-def _extremes(outputs: pd.Series, count: int) -> dict[int, str]:
-    order = outputs.sort_values(kind="stable").index
-    among = "" if len(outputs) == count else f" of {len(outputs):,} rows"
-    reasons: dict[int, str] = {}
-    for place, reason in ((-1, "highest"), (0, "lowest"), (len(order) // 2, "middle")):
-        reasons.setdefault(int(order[place]), f"{reason} prediction{among}")
+def _choose_rows(asked: list[int] | None, outputs: pd.Series, locality: Locality | None) -> dict[int, Reason]:
+    """The user's rows or else the extremes, and then the unusual ones. A row keeps its first reason."""
+    reasons = dict.fromkeys(asked or [], Reason.ASKED_FOR)
+    if not asked:
+        ascending = outputs.sort_values(kind="stable").index
+        reasons.setdefault(int(ascending[-1]), Reason.HIGHEST)
+        reasons.setdefault(int(ascending[0]), Reason.LOWEST)
+        reasons.setdefault(int(ascending[len(ascending) // 2]), Reason.MIDDLE)
+    if locality is not None:
+        for position in locality.rows["row"].head(MOST_DEPARTURES):
+            reasons.setdefault(int(position), Reason.UNUSUAL_PAIRS)
+        if not asked:
+            reasons.setdefault(int(locality.rows["row"].iloc[-1]), Reason.TYPICAL_PAIRS)
     return reasons
 
 
 def _predictions(model: Predictor, rows: pd.DataFrame) -> dict[str, Any]:
     chosen = model.chosen(rows)
     names = {position: output_name(model, int(position)) for position in set(chosen)}
-    found: dict[str, Any] = {"output": model.explained(rows), "name": [names[k] for k in chosen]}
-    labels = model.predict(rows)
-    if model.classifies or (model.scale == "margin" and labels.ndim == 1):
-        found["predicted"] = labels
-        if (
-            model.has_probabilities
-        ):  # at a threshold of its own, the predicted class need not be the likeliest
-            at = pd.Index(model.classes).get_indexer(labels)
-            found["chance"] = model.predict_proba(rows)[np.arange(len(rows)), at]
-    return found
+    columns: dict[str, Any] = {"output": model.explained(rows), "name": [names[k] for k in chosen]}
+
+    predicted = model.predict(rows)
+    if model.classifies or (model.scale == "margin" and predicted.ndim == 1):
+        columns["predicted"] = predicted
+    if model.has_probabilities:
+        # At a threshold of its own, the predicted class need not be the likeliest.
+        predicted_class = pd.Index(model.classes).get_indexer(predicted)
+        columns["chance"] = model.predict_proba(rows)[np.arange(len(rows)), predicted_class]
+    return columns

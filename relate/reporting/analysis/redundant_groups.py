@@ -1,24 +1,58 @@
-"""The graph's redundant columns, and a sentence on why each is so."""
+"""The graph's redundant columns, and the relation that makes each so."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from relate.errors import RelateError
-from relate.reporting.wording.formats import in_words, percent
 from relate.results.graph import Graph
 
-#: A column outside every group is still named if it is this predictable.
+#: A column outside every group is still named if it is this predictable. Less names harmless ones too.
 NEARLY_REDUNDANT = 0.9
-MOST_SENTENCES = 4
+#: A sum is exact to this share of its parts' smallest standard deviation. Less would miss rounded cells.
+SUM_TOLERANCE = 1e-4
+
+
+class Copies(NamedTuple):
+    columns: list[str]
+
+
+class Dummies(NamedTuple):
+    columns: list[str]
+
+
+class Total(NamedTuple):
+    """One column is the plain sum of others."""
+
+    column: str
+    parts: list[str]
+
+
+class ConstantSum(NamedTuple):
+    columns: list[str]
+    value: float
+
+
+class WeightedSum(NamedTuple):
+    column: str
+    parts: list[str]
+
+
+class Predictable(NamedTuple):
+    column: str
+    predictability: float
+    predicted_by: Sequence[str]
+
+
+Relation = Copies | Dummies | Total | ConstantSum | WeightedSum | Predictable
 
 
 class Group(NamedTuple):
     columns: list[str]
-    sentences: list[str]
+    relations: list[Relation]
 
 
 @dataclass(frozen=True)
@@ -27,69 +61,68 @@ class Redundancy:
     table: pd.DataFrame
     #: The most predictable first.
     groups: Sequence[Group]
-    #: A sentence for each nearly redundant column that is in no group.
-    others: Sequence[str]
-    note: str
+    #: The relation of each nearly redundant column that is in no group.
+    others: Sequence[Relation]
+    #: The error with which the graph refused to measure it.
+    error: str | None
 
 
 def find_redundancy(graph: Graph | None, frame: pd.DataFrame) -> Redundancy:
     table = pd.DataFrame(columns=["column", "predictability", "predicted_by", "group", "relation"])
-    note = (
-        "Predictability is the share of a column’s variation that the others predict, in rows that were "
-        "set aside. Grouped columns can stand in for each other."
-    )
-    try:
-        if graph is None:
-            raise RelateError("There is no graph.")
-        table = graph.redundancy()
-    except RelateError as error:
-        note = f"Redundancy was not measured. {error}"
+    refusal = None
+    if graph is not None:
+        try:
+            table = graph.redundancy()
+        except RelateError as error:
+            refusal = str(error)
+
     table = table.set_index("column").reindex(pd.Index(frame.columns, name="column")).reset_index()
     table = table.astype({"predictability": float, "group": "Int64"})
     # A graph that was given may have further columns, which leave a group of one here.
-    table["group"] = table["group"].mask(~table["group"].duplicated(keep=False))
+    table["group"] = table["group"].where(table["group"].duplicated(keep=False))
+
     ranked = table.sort_values("predictability", ascending=False, kind="stable")
     groups = [
-        Group(
-            list(members.sort_index()["column"]),
-            list(dict.fromkeys(_sentences(members, frame)))[:MOST_SENTENCES],
-        )
+        Group(list(members.sort_index()["column"]), _relations(members, frame))
         for _, members in ranked.groupby("group", sort=False)
     ]
-    alone = ranked[ranked["group"].isna() & (ranked["predictability"] >= NEARLY_REDUNDANT)]
-    return Redundancy(table, groups, list(_sentences(alone, frame)), note)
+    ungrouped = ranked[ranked["group"].isna() & (ranked["predictability"] >= NEARLY_REDUNDANT)]
+    return Redundancy(table, groups, _relations(ungrouped, frame), refusal)
 
 
-def _sentences(members: pd.DataFrame, frame: pd.DataFrame) -> Iterator[str]:
-    said: set[frozenset[str]] = set()
-    for row in members.itertuples():
-        together = {row.column, *row.predicted_by}
-        if frozenset(together) in said:
-            continue
-        said.add(frozenset(together))
-        names = [name for name in frame.columns if name in together]
-        whole = len(names) == len(together)
-        if whole and row.relation == "copy":
-            yield f"{in_words(names)} hold the same information: each gives the other exactly."
-        elif whole and row.relation == "dummies":
-            yield f"{in_words(names)} are the dummies of one category: the others give each exactly."
-        elif whole and row.relation == "exact sum":
-            yield _sum(frame[names])
-        else:
-            share = percent(min(row.predictability, 0.99))
-            over = "over " if row.predictability >= 0.995 else ""
-            yield f"{row.column} is {over}{share} predictable, mostly from {in_words(row.predicted_by)}."
+def _relations(members: pd.DataFrame, frame: pd.DataFrame) -> list[Relation]:
+    """One relation for each set of columns, however many of them it makes redundant."""
+    relations: dict[frozenset[str], Relation] = {}
+    for member in members.itertuples():
+        involved = frozenset([member.column, *member.predicted_by])
+        if involved not in relations:
+            relations[involved] = _relation(member, involved, frame)
+    return list(relations.values())
 
 
-def _sum(table: pd.DataFrame) -> str:
-    """Name the total, if one column is the plain sum of the rest."""
-    numbers = table.select_dtypes(["number", "bool"]).astype(float).dropna()
-    if numbers.shape[1] == table.shape[1] and len(numbers):
-        total, tolerance = numbers.sum(axis=1), 1e-4 * numbers.std().min()
-        for name, column in numbers.items():
-            if np.abs(total - 2 * column).max() <= tolerance:
-                return f"{name} is the sum of {in_words(list(numbers.columns.drop(name)))}."
-        if np.ptp(total) <= tolerance:
-            return f"{in_words(list(table))} always add up to {total.mean():,.6g}."
-    *parts, last = table.columns
-    return f"{last} is exactly a weighted sum of {in_words(parts)}, up to a constant."
+def _relation(member: Any, involved: frozenset[str], frame: pd.DataFrame) -> Relation:
+    names = [name for name in frame.columns if name in involved]
+    if len(names) == len(involved):
+        if member.relation == "copy":
+            return Copies(names)
+        if member.relation == "dummies":
+            return Dummies(names)
+        if member.relation == "exact sum":
+            return _kind_of_sum(frame[names])
+    return Predictable(member.column, member.predictability, member.predicted_by)
+
+
+def _kind_of_sum(columns: pd.DataFrame) -> Total | ConstantSum | WeightedSum:
+    """The plainest way to state an exact linear relation."""
+    names = list(columns)
+    numbers = columns.select_dtypes(["number", "bool"]).astype(float).dropna()
+    if numbers.shape[1] == len(names) and len(numbers):
+        row_sums = numbers.sum(axis=1)
+        tolerance = SUM_TOLERANCE * numbers.std().min()
+        for name in names:
+            sum_of_others = row_sums - numbers[name]
+            if np.abs(sum_of_others - numbers[name]).max() <= tolerance:
+                return Total(name, [other for other in names if other != name])
+        if np.ptp(row_sums) <= tolerance:
+            return ConstantSum(names, row_sums.mean())
+    return WeightedSum(names[-1], names[:-1])

@@ -16,6 +16,8 @@ from relate.inference.leads import lead
 from relate.reporting.analysis.arguments import Inputs
 from relate.results.metrics import prediction_scores
 
+#: A lead of fewer standard errors than this over a baseline may be luck. More warns of more good models.
+CLEAR_LEAD = 2
 FOLDS = 5
 _FEWEST_ROWS = 10
 

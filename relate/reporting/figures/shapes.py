@@ -17,6 +17,7 @@ from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 from relate.interfaces.task import Decomposes
 from relate.reporting.analysis.grids import Grid, crossed, grid_of, kind_of, rows_at
+from relate.reporting.wording.values import grid_labels
 
 _REFERENCE_ROWS = 400
 
@@ -146,11 +147,11 @@ def _places(grid: Grid, axis: Axis) -> np.ndarray:
         return date2num((grid.positions * 86_400_000).astype("datetime64[ms]"))
     if grid.positions is not None:
         return grid.positions
-    slanted = axis is axis.axes.xaxis and sum(map(len, grid.labels)) > 40
+    slanted = axis is axis.axes.xaxis and sum(map(len, grid_labels(grid))) > 40
     style: dict[str, Any] = (
         {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"} if slanted else {}
     )
-    axis.set_ticks(range(len(grid)), list(map(legible, grid.labels)), **style, **as_typed())
+    axis.set_ticks(range(len(grid)), list(map(legible, grid_labels(grid))), **style, **as_typed())
     return np.arange(len(grid))
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from relate.reporting.analysis.contrasts import ContrastAnalysis
-from relate.reporting.wording.findings import Finding
 from relate.reporting.wording.formats import fixed, in_words, percent
+from relate.reporting.wording.sentences import Finding
 
 NO_DIFFERENCE = "No column and no pair differs by more than its error."
 #: Sentences for each quantity. The remaining differences are counted, and are in the tables.

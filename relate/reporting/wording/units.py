@@ -9,6 +9,9 @@ import pandas as pd
 from relate.explaining.predictor import Predictor
 from relate.reporting.wording.formats import number, percent
 
+#: A lower-case word that ends in a plural's s, as "rentals" does and "loss", "status" and "axis" do not.
+_PLURAL = re.compile(r"[a-z]+[^\Wsui_]s")
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -26,27 +29,39 @@ class Unit:
 
     @classmethod
     def of(cls, model: Predictor, y: pd.Series | None, row: pd.DataFrame) -> Self:
+        """``row`` is any one row, which shows the class that is explained."""
         name: Any = getattr(model.final, "target_name_", None) or getattr(y, "name", None)
         target = None if name in (None, "target") else str(name)
+
         if model.classifies or model.scale == "margin":
-            chance = None
-            if model.scale == "log-odds" and model.has_probabilities and len(model.classes) == 2:
-                label = model.classes[int(model.chosen(row)[0])]
-                chance = f"chance that {target} is {label}" if target else f"chance of class {label}"
-            short, _, whose = model.output.partition(" of ")
-            subject = f"the score of {whose}" if model.classifies else model.output
-            return cls(target, subject, f"the {model.output}", short, model.scale == "probability", chance)
+            short, _, of_class = model.output.partition(" of ")
+            subject = f"the score of {of_class}" if model.classifies else model.output
+            plain = model.scale == "probability"
+            return cls(target, subject, f"the {model.output}", short, plain, _chance(model, target, row))
+
         # A function that is scored against two classes does not predict in the target's units.
-        own = target is not None and (y is None or y.nunique() > 2)
-        short = target if own and target else "output"
-        subject = f"predicted {target}" if own and model.output == "the model's output" else model.output
-        return cls(target, subject, f"the units of {target if own else model.output}", short, True, None)
+        if not target or (y is not None and y.nunique() <= 2):
+            return cls(target, model.output, f"the units of {model.output}", "output", True, None)
+        subject = f"predicted {target}" if model.output == "the model's output" else model.output
+        return cls(target, subject, f"the units of {target}", target, True, None)
 
     def amount(self, value: float, digits: int = 2) -> str:
         """With the target's name where that is a plural, as in "25 rentals"."""
         figure = number(float(f"{value:.{digits}g}"), digits)
-        return f"{figure} {self.short}" if re.fullmatch(r"[a-z]+[^\Wsui_]s", self.short) else figure
+        return f"{figure} {self.short}" if _PLURAL.fullmatch(self.short) else figure
+
+
+def _chance(model: Predictor, target: str | None, row: pd.DataFrame) -> str | None:
+    if model.scale != "log-odds" or not model.has_probabilities or len(model.classes) != 2:
+        return None
+    label = model.classes[int(model.chosen(row)[0])]
+    return f"chance that {target} is {label}" if target else f"chance of class {label}"
 
 
 def as_chance(share: float) -> str:
-    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else percent(share)
+    """A prediction is never worded as certain."""
+    if share < 0.01:
+        return "under 1%"
+    if share > 0.99:
+        return "over 99%"
+    return percent(share)

@@ -10,7 +10,7 @@ from relate import RelateError, RelateWarning
 from relate.cli.dataset import Dataset
 from relate.data.row_dependence import RowDependence, find_row_dependence, places_in_time, rows_also_in
 from relate.inference.leads import lead
-from relate.reporting.wording.findings import CLEAR_LEAD
+from relate.reporting.analysis.standing import CLEAR_LEAD
 from relate.training.preparation import prepare
 from relate.training.stability import Refit
 from relate.training.steps import Schedule

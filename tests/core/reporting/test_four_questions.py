@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
 import relate
-from relate.reporting.analysis.pipeline import _in_even_order
+from relate.reporting.analysis.explained_rows import stratified_by_prediction
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
 
@@ -92,7 +92,7 @@ def test_a_wide_black_box_gets_its_contributions_on_more_rows_than_its_pairs(nor
 
 
 def test_the_highest_of_some_rows_is_not_called_the_highest_of_all(normal_table, quick, monkeypatch):
-    monkeypatch.setattr("relate.reporting.analysis.pipeline._POOL_ROWS", 300)
+    monkeypatch.setattr("relate.reporting.analysis.explained_rows.POOL_ROWS", 300)
     for rows, words in {300: ", the highest, ", 400: ", the highest of 300 rows, "}.items():
         findings = quick(lambda x: x.a + x.b, normal_table(["a", "b"], rows)).findings
         assert any(words in finding for finding in findings)
@@ -209,7 +209,7 @@ def test_a_plugin_named_like_a_new_column_keeps_its_name(normal_table, quick):
 def test_the_first_rows_span_the_outputs_whatever_the_seed(normal_table):
     X = normal_table("ab", 1000)
     model = relate.Predictor(lambda x: x.a, X)
-    orders = [_in_even_order(model, X, np.random.default_rng(seed)) for seed in range(40)]
+    orders = [stratified_by_prediction(model, X, np.random.default_rng(seed)) for seed in range(40)]
     assert all(sorted(order.index) == list(X.index) for order in orders)
     means = np.array([order.iloc[:32].mean() for order in orders])
     assert means.mean() == pytest.approx(X.a.mean(), abs=0.03) and means.std() < 32**-0.5 / 2

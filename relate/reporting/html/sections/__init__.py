@@ -1,7 +1,7 @@
 """The sections of the report, in order.
 
 A section is a function from the results that it needs to plain data, or to None where it does not
-apply. ``templates/sections/<id>.html`` gets that data as ``section``.
+apply. ``templates/sections/<id>.html`` gets that data as ``section``. Its sentences come from ``wording``.
 """
 
 from typing import Any
@@ -22,7 +22,12 @@ from relate.reporting.html.sections import (
     stable_edges,
     top_pairs,
 )
+from relate.reporting.wording.pairs import public_pairs
+from relate.reporting.wording.units import Unit
 
+Section = dict[str, Any]
+
+#: Each built-in section's id, and its name in the menu.
 _NAMES = {
     "drivers": "Drivers",
     "effects": "Interactions",
@@ -39,38 +44,43 @@ _NAMES = {
 }
 
 
-def draw_sections(analysis: DataAnalysis) -> tuple[list[dict[str, Any]], list[str]]:
+def draw_sections(analysis: Analysis, unit: Unit) -> tuple[list[Section], list[str]]:
     """Each section's id, name in the menu and data; and a line for each plugin's section that failed."""
-    inputs, pairs, used = analysis.inputs, analysis.pairs, analysis.graphs
-    measured = analysis.measurements if isinstance(analysis, Analysis) else Measurements({}, {}, ())
-    drawn = {
-        "redundancy": redundant_columns.groups(analysis.redundancy),
-        "graph": graphs.overall(used, pairs, analysis.ring, list(inputs.frame.columns)),
-        "pairs": pair_table.table(len(pairs), measured, analysis.method_columns, used.compared),
-        "stability": stable_edges.table(used.refitted),
-        "classes": graphs.by_class(used),
+    built_in = _on_the_columns(analysis, analysis.measurements) | {
+        "drivers": drivers.ranking(analysis),
+        "effects": top_pairs.listed(analysis),
+        "rows": row_picker.picker(analysis, unit),
+        "concepts": concepts.overview(analysis.model, analysis.inputs, analysis.picked.table.index.tolist()),
+        "model": model_scores.scores(analysis.model, analysis.inputs, analysis.standing, analysis.graph_use),
+        "scatter": {},
+        "methods": methods.side_by_side(analysis.measurements, analysis.comparison),
     }
-    added: list[tuple[str, str, dict[str, Any]]] = []
-    failed: list[str] = []
-    provenance = about.of_data(inputs)
-    if isinstance(analysis, Analysis):
-        model = analysis.model
-        drawn |= {
-            "drivers": drivers.ranking(analysis),
-            "effects": top_pairs.listed(analysis.pair_effects, pairs, analysis.backing),
-            "rows": row_picker.picker(analysis),
-            "concepts": concepts.overview(model, inputs, analysis.picked.table.index.tolist()),
-            "model": model_scores.scores(model, inputs, analysis.standing, analysis.graph_use),
-            "scatter": {},
-            "methods": methods.side_by_side(measured, analysis.comparison),
-        }
-        added, failed = from_plugins.draw(
-            model, inputs.frame.set_axis(inputs.table.labels), analysis.public_pairs()
-        )
-        provenance = about.provenance(model, inputs, len(analysis.sample), len(analysis.background), measured)
-    sections = [
-        *((key, name, drawn.get(key)) for key, name in _NAMES.items()),
-        *added,
-        ("about", "Rule and limits", provenance),
-    ]
-    return [{"id": key, "name": name, **data} for key, name, data in sections if data is not None], failed
+    table = analysis.inputs.table
+    labelled_rows = table.frame.set_axis(table.labels)
+    added, failed = from_plugins.draw(analysis.model, labelled_rows, public_pairs(analysis.pairs))
+    return _in_order(built_in, added, about.provenance(analysis)), failed
+
+
+def draw_sections_without_model(analysis: DataAnalysis) -> list[Section]:
+    built_in = _on_the_columns(analysis, Measurements({}, {}, ()))
+    return _in_order(built_in, [], about.of_data(analysis.inputs))
+
+
+def _on_the_columns(analysis: DataAnalysis, measurements: Measurements) -> dict[str, Section | None]:
+    return {
+        "redundancy": redundant_columns.groups(analysis.redundancy, analysis.graphs.used),
+        "graph": graphs.overall(analysis),
+        "pairs": pair_table.table(analysis, measurements),
+        "stability": stable_edges.table(analysis.graphs.refitted),
+        "classes": graphs.by_class(analysis.graphs),
+    }
+
+
+def _in_order(
+    built_in: dict[str, Section | None], added: list[Section], provenance: Section
+) -> list[Section]:
+    sections = []
+    for key, name in _NAMES.items():
+        if (data := built_in.get(key)) is not None:
+            sections.append({"id": key, "name": name, **data})
+    return [*sections, *added, {"id": "about", "name": "Rule and limits", **provenance}]

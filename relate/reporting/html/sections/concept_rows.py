@@ -11,8 +11,8 @@ from relate.concepts.corrections.applying import Spread
 from relate.concepts.corrections.suggestions import named_values
 from relate.concepts.model import ConceptModel
 from relate.reporting.analysis.arguments import Inputs
-from relate.reporting.analysis.grids import cell_text
 from relate.reporting.html.previews import previews
+from relate.reporting.wording.values import cell_text
 
 SUGGESTIONS = 3
 #: A continuous concept is marked where it is this many of its labels' standard deviations out.

@@ -2,40 +2,59 @@
 
 from typing import Any
 
-from relate.reporting.analysis.column_effects import MOST_CURVES, MOST_DOTS
+import pandas as pd
+
+from relate.explaining.predictor import Predictor
+from relate.reporting.analysis.column_effects import ColumnEffect, ColumnEffects
 from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
 from relate.reporting.analysis.pipeline import Analysis
+from relate.reporting.html.sections import contribution_plot
+from relate.reporting.wording import drivers as words
 from relate.reporting.wording.formats import in_words
+
+#: Each column's plot adds its dots to the file.
+MOST_PLOTS = 100
+#: The other columns of its group that are named beside a redundant one. More would not fit the line.
+MOST_TWINS = 2
 
 
 def ranking(analysis: Analysis) -> dict[str, Any]:
     effects, contributions = analysis.column_effects, analysis.contributions
     if effects is None or contributions is None:
         return {"columns": [], "groups": [], "rows": 0, "notes": [NO_CONTRIBUTIONS]}
-    table, count = effects.table, len(contributions.values)
-    twins = {
-        name: in_words([other for other in group.columns if other != name], 2)
-        for group in analysis.redundancy.groups
-        for name in group.columns
-    }
+
+    twins = {}
+    for group in analysis.redundancy.groups:
+        for name in group.columns:
+            twins[name] = in_words([other for other in group.columns if other != name], MOST_TWINS)
+    drawn = list(effects.columns)[:MOST_PLOTS]
+    plots = {name: _plot(effects.columns[name], effects, analysis.model) for name in drawn}
+
+    table = effects.table
     columns = table.assign(
+        summary=[words.direction_summary(effect) for effect in effects.columns.values()],
         share=table["importance"] / (table["importance"].sum() or 1),
         twins=table["column"].map(twins.get),
-        curve=table["column"].map(effects.curves.get),
+        curve=table["column"].map(plots.get),
     )
-    notes = [f"Contributions are Shapley values, from {contributions.name}."]
-    if count > MOST_DOTS:
-        notes[0] += f" The dots are {MOST_DOTS} of the {count:,} rows."
-    if (
-        contributions.method.for_single_rows is not contributions.method.explainer
-        and not contributions.scores.exact
-    ):
-        notes[0] += " Each row met a few background rows of its own, so some of the dots’ scatter is noise."
-    if len(table) > MOST_CURVES:
-        notes.append(f"Only the first {MOST_CURVES} columns are drawn.")
-    if (table["direction"] == "by class").any():
-        notes.append(
-            "Each row is explained on its own predicted class or largest output, so no column has one "
-            "direction, and the colours show the class. A report with output= follows one for all rows."
-        )
-    return {"columns": columns, "groups": effects.groups, "rows": count, "notes": notes}
+    return {
+        "columns": columns,
+        "groups": effects.groups,
+        "rows": len(contributions.values),
+        "notes": words.notes(effects, contributions, contribution_plot.MOST_DOTS, MOST_PLOTS),
+    }
+
+
+def _plot(effect: ColumnEffect, effects: ColumnEffects, model: Predictor) -> dict[str, Any]:
+    """The dots are coloured by the explained output where that varies, and else by the column's partner."""
+    if effects.row_outputs is not None:
+        if model.classifies:
+            classes = [str(model.classes[position]) for position in effects.row_outputs]
+            colours = pd.Series(classes, name="the predicted class")
+        else:
+            colours = pd.Series(effects.row_outputs, name="the largest output")
+        return contribution_plot.plot(effect, colours, "categorical")
+    if effect.partner is None:
+        return contribution_plot.plot(effect, None, None)
+    partner = effects.columns[effect.partner]
+    return contribution_plot.plot(effect, partner.cells, partner.kind)

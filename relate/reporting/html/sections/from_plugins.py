@@ -8,24 +8,25 @@ from relate.errors import RelateError
 from relate.explaining.predictor import Predictor
 from relate.interfaces import registry
 from relate.reporting.analysis.measuring import failure
+from relate.reporting.wording.overview import section_left_out
 
+#: Of one table that a plugin gives. More make the file larger.
 MOST_ROWS = 1000
 
 
-def draw(
-    model: Predictor, data: pd.DataFrame, pairs: pd.DataFrame
-) -> tuple[list[tuple[str, str, dict[str, Any]]], list[str]]:
+def draw(model: Predictor, data: pd.DataFrame, pairs: pd.DataFrame) -> tuple[list[dict[str, Any]], list[str]]:
     """Each section's id, title and data, and a line for each one that failed."""
     drawn, failed = [], []
     for name in sorted(registry.default_registry().providers("section")):
         try:
             section = registry.resolve("section", name)
             content = section.content(model.replace(), data.copy(), pairs.copy())
-            parts = [content] if isinstance(content, str | pd.DataFrame) else content or ()
-            if blocks := [_block(part) for part in parts]:
-                drawn.append((f"plugin-{name}", str(section.title or name), {"blocks": blocks}))
+            if isinstance(content, str | pd.DataFrame):
+                content = [content]
+            if blocks := [_block(part) for part in content or ()]:
+                drawn.append({"id": f"plugin-{name}", "name": str(section.title or name), "blocks": blocks})
         except (Exception, SystemExit) as error:
-            failed.append(f"The section {name!r} is left out: {failure(error)}")
+            failed.append(section_left_out(name, failure(error)))
     return drawn, failed
 
 

@@ -6,6 +6,9 @@ from relate.interfaces.explainer import Explainer
 from relate.reporting.analysis.measuring import Measurements
 from relate.results.comparison import Comparison
 
+#: The pairs that are named for each method. The table of pairs has the rest.
+TOP_PAIRS = 5
+
 
 def side_by_side(measurements: Measurements, comparison: Comparison | None) -> dict[str, Any]:
     methods, faithfulness = [], []
@@ -16,7 +19,7 @@ def side_by_side(measurements: Measurements, comparison: Comparison | None) -> d
                 "name": name,
                 "quantity": scores.quantity,
                 "description": method.declared.description or _first_line(method.explainer),
-                "top": pairs[pairs["score"] > method.floor].head(5),
+                "top": pairs[pairs["score"] > method.floor].head(TOP_PAIRS),
                 "notes": scores.notes,
             }
         )

@@ -3,16 +3,20 @@
 from typing import Any
 
 from relate.reporting.analysis.redundant_groups import Redundancy
+from relate.reporting.wording import redundancy as words
+from relate.results.graph import Graph
 
 
-def groups(redundancy: Redundancy) -> dict[str, Any]:
-    table = redundancy.table.dropna(subset="predictability")
-    table = table.sort_values("predictability", ascending=False, kind="stable")
+def groups(redundancy: Redundancy, graph: Graph | None) -> dict[str, Any]:
+    measured = redundancy.table.dropna(subset="predictability")
+    measured = measured.sort_values("predictability", ascending=False, kind="stable")
+    columns = measured[["column", "predictability", "predicted_by"]]
     return {
-        "groups": [group._asdict() for group in redundancy.groups],
-        "others": redundancy.others,
-        "columns": table[["column", "predictability", "predicted_by"]].assign(
-            redundant=table["group"].notna()
-        ),
-        "notes": [redundancy.note],
+        "groups": [
+            {"columns": group.columns, "sentences": words.group_sentences(group)}
+            for group in redundancy.groups
+        ],
+        "others": [words.sentence(relation) for relation in redundancy.others],
+        "columns": columns.assign(redundant=measured["group"].notna()),
+        "notes": [words.note(redundancy, graph)],
     }

@@ -5,82 +5,63 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
-from relate.reporting.analysis.grids import cell_text
 from relate.reporting.analysis.picked_rows import MOST_DEPARTURES
 from relate.reporting.analysis.pipeline import Analysis
-from relate.reporting.wording.formats import number
-from relate.reporting.wording.units import as_chance
+from relate.reporting.wording import rows as words
+from relate.reporting.wording.units import Unit
+from relate.reporting.wording.values import cell_text
 
+#: For one row and method. More would crowd its drawing.
 MOST_EDGES = 10
 
 
-def picker(analysis: Analysis) -> dict[str, Any]:
-    picked, found, contributions = analysis.picked, analysis.measurements.methods, analysis.contributions
-    methods = [
-        {
-            "name": name,
-            "quantity": found[name].scores.quantity,
-            "rows": len(found[name].scores.rows),
-            "signed": found[name].declared.effect_sizes or bool((table < 0).to_numpy().any()),
-            "inside_steps": contributions is not None and name == contributions.name,
-            "overall": found[name]
-            .scores.pairs()
-            .query(f"score > {found[name].floor}")
-            .head(MOST_EDGES)
-            .rename(columns={"score": "value"}),
-        }
-        for name, table in picked.pairs.items()
-    ]
-    notes = list(picked.notes)
-    if contributions is None:
-        notes.append(NO_CONTRIBUTIONS)
-    else:
-        notes.append(
-            "The average is that of the background rows"
-            + (
-                ", on log-odds; its chance is therefore not the class’s share of the rows."
-                if analysis.unit.chance
-                else "."
-            )
-            + " In Python, report.row(label) gives the steps of any row."
-        )
-    rows = [_row(analysis, position) for position in picked.table.index]
-    return {"rows": rows, "methods": methods, **_locality(analysis), "notes": notes}
-
-
-def _row(analysis: Analysis, position: int) -> dict[str, Any]:
-    picked, inputs, found = analysis.picked, analysis.inputs, analysis.measurements.methods
-    about, facts = picked.table.loc[position], []
-    name = (
-        about["name"]
-        if analysis.unit.subject != f"predicted {analysis.unit.target}"
-        else analysis.unit.subject
-    )
-    if "predicted" in about:
-        chance = f" ({as_chance(about['chance'])})" if "chance" in about else ""
-        predicted = about["predicted"] if analysis.model.classifies else number(about["predicted"], 4)
-        facts.append(("Predicted", f"{predicted}{chance}"))
-    if inputs.y is not None:
-        facts.append(("Actual", cell_text(inputs.y.iloc[position])))
-    facts.insert(
-        len(facts) * ("predicted" in about), (name[0].upper() + name[1:], number(about["output"], 4))
-    )
-    steps = picked.steps.loc[position].to_numpy() if position in picked.steps.index else None
+def picker(analysis: Analysis, unit: Unit) -> dict[str, Any]:
+    picked = analysis.picked
     return {
-        "label": f"Row {inputs.table.labels[position]}",
-        "reason": about["reason"],
-        "facts": facts,
-        "values": [cell_text(column.iloc[position]) for _, column in inputs.frame.items()],
-        "output": about["output"],
-        "base": None if steps is None else steps[0],
-        "contributions": None if steps is None else steps[1:],
-        "edges": [_strongest(table, position, found[key].floor) for key, table in picked.pairs.items()],
+        "rows": [_row(analysis, position, unit) for position in picked.table.index],
+        "methods": [_method(analysis, name) for name in picked.pairs],
+        **_locality(analysis),
+        "notes": words.notes(analysis, unit),
+    }
+
+
+def _method(analysis: Analysis, name: str) -> dict[str, Any]:
+    """A local method, and its strongest pairs over all the explained rows."""
+    method, contributions = analysis.measurements.methods[name], analysis.contributions
+    pairs = method.scores.pairs()
+    strongest = pairs[pairs["score"] > method.floor].head(MOST_EDGES)
+    has_negative_values = bool((analysis.picked.pairs[name] < 0).to_numpy().any())
+    return {
+        "name": name,
+        "quantity": method.scores.quantity,
+        "rows": len(method.scores.rows),
+        "signed": method.declared.effect_sizes or has_negative_values,
+        "inside_steps": contributions is not None and name == contributions.name,
+        "overall": strongest.rename(columns={"score": "value"}),
+    }
+
+
+def _row(analysis: Analysis, position: int, unit: Unit) -> dict[str, Any]:
+    picked, table, methods = analysis.picked, analysis.inputs.table, analysis.measurements.methods
+    base = contributions = None
+    if position in picked.steps.index:
+        steps = picked.steps.loc[position].to_numpy()
+        base, contributions = steps[0], steps[1:]
+    return {
+        "label": f"Row {table.labels[position]}",
+        "reason": words.reason(analysis, position),
+        "facts": words.facts(analysis, position, unit),
+        "values": [cell_text(column.iloc[position]) for _, column in table.frame.items()],
+        "output": picked.table.loc[position, "output"],
+        "base": base,
+        "contributions": contributions,
+        "edges": [_strongest(local, position, methods[name].floor) for name, local in picked.pairs.items()],
     }
 
 
 def _locality(analysis: Analysis) -> dict[str, Any]:
-    if (locality := analysis.locality) is None:
+    locality = analysis.locality
+    if locality is None:
         return {"basis": None, "reach": [], "departures": []}
     rows = locality.rows.head(MOST_DEPARTURES)
     departures = rows.assign(
@@ -90,11 +71,11 @@ def _locality(analysis: Analysis) -> dict[str, Any]:
     return {"basis": locality.method, "reach": locality.edges.head(MOST_DEPARTURES), "departures": departures}
 
 
-def _strongest(table: pd.DataFrame, position: int, floor: float) -> list[dict[str, Any]] | None:
-    if position not in table.index:
+def _strongest(local: pd.DataFrame, position: int, floor: float) -> list[dict[str, Any]] | None:
+    """One row's largest pairs above rounding error; None if the method did not explain it."""
+    if position not in local.index:
         return None
-    values = table.loc[position].dropna()
-    top = (
-        values[values.abs() > floor].sort_values(key=np.abs, ascending=False, kind="stable").head(MOST_EDGES)
-    )
+    values = local.loc[position].dropna()
+    values = values[values.abs() > floor]
+    top = values.sort_values(key=np.abs, ascending=False, kind="stable").head(MOST_EDGES)
     return [{"source": source, "target": target, "value": value} for (source, target), value in top.items()]

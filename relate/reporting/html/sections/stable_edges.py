@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from relate.reporting.analysis.verdicts import STABLE
+from relate.reporting.analysis.verdicts import STABLE, UNSTABLE
 from relate.results.graph import Graph
 
+#: More lengthen the list with the least frequent edges.
 MOST_EDGES = 300
 
 
@@ -13,7 +14,7 @@ def table(graph: Graph | None) -> dict[str, Any] | None:
         return None
     edges = graph.stability()
     # Many pairs turn up in a refit or two by chance, and would bury the rest.
-    shown = edges[edges["kept"] | (edges["frequency"] >= 0.5)]
+    shown = edges[edges["kept"] | (edges["frequency"] >= UNSTABLE)]
     return {
         "method": graph.method,
         "refits": graph.refits,

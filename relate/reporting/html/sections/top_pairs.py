@@ -2,24 +2,55 @@
 
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from relate.reporting.analysis.pair_effects import PairEffects
+from relate.explaining.predictor import Predictor
+from relate.reporting.analysis.grids import Grid
+from relate.reporting.analysis.pair_effects import Surface
+from relate.reporting.analysis.pipeline import Analysis
+from relate.reporting.wording import interactions as words
+from relate.reporting.wording.values import grid_labels
 
+#: More make the file larger, and the table of every pair has them too.
 MOST_LISTED = 1000
-_KEYS = ["source", "target", "interaction", "interaction_stderr", "interacting", "backed", "too_few_rows"]
+#: Dates' labels are wide, so an axis has room for about this many.
+DATE_TICKS = 3
+_LISTED = ["source", "target", "interaction", "interaction_stderr", "interacting", "backed", "too_few_rows"]
+_BESIDE_PLOT = ["source", "target", "verdict", "interaction", "backed", "too_few_rows"]
 
 
-def listed(effects: PairEffects, pairs: pd.DataFrame, backing: str) -> dict[str, Any]:
-    notes = list(effects.notes)
-    if len(effects.top) > MOST_LISTED:
-        notes.append(f"The largest {MOST_LISTED:,} of {len(effects.top):,} pairs are listed here.")
+def listed(analysis: Analysis) -> dict[str, Any]:
+    effects, pairs = analysis.pair_effects, analysis.pairs
     return {
-        "pairs": effects.top[_KEYS].head(MOST_LISTED),
+        "pairs": effects.top[_LISTED].head(MOST_LISTED),
         "measured": bool(pairs["interaction"].notna().any()),
-        "backing": backing,
-        "plots": effects.plots,
+        "backing": analysis.backing,
+        "plots": [_plot(surface, analysis.model) for surface in effects.surfaces],
         "interacting": int(pairs["interacting"].sum()),
-        "background": min((plot["background"] for plot in effects.plots), default=0),
-        "notes": notes,
+        "background": min((surface.background_rows for surface in effects.surfaces), default=0),
+        "notes": words.notes(effects, MOST_LISTED),
+    }
+
+
+def _plot(surface: Surface, model: Predictor) -> dict[str, Any]:
+    return {
+        **{key: surface.pair[key] for key in _BESIDE_PLOT},
+        "along": _axis(surface.along),
+        "lines": _axis(surface.lines),
+        "values": surface.values,
+        "seen": surface.seen,
+        "background": surface.background_rows,
+        "output": surface.output,
+        "note": words.plot_note(surface, model),
+    }
+
+
+def _axis(grid: Grid) -> dict[str, Any]:
+    tick_step = max(1, len(grid) // DATE_TICKS) if grid.kind == "date" else 1
+    return {
+        "name": grid.name,
+        "labels": grid_labels(grid),
+        "ordered": grid.ordered,
+        "positions": grid.positions if grid.kind == "numeric" else None,
+        "ticks": np.arange(0, len(grid), tick_step),
     }

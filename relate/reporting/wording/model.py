@@ -1,0 +1,142 @@
+"""Can the model be trusted? Its score beside the baselines', and the warnings that come before all else."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from relate.explaining.predictor import Predictor
+from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.pipeline import Analysis, Unchecked
+from relate.reporting.analysis.standing import CLEAR_LEAD, Standing
+from relate.reporting.wording.formats import percent
+from relate.reporting.wording.sentences import Finding, capitalised
+from relate.reporting.wording.units import Unit
+from relate.runtime.interrupts import unfinished
+
+_UNCHECKED = {
+    Unchecked.NO_GRAPH: "This model does not predict through a graph, so there is nothing to check.",
+    Unchecked.NOT_SCORED: "Not checked, because the model was not scored.",
+    Unchecked.NO_EDGES: "The model’s graph has no edges between columns, so there is nothing to delete.",
+}
+
+
+def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
+    """What the reader must know before believing anything else."""
+    standing, count = analysis.standing, len(analysis.inputs.table)
+    for notice in unfinished(getattr(analysis.model.final, "notices_", [])):
+        yield _about_model("The fit is unfinished.", capitalised(notice.partition(": ")[2]))
+    if analysis.scale.is_constant:
+        yield _about_model(
+            "The model gives the same output for every row, to within rounding.",
+            "There is nothing in it to explain.",
+        )
+    if not standing.scores:
+        return
+    if standing.copied:
+        yield _copied_rows(standing, count, unit)
+
+    # A lead that could not be measured is NaN, and so is not clear either.
+    beats_guess = standing.lead_over_guess >= CLEAR_LEAD
+    beats_linear = standing.lead_over_linear >= CLEAR_LEAD
+    if not beats_guess:
+        consequence = (
+            "What follows describes the model, and may be noise that it has fitted. How the columns are "
+            "related does not rest on its predictions."
+        )
+        yield _no_clear_lead("guessing", standing.lead_over_guess, count, consequence)
+    elif not beats_linear:
+        consequence = "A linear model has no interactions, so trust only those that held-out rows back."
+        yield _no_clear_lead("a linear model", standing.lead_over_linear, count, consequence)
+
+
+def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
+    if not analysis.standing.scores:
+        return
+    own, linear, guess = analysis.standing.scores.values()
+    which = "held-out rows" if analysis.inputs.held_out else "rows that it may have seen"
+    rows = f"{len(analysis.inputs.table):,} {which}"
+
+    if "mae" in own:
+        yield _typical_error(own["mae"], linear["mae"], guess["mae"], unit, rows)
+    elif "accuracy" in own:
+        yield _about_model(
+            f"The model is right for {percent(own['accuracy'])} of {rows}.",
+            f"A linear model is right for {percent(linear['accuracy'])}, and always guessing the commonest "
+            f"class for {percent(guess['accuracy'])}.",
+        )
+    else:
+        yield _about_model(
+            f"Given one row of each class, the model ranks them rightly {percent(own['auc'])} of the time, "
+            f"on {rows}.",
+            f"A linear model does so {percent(linear['auc'])} of the time, and guessing 50%.",
+        )
+
+
+def scored_rows_note(inputs: Inputs) -> str:
+    count = len(inputs.table)
+    if inputs.held_out:
+        return f"Scored on {count:,} rows that the model was not fitted on."
+    return (
+        f"Scored on the {count:,} rows that were given. They are not known to be held out: "
+        "if the model was fitted on them, its score is too good."
+    )
+
+
+def graph_use_note(model: Predictor, graph_use: pd.DataFrame | Unchecked) -> str:
+    if isinstance(graph_use, Unchecked):
+        return _UNCHECKED[graph_use]
+    note = (
+        "The same weights on the same rows, with the graph as learned, with no edges, and with "
+        "as many edges placed at random. A drop shows that the model relies on its graph. It does not show "
+        "that a model refitted without one would do worse."
+    )
+    possible_edges = len(model.names) * (len(model.names) - 1)
+    if model.graph is not None and model.graph.adjacency().to_numpy().sum() == possible_edges:
+        note += " This graph keeps every pair, so shuffling cannot change it."
+    return note
+
+
+def _about_model(headline: str, detail: str) -> Finding:
+    return Finding("model", "model", headline, detail)
+
+
+def _typical_error(own: float, linear: float, guess: float, unit: Unit, rows: str) -> Finding:
+    # Two digits, or three if it takes that to tell the model from the linear one.
+    digits = 3 if unit.amount(own, 2) == unit.amount(linear, 2) else 2
+    own_error = unit.amount(own, digits)
+    names_its_unit = " " in own_error
+    subject = f"The model’s {unit.target}" if unit.target and not names_its_unit else "The model"
+    return _about_model(
+        f"{subject} is off by about {own_error}, on {rows}.",
+        f"A linear model is off by {unit.amount(linear, digits)}, "
+        f"and always guessing the average by {unit.amount(guess, digits)}.",
+    )
+
+
+def _copied_rows(standing: Standing, count: int, unit: Unit) -> Finding:
+    doubt = "So its score may only show that it remembers them"
+    if other_score := _score_in_short(standing.scores_without_copies, unit):
+        doubt += f"; on the other rows it {other_score}"
+    return _about_model(
+        f"{standing.copied:,} of the {count:,} held-out rows are copies of training rows.",
+        f"{doubt}. Split the table so that repeats stay together.",
+    )
+
+
+def _score_in_short(scores: dict[str, float], unit: Unit) -> str | None:
+    if "mae" in scores:
+        return f"is off by about {unit.amount(scores['mae'])}"
+    if "accuracy" in scores:
+        return f"is right for {percent(scores['accuracy'])}"
+    if pd.notna(scores.get("auc")):
+        return f"ranks {percent(scores['auc'])} of the pairs of rows rightly"
+    return None
+
+
+def _no_clear_lead(baseline: str, lead: float, count: int, consequence: str) -> Finding:
+    if lead <= -CLEAR_LEAD:
+        return _about_model(f"The model is worse than {baseline}.", consequence)
+    return _about_model(
+        f"The model is not clearly better than {baseline}.",
+        f"On {count:,} rows the difference could be luck. {consequence}",
+    )

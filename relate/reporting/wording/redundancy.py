@@ -1,0 +1,68 @@
+"""Which columns are redundant, and why?"""
+
+from collections.abc import Iterator
+
+from relate.reporting.analysis import redundant_groups as relations
+from relate.reporting.analysis.redundant_groups import Group, Redundancy, Relation
+from relate.reporting.wording.formats import in_words, percent
+from relate.reporting.wording.sentences import Finding, counted
+from relate.results.graph import Graph
+
+#: For one group. Further ones mostly say the same of another member.
+MOST_SENTENCES = 4
+#: Where none is redundant, the most predictable column is named only above this. Less is mostly noise.
+WORTH_NAMING = 0.05
+#: From here a share would round to 100%, which only an exact relation may claim.
+_ROUNDS_TO_ALL = 0.995
+
+
+def finding(redundancy: Redundancy) -> Iterator[Finding]:
+    groups = redundancy.groups
+    measured = redundancy.table.dropna(subset="predictability")
+    if groups:
+        columns = sum(len(group.columns) for group in groups)
+        headline = sentence(groups[0].relations[0])
+        detail = f"In all, {columns:,} columns form {counted(len(groups), 'redundant group')}."
+    elif redundancy.others:
+        headline, detail = sentence(redundancy.others[0]), ""
+    elif len(measured):
+        best = measured.loc[measured["predictability"].idxmax()]
+        headline, detail = "No column is redundant.", ""
+        if best.predictability > WORTH_NAMING:
+            detail = f"The others predict {best.column} best, and only {percent(best.predictability)} of it."
+    else:
+        return
+    yield Finding("redundancy", "redundancy", headline, detail)
+
+
+def sentence(relation: Relation) -> str:
+    match relation:
+        case relations.Copies(columns):
+            return f"{in_words(columns)} hold the same information: each gives the other exactly."
+        case relations.Dummies(columns):
+            return f"{in_words(columns)} are the dummies of one category: the others give each exactly."
+        case relations.Total(column, parts):
+            return f"{column} is the sum of {in_words(parts)}."
+        case relations.ConstantSum(columns, value):
+            return f"{in_words(columns)} always add up to {value:,.6g}."
+        case relations.WeightedSum(column, parts):
+            return f"{column} is exactly a weighted sum of {in_words(parts)}, up to a constant."
+        case relations.Predictable(column, predictability, predictors):
+            share = "over 99%" if predictability >= _ROUNDS_TO_ALL else percent(predictability)
+            return f"{column} is {share} predictable, mostly from {in_words(predictors)}."
+
+
+def group_sentences(group: Group) -> list[str]:
+    distinct = dict.fromkeys(sentence(relation) for relation in group.relations)
+    return list(distinct)[:MOST_SENTENCES]
+
+
+def note(redundancy: Redundancy, graph: Graph | None) -> str:
+    if graph is None:
+        return "Redundancy was not measured. There is no graph."
+    if redundancy.error is not None:
+        return f"Redundancy was not measured. {redundancy.error}"
+    return (
+        "Predictability is the share of a column’s variation that the others predict, in rows that were "
+        "set aside. Grouped columns can stand in for each other."
+    )

@@ -1,0 +1,118 @@
+"""Why this row? Its prediction, its largest step, and the pairs that matter in a few rows only."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import expit
+
+from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
+from relate.reporting.analysis.picked_rows import Reason
+from relate.reporting.analysis.pipeline import Analysis
+from relate.reporting.analysis.verdicts import is_true
+from relate.reporting.wording.formats import number, percent
+from relate.reporting.wording.sentences import Finding, capitalised
+from relate.reporting.wording.units import Unit, as_chance
+from relate.reporting.wording.values import cell_text
+
+_REASONS = {
+    Reason.ASKED_FOR: "",
+    Reason.HIGHEST: "highest prediction{among}",
+    Reason.LOWEST: "lowest prediction{among}",
+    Reason.MIDDLE: "middle prediction{among}",
+    Reason.UNUSUAL_PAIRS: "unusual pairs",
+    Reason.TYPICAL_PAIRS: "typical pairs",
+}
+
+
+def first_row_finding(analysis: Analysis, unit: Unit) -> Finding:
+    """On the first row that the user asked for, or else the one with the highest prediction."""
+    position = analysis.picked.table.index[0]
+    row = analysis.picked.table.loc[position]
+    digits = _digits_to_show(row["output"], analysis.scale.spread)
+
+    which = f"row {analysis.inputs.table.labels[position]}"
+    if row["reason"] is Reason.HIGHEST:
+        extreme = "clearest case" if analysis.model.classifies and not unit.chance else "highest"
+        which += f", the {extreme}{_among(analysis)},"
+
+    if unit.chance:
+        headline = f"For {which} the {unit.chance} is {as_chance(expit(row['output']))}."
+    elif analysis.model.classifies:
+        headline = f"{capitalised(which)} is predicted to be {row['predicted']}."
+    else:
+        prediction = row.get("predicted", row["output"])
+        headline = f"{capitalised(which)} is predicted at {unit.amount(prediction, digits)}."
+    return Finding("contribution", "rows", headline, _largest_step(analysis, position, unit, digits))
+
+
+def locality_finding(analysis: Analysis) -> Iterator[Finding]:
+    locality = analysis.locality
+    if locality is None or analysis.measurements.methods[locality.method].scores.quantity != "interaction":
+        return
+    edges = locality.edges.merge(analysis.pairs[["source", "target", "interacting"]])
+    concentrated = edges[is_true(edges["interacting"]) & (edges["matters_for"] == "a few rows")]
+    if len(concentrated):
+        first = concentrated.iloc[0]
+        headline = f"{first.source} and {first.target} interact mostly in a few rows."
+        detail = f"{percent(first.reach)} of the explained rows hold 80% of their interaction."
+        yield Finding("interaction", "rows", headline, detail)
+
+
+def reason(analysis: Analysis, position: int) -> str:
+    """Why a row is shown."""
+    return _REASONS[analysis.picked.table.loc[position, "reason"]].format(among=_among(analysis))
+
+
+def facts(analysis: Analysis, position: int, unit: Unit) -> list[tuple[str, str]]:
+    """A row's prediction, its target and its explained output, each under a heading."""
+    row = analysis.picked.table.loc[position]
+    heading = unit.subject if unit.subject == f"predicted {unit.target}" else row["name"]
+    output = (capitalised(heading), number(row["output"], 4))
+    actual = []
+    if analysis.inputs.y is not None:
+        actual.append(("Actual", cell_text(analysis.inputs.y.iloc[position])))
+    if "predicted" not in row:  # the output is the prediction
+        return [output, *actual]
+
+    predicted = str(row["predicted"]) if analysis.model.classifies else number(row["predicted"], 4)
+    if "chance" in row:
+        predicted += f" ({as_chance(row['chance'])})"
+    return [("Predicted", predicted), *actual, output]
+
+
+def notes(analysis: Analysis, unit: Unit) -> list[str]:
+    errors = analysis.picked.errors
+    said = [f"{name} could not explain all of these rows: {error}" for name, error in errors.items()]
+    if analysis.contributions is None:
+        return [*said, NO_CONTRIBUTIONS]
+    average = "The average is that of the background rows"
+    if unit.chance:
+        average += ", on log-odds; its chance is therefore not the class’s share of the rows"
+    return [*said, f"{average}. In Python, report.row(label) gives the steps of any row."]
+
+
+def _among(analysis: Analysis) -> str:
+    """Where only some of the rows were looked at, their extremes are not called the table's."""
+    searched = analysis.picked.searched
+    return "" if searched == len(analysis.inputs.table) else f" of {searched:,} rows"
+
+
+def _digits_to_show(output: float, spread: float) -> int:
+    """Three, and one more for each power of ten by which the output exceeds its spread, as a year does."""
+    if not spread or abs(output) <= spread:
+        return 3
+    return 3 + int(np.log10(abs(output) / spread))
+
+
+def _largest_step(analysis: Analysis, position: int, unit: Unit, digits: int) -> str:
+    if position not in analysis.picked.steps.index:
+        return ""
+    steps = analysis.picked.steps.loc[position]
+    base, contributions = steps.iloc[0], steps.iloc[1:]
+    if not (contributions.abs() > analysis.scale.rounding).any():
+        return ""
+    name = contributions.abs().idxmax()
+    way = "up" if contributions[name] > 0 else "down"
+    value = cell_text(analysis.inputs.frame[name].iloc[position], 4)
+    start = f"From an average of {unit.amount(base, digits)}, the" if unit.plain else "The"
+    return f"{start} largest step {way} is that {name} is {value}."

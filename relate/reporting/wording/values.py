@@ -1,0 +1,52 @@
+"""A table's cells, and the values along an axis, as a reader sees them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from relate.reporting.analysis.bins import Bins
+from relate.reporting.analysis.grids import Grid
+
+#: A longer vector would not fit in a table's cell, so only its length is given.
+LONGEST_VECTOR = 6
+#: A label has at least three significant digits, and at most as many as a float holds.
+_LABEL_DIGITS = range(3, 17)
+#: Past this a float no longer holds every whole number, so it is written with an exponent.
+_LARGEST_IN_FULL = 1e15
+
+
+def cell_text(value: Any, digits: int = 6) -> str:
+    """One cell. A number has ``digits`` significant digits, but all of its whole part."""
+    if np.ndim(value) == 1 and np.size(value) <= LONGEST_VECTOR:  # such as a concept's probabilities
+        return ", ".join(f"{number:.2f}" for number in value)
+    if np.ndim(value):
+        return f"a vector of {np.size(value)}"
+    if pd.isna(value):
+        return "(missing)"
+    if isinstance(value, float | np.floating):
+        if 10 ** (digits - 1) <= abs(float(value)) < _LARGEST_IN_FULL:
+            return f"{value:.0f}"
+        return f"{value:.{digits}g}"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def grid_labels(grid: Grid) -> list[str]:
+    """The values, with no more digits than it takes to tell them apart."""
+    for digits in _LABEL_DIGITS:
+        labels = [cell_text(value, digits) for value in grid.values]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
+def bin_labels(bins: Bins) -> list[str]:
+    """A label for each bin, and last for the missing cells and rare categories."""
+    labels = grid_labels(bins.grid)
+    if bins.spans_values:
+        labels = [f"near {label}" for label in labels]
+    if not bins.grid.left_out:
+        return [*labels, "missing"]
+    return [*labels, "other or missing" if bins.has_missing else "other"]
