@@ -1,40 +1,65 @@
 // A picked row of a concept model: its input, its concepts beside their labels, and what to check first.
 
+const nameCell = (...children) => html("td", { class: "name" }, children);
+
+function conceptList(titles, lines) {
+  const headings = titles.map((title) => html("th", { scope: "col" }, title));
+  const head = html("thead", {}, html("tr", {}, headings));
+  const table = html("table", { class: "cells" }, head, html("tbody", {}, lines));
+  return html("div", { class: "scroll concept-list", tabindex: 0 }, table);
+}
+
+function inputPreview(inputs) {
+  if (!inputs.length) return null;
+  const shown = inputs.map(({ image, text }) => {
+    if (image) return html("img", { src: image, alt: "This row’s input" });
+    return html("blockquote", { class: "name" }, text);
+  });
+  return html("div", { class: "concept-input" }, html("h4", {}, "The input"), shown);
+}
+
+function conceptLine({ concept, value, probability, label, wrong }, labelled) {
+  const confidence =
+    probability === null ? null : html("span", { class: "aside" }, ` ${percent(probability)}`);
+  const cells = [nameCell(concept), nameCell(value, confidence)];
+  if (labelled) cells.push(nameCell(label ?? MISSING, wrong ? html("b", {}, " ✗ wrong") : null));
+  return html("tr", { class: wrong ? "wrong" : null }, cells);
+}
+
+function predictedConcepts(concepts) {
+  const labelled = concepts.some((concept) => concept.label !== null);
+  const titles = ["Concept", "Predicted"];
+  let heading = "Its concepts";
+  if (labelled) {
+    const wrong = concepts.filter((concept) => concept.wrong).length;
+    heading += `: ${wrong || "none"} wrong`;
+    titles.push("Label");
+  }
+  const lines = concepts.map((concept) => conceptLine(concept, labelled));
+  return html("div", {}, html("h4", {}, heading), conceptList(titles, lines));
+}
+
+// What the prediction would be if the concept had its other value.
+function predictionAfter(check) {
+  if (check.then === null) return MISSING;
+  return check.changes ? html("b", {}, check.then) : `still ${check.then}`;
+}
+
+function conceptsToCheck(checks) {
+  const lines = checks.map((check) => {
+    const gain = html("td", {}, check.gain < 0.0005 ? "<0.001" : fixed(check.gain, 3));
+    const alternative = nameCell(check.alternative ?? MISSING);
+    return html("tr", {}, nameCell(check.concept), gain, alternative, nameCell(predictionAfter(check)));
+  });
+  const list = conceptList(["Concept", "Gain, nats", "If instead", "Prediction"], lines);
+  const note =
+    "Gain is what the answer is expected to tell about the target. The order does not look at the labels.";
+  return html("div", {}, html("h4", {}, "What to check first"), list, html("p", { class: "note" }, note));
+}
+
 rowExtras.push((_, place) => {
   const row = sectionOf("concepts")?.rows[place];
   if (!row) return null;
-  const labelled = row.concepts.some((concept) => concept.label !== null);
-  const cell = (...children) => html("td", { class: "name" }, children);
-  const now = ({ value, probability }) => cell(value, probability === null ? null : html("span", { class: "aside" }, ` ${percent(probability)}`));
-  const table = (titles, lines) =>
-    html("div", { class: "scroll concept-list", tabindex: 0 }, html("table", { class: "cells" }, html("thead", {}, html("tr", {}, titles.filter(Boolean).map((title) => html("th", { scope: "col" }, title)))), html("tbody", {}, lines)));
-
-  const shown = row.inputs.map(({ image, text }) => (image ? html("img", { src: image, alt: "This row’s input" }) : html("blockquote", { class: "name" }, text)));
-  const concepts = row.concepts.map((concept) =>
-    html("tr", { class: concept.wrong ? "wrong" : null }, cell(concept.concept), now(concept), labelled ? cell(concept.label ?? "–", concept.wrong ? html("b", {}, " ✗ wrong") : null) : null),
-  );
-  const checks = row.checks.map((check) =>
-    html(
-      "tr",
-      {},
-      cell(check.concept),
-      html("td", {}, check.gain < 0.0005 ? "<0.001" : fixed(check.gain, 3)),
-      cell(check.alternative ?? "–"),
-      cell(check.then === null ? "–" : check.changes ? html("b", {}, check.then) : `still ${check.then}`),
-    ),
-  );
-  const wrong = row.concepts.filter((concept) => concept.wrong).length;
-  return html(
-    "div",
-    { class: "concept-row" },
-    shown.length ? html("div", { class: "concept-input" }, html("h4", {}, "The input"), shown) : null,
-    html("div", {}, html("h4", {}, labelled ? `Its concepts: ${wrong || "none"} wrong` : "Its concepts"), table(["Concept", "Predicted", labelled && "Label"], concepts)),
-    html(
-      "div",
-      {},
-      html("h4", {}, "What to check first"),
-      table(["Concept", "Gain, nats", "If instead", "Prediction"], checks),
-      html("p", { class: "note" }, "Gain is what the answer is expected to tell about the target. The order does not look at the labels."),
-    ),
-  );
+  const parts = [inputPreview(row.inputs), predictedConcepts(row.concepts), conceptsToCheck(row.checks)];
+  return html("div", { class: "concept-row" }, parts);
 });

@@ -1,13 +1,33 @@
 // Which columns act together: the top pairs, whether held-out rows back them, and their plots.
 
 const plots = new Map((sectionOf("effects")?.plots ?? []).map((plot) => [pairKey(plot), plot]));
+// `show(plot)` brings one plot into view, and is set once the gallery is drawn.
 const plotGallery = { wanted: null, show: null };
 
 function plotLink(pair) {
   const plot = plots.get(pairKey(pair));
-  const click = (event) => (event.preventDefault(), plotGallery.show(plot));
-  return plot ? html("a", { class: "to-plot", href: "#effects", "aria-label": `Plot of ${pairName(pair)}`, click }, "plot") : null;
+  if (!plot) return null;
+  function click(event) {
+    event.preventDefault();
+    plotGallery.show(plot);
+  }
+  return html(
+    "a",
+    { class: "to-plot", href: "#effects", "aria-label": `Plot of ${pairName(pair)}`, click },
+    "plot",
+  );
 }
+
+// The interaction that fills a bar: never less than the least that counts, so that weak pairs look weak.
+const strongestInteraction = (among) =>
+  largest(
+    among.map((pair) => pair.interaction),
+    report.rule.interaction,
+  );
+
+// An error that would round to 0% is left out.
+const interactionError = (pair) =>
+  pair.interaction_stderr >= 0.0005 ? plusMinus(percent(pair.interaction_stderr)) : null;
 
 function backing(pair) {
   if (pair.backed === null) return "–";
@@ -16,26 +36,26 @@ function backing(pair) {
 }
 
 figures.pairRanking = (holder, section) => {
-  const most = largest(section.pairs.map((pair) => pair.interaction), report.rule.interaction);
-  const size = (pair) => [
-    bar(pair.interaction / most, pair.interacting ? "interaction" : "neither"),
-    html("span", { class: "number" }, percent(pair.interaction), pair.interaction_stderr >= 0.0005 ? html("small", { class: "error" }, `± ${percent(pair.interaction_stderr)}`) : null),
-  ];
+  const fullBar = strongestInteraction(section.pairs);
+  function size(pair) {
+    const tone = pair.interacting ? "interaction" : "neither";
+    return sizedBar(pair.interaction / fullBar, tone, percent(pair.interaction), interactionError(pair));
+  }
   const fields = [
     { title: "Pair", cell: (pair) => [pairNames(pair), " ", plotLink(pair)] },
-    { title: "Size", style: "measure", cell: (pair) => html("span", { class: "sized" }, size(pair)) },
-    ...(report.counts.backed === null ? [] : [{ title: "Held-out rows", cell: backing }]),
+    { title: "Size", style: "measure", cell: size },
   ];
-  holder.append(...shortTable(section.pairs, fields, { noun: "pairs", columnsOf: (pair) => [pair.source, pair.target] }));
+  if (report.counts.backed !== null) fields.push({ title: "Held-out rows", cell: backing });
+  holder.append(...shortTable(section.pairs, fields, { noun: "pairs", columnsOf: pairEnds }));
 };
 
 figures.interaction = (holder, section) => {
-  const strongest = largest(section.pairs.map((pair) => pair.interaction), report.rule.interaction);
+  const strongest = strongestInteraction(section.pairs);
   const edges = section.pairs.map((pair) => ({
     source: pair.source,
     target: pair.target,
     share: pair.interaction / strongest,
-    color: pair.interacting ? "var(--interacting)" : "#8a93a1",
+    color: pair.interacting ? "var(--interacting)" : AXIS_GREY,
     dashed: !pair.interacting,
     tooltip: describePair(pairsByKey.get(pairKey(pair)) ?? pair),
   }));
@@ -45,57 +65,80 @@ figures.interaction = (holder, section) => {
 // Log-odds keep their spacing, on which parallel lines mean no interaction, but are marked as chances.
 function outputAxis(plot) {
   const range = extent(plot.values.flat());
-  const axis = numericAxis(report.unit.plain && plot.output === report.output ? report.unit.subject : plot.output, range, 5);
-  return report.unit.chance ? { range, title: "chance (log-odds scale)", marks: axis.marks.map(([value]) => [value, chance(value)]) } : axis;
+  const title = report.unit.plain && plot.output === report.output ? report.unit.subject : plot.output;
+  const axis = numericAxis(title, range, 5);
+  if (!report.unit.chance) return axis;
+  const marks = axis.marks.map(([logOdds]) => [logOdds, chance(logOdds)]);
+  return { range, title: "chance (log-odds scale)", marks };
 }
 
+// The axis of the column that the lines run along. Categories stand at 0, 1, 2 and so on.
+function alongAxis(along) {
+  if (along.positions) return numericAxis(along.name, extent(along.positions), 4);
+  const marks = along.ticks.map((k) => [k, along.labels[k]]);
+  return { title: along.name, range: [-0.4, along.labels.length - 0.6], marks };
+}
+
+// The line for one value of the second column. It is dotted, with hollow dots, where no rows were seen.
+function drawEffectLine({ picture, x, y }, plot, line, stroke) {
+  const { along, lines } = plot;
+  const [values, seen] = [plot.values[line], plot.seen[line]];
+  const points = values.map((value, k) => [x(along.positions?.[k] ?? k), y(value)]);
+
+  for (let k = 1; k < points.length; k++) {
+    const solid = seen[k - 1] && seen[k];
+    const d = `M${points[k - 1].join(" ")}L${points[k].join(" ")}`;
+    const style = {
+      "stroke-width": solid && along.ordered ? 2.4 : 1.2,
+      "stroke-dasharray": solid ? null : "1 4",
+    };
+    picture.append(svg("path", { class: "edge", d, stroke, ...style }));
+  }
+  const r = along.ordered && values.length > 6 ? 2 : 3.5;
+  points.forEach(([cx, cy], k) => {
+    const dot = svg("circle", { cx, cy, r, stroke, fill: seen[k] ? stroke : "#fff" });
+    const words = [
+      `${along.name}: ${along.labels[k]}`,
+      `${lines.name}: ${lines.labels[line]}`,
+      `${plot.output}: ${number(values[k])}`,
+    ];
+    picture.append(withTooltip(dot, words.join("\n")));
+  });
+}
+
+// An interaction plot: the output along one column of a pair, with a line for each value of the other.
 function effectPlot(plot) {
   const { along, lines } = plot;
-  const places = along.positions ?? along.labels.map((_, k) => k);
-  const across = along.positions
-    ? numericAxis(along.name, extent(places), 4)
-    : { title: along.name, range: [-0.4, places.length - 0.6], marks: along.ticks.map((k) => [k, along.labels[k]]) };
-  const { picture, x, y } = chart(`Effect of ${pairName(plot)}`, across, outputAxis(plot));
-  const xs = places.map(x);
+  const frame = chart(`Effect of ${pairName(plot)}`, alongAxis(along), outputAxis(plot));
   const colors = palette(lines.labels.length, lines.ordered);
-  plot.values.forEach((values, line) => {
-    const [seen, stroke] = [plot.seen[line], colors[line]];
-    values.forEach((value, k) => {
-      if (!k) return;
-      const solid = seen[k - 1] && seen[k];
-      const d = `M${xs[k - 1]} ${y(values[k - 1])}L${xs[k]} ${y(value)}`;
-      const thickness = solid && along.ordered ? 2.4 : 1.2;
-      picture.append(svg("path", { class: "edge", d, stroke, "stroke-width": thickness, "stroke-dasharray": solid ? null : "1 4" }));
-    });
-    values.forEach((value, k) => {
-      const r = along.ordered && values.length > 6 ? 2 : 3.5;
-      const dot = svg("circle", { cx: xs[k], cy: y(value), r, stroke, fill: seen[k] ? stroke : "#fff" });
-      picture.append(withTooltip(dot, `${along.name}: ${along.labels[k]}\n${lines.name}: ${lines.labels[line]}\n${plot.output}: ${number(value)}`));
-    });
-  });
-  const figure = html(
-    "figure",
-    { tabindex: -1 },
-    html("h4", {}, pairNames(plot), " ", html("span", { class: "aside" }, percent(plot.interaction), plot.backed === null ? null : [" ", backing(plot)])),
-    legend(`A line for each ${lines.name}:`, lines.labels, colors),
-    picture,
-    plot.note ? html("figcaption", {}, plot.note) : null,
-  );
-  return about(figure, plot.source, plot.target);
+  plot.values.forEach((_, line) => drawEffectLine(frame, plot, line, colors[line]));
+
+  const backed = plot.backed === null ? null : [" ", backing(plot)];
+  const size = html("span", { class: "aside" }, percent(plot.interaction), backed);
+  const title = html("h4", {}, pairNames(plot), " ", size);
+  const key = legend(`A line for each ${lines.name}:`, lines.labels, colors);
+  const caption = plot.note ? html("figcaption", {}, plot.note) : null;
+  return about(html("figure", { tabindex: -1 }, title, key, frame.picture, caption), ...pairEnds(plot));
 }
 
+// The gallery opens on a few plots, among them the one that a link asked for, or the selected column's.
 figures.effects = (holder, section) => {
-  const [gallery, drawn] = [html("div", { class: "gallery" }), new Map()];
-  const wanted = (plot) => (plotGallery.wanted ? plot === plotGallery.wanted : [plot.source, plot.target].includes(selection.name));
+  const gallery = html("div", { class: "gallery" });
+  function isWanted(plot) {
+    if (plotGallery.wanted) return plot === plotGallery.wanted;
+    return pairEnds(plot).includes(selection.name);
+  }
   selection.redraws.push(() => (plotGallery.wanted = null));
-  const { button, draw } = shortList(gallery, section.plots, 6, "plots", (plot) => drawn.set(plot, effectPlot(plot)).get(plot), wanted);
+  const { button, draw, nodeOf } = shortList(gallery, section.plots, 6, "plots", effectPlot, isWanted);
+
   plotGallery.show = (plot) => {
-    if (![null, plot.source, plot.target].includes(selection.name)) select(null);
+    const wouldFade = selection.name !== null && !pairEnds(plot).includes(selection.name);
+    if (wouldFade) select(null);
     plotGallery.wanted = plot;
     draw();
     markSelection();
-    drawn.get(plot).scrollIntoView({ block: "center" });
-    drawn.get(plot).focus({ preventScroll: true });
+    nodeOf(plot).scrollIntoView({ block: "center" });
+    nodeOf(plot).focus({ preventScroll: true });
   };
   holder.append(gallery, html("p", { class: "controls" }, button));
 };

@@ -39,7 +39,11 @@ const whole = (count) => fixed(count, 0);
 const signed = (value) => (value > 0 ? "+" : "") + number(value, 2);
 
 // A round value on an axis needs no trailing zeros.
-const tickLabel = (value) => number(value, 6).replace(/(\.\d*?)0+(?=e|$)/, "$1").replace(/\.(?=e|$)/, "");
+function tickLabel(value) {
+  const trailingZeros = /(\.\d*?)0+(?=e|$)/;
+  const barePoint = /\.(?=e|$)/;
+  return number(value, 6).replace(trailingZeros, "$1").replace(barePoint, "");
+}
 
 // Log-odds as a probability, which is never written as impossible or as certain.
 function chance(logOdds) {

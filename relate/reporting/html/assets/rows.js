@@ -2,153 +2,246 @@
 
 // Another section may add to a picked row: a function from (row, its place among the rows) to a node or null.
 const rowExtras = [];
+// `pick(place)` shows one row, and is set once the section is drawn.
 const picker = { pick: null };
+// A waterfall opens on this many steps, and one more for the sum of the others.
 const FIRST_STEPS = 10;
 
-const stepsOf = (row) =>
-  report.columns.map((column, k) => ({ column, value: row.values[k], size: row.contributions[k] })).sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
-
-// Each step is printed as the difference of two rounded totals, so that the printed figures add up too.
-function runningTotals(row, steps) {
-  const totals = steps.reduce((sums, step) => [...sums, sums.at(-1) + step.size], [row.base]);
-  const places = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(Math.abs(steps[0].size) || Math.abs(row.base) || 1))));
-  const rounded = [...totals.slice(0, -1), row.output].map((total) => Number(total.toFixed(places)));
-  const printed = (k) => (rounded[k + 1] > rounded[k] ? "+" : "") + fixed(rounded[k + 1] - rounded[k], places);
-  return {
-    steps: steps.map((step, k) => ({ ...step, from: totals[k], to: totals[k + 1], printed: printed(k) })),
-    ends: [rounded[0], rounded.at(-1)].map((total) => fixed(total, places)),
-  };
+// A row's contributions, the largest first.
+function stepsOf(row) {
+  const steps = report.columns.map((column, k) => ({
+    column,
+    value: row.values[k],
+    size: row.contributions[k],
+  }));
+  return steps.sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
 }
 
-function waterfall(row, allSteps) {
-  const every = stepsOf(row);
-  const shown = every.filter((step, k) => allSteps || every.length <= FIRST_STEPS + 1 || k < FIRST_STEPS || step.column === selection.name);
-  const rest = every.filter((step) => !shown.includes(step));
-  if (rest.length) shown.push({ label: `${whole(rest.length)} other columns`, size: rest.reduce((sum, step) => sum + step.size, 0) });
-  const { steps, ends } = runningTotals(row, shown);
-  const x = scale(...extent([row.base, row.output, ...steps.map((step) => step.to)]), 1, 99);
+// Gives each step the totals that it goes `from` and `to`, and its `printed` size. That is the difference
+// of two rounded totals, so that the printed figures add up too. `ends` are the first and last total.
+function runningTotals(row, steps) {
+  const totals = [row.base];
+  for (const step of steps) totals.push(totals.at(-1) + step.size);
 
-  const soFar = (total) => (report.unit.chance ? html("td", { class: "number so-far" }, chance(total)) : null);
-  const track = (...marks) => html("td", { class: "track" }, html("div", {}, marks));
-  const end = (label, total, printed) =>
-    html("tr", { class: "total" }, html("th", { scope: "row" }, label), track(html("b", { style: `left: ${x(total)}%` })), html("td", { class: "number figure" }, printed), soFar(total));
-  const lines = steps.map((step) => {
-    const [from, to] = [x(step.from), x(step.to)];
-    const line = html(
-      "tr",
-      { class: step.size > 0 ? "up" : "down" },
-      html("td", {}, step.label ?? [columnName(step.column), html("span", { class: "name value" }, ` = ${step.value}`)]),
-      track(html("u", { style: `left: ${from}%` }), html("i", { style: `left: ${Math.min(from, to)}%; width: ${Math.abs(to - from)}%` }), html("s", { style: `left: ${to}%` })),
-      html("td", { class: "number figure" }, step.printed),
-      soFar(step.to),
-    );
-    return step.label ? about(line, ...rest.map(({ column }) => column)) : about(line, step.column);
+  // The largest step gets three significant digits.
+  const magnitude = Math.floor(Math.log10(Math.abs(steps[0].size) || Math.abs(row.base) || 1));
+  const decimals = Math.min(20, Math.max(0, 2 - magnitude));
+  const rounded = [...totals.slice(0, -1), row.output].map((total) => Number(total.toFixed(decimals)));
+
+  const placed = steps.map((step, k) => {
+    const change = rounded[k + 1] - rounded[k];
+    const printed = (change > 0 ? "+" : "") + fixed(change, decimals);
+    return { ...step, from: totals[k], to: totals[k + 1], printed };
   });
-  const heading = html(
+  return { steps: placed, ends: [fixed(rounded[0], decimals), fixed(rounded.at(-1), decimals)] };
+}
+
+// The largest steps and the selected column's, and then one step, with a label, for all the others.
+function firstSteps(steps) {
+  if (steps.length <= FIRST_STEPS + 1) return steps;
+  const shown = steps.filter((step, k) => k < FIRST_STEPS || step.column === selection.name);
+  const others = steps.filter((step) => !shown.includes(step));
+  const label = `${whole(others.length)} other columns`;
+  const size = others.reduce((sum, step) => sum + step.size, 0);
+  return [...shown, { label, size, columns: others.map((step) => step.column) }];
+}
+
+// The cells that every line of a waterfall ends with: its marks, its figure, and the chance so far.
+const waterfallCells = (marks, printed, total) => [
+  html("td", { class: "track" }, html("div", {}, marks)),
+  html("td", { class: "number figure" }, printed),
+  report.unit.chance ? html("td", { class: "number so-far" }, chance(total)) : null,
+];
+
+// `x` takes a total to its position on the track, in percent.
+function totalLine(label, total, printed, x) {
+  const mark = html("b", { style: `left: ${x(total)}%` });
+  return html(
     "tr",
-    {},
+    { class: "total" },
+    html("th", { scope: "row" }, label),
+    waterfallCells(mark, printed, total),
+  );
+}
+
+function stepLine(step, x) {
+  const [from, to] = [x(step.from), x(step.to)];
+  const marks = [
+    html("u", { style: `left: ${from}%` }), // the joint with the line above
+    html("i", { style: `left: ${Math.min(from, to)}%; width: ${Math.abs(to - from)}%` }), // the bar
+    html("s", { style: `left: ${to}%` }), // the joint with the line below
+  ];
+  const name = step.label ?? [
+    columnName(step.column),
+    html("span", { class: "name value" }, ` = ${step.value}`),
+  ];
+  const cells = [html("td", {}, name), waterfallCells(marks, step.printed, step.to)];
+  const line = html("tr", { class: step.size > 0 ? "up" : "down" }, cells);
+  return about(line, ...(step.columns ?? [step.column]));
+}
+
+// From the average output to the row's own, a column at a time.
+function waterfall(row, allSteps) {
+  const { steps, ends } = runningTotals(row, allSteps ? stepsOf(row) : firstSteps(stepsOf(row)));
+  const x = scale(...extent([row.base, row.output, ...steps.map((step) => step.to)]), 1, 99);
+  const lines = [
+    totalLine("Average", row.base, ends[0], x),
+    ...steps.map((step) => stepLine(step, x)),
+    totalLine("This row", row.output, ends[1], x),
+  ];
+  const numberHeading = (title, unit) =>
+    html("th", { class: "number", scope: "col" }, title, html("small", {}, unit));
+  const headings = [
     html("th", { scope: "col" }, "Column and its value"),
     html("th", { "aria-label": "Running total" }),
-    html("th", { class: "number", scope: "col" }, "Step", html("small", {}, report.unit.short)),
-    report.unit.chance ? html("th", { class: "number", scope: "col" }, "Chance", html("small", {}, "so far")) : null,
+    numberHeading("Step", report.unit.short),
+    report.unit.chance ? numberHeading("Chance", "so far") : null,
+  ];
+  return html(
+    "table",
+    { class: "waterfall" },
+    html("thead", {}, html("tr", {}, headings)),
+    html("tbody", {}, lines),
   );
-  const body = html("tbody", {}, end("Average", row.base, ends[0]), lines, end("This row", row.output, ends[1]));
-  return html("table", { class: "waterfall" }, html("thead", {}, heading), body);
 }
 
 // Without contributions there are only the row's values to show.
-const rowValues = (row) =>
-  html("table", { class: "cells" }, report.columns.map((column, k) => html("tr", {}, html("td", {}, columnName(column)), html("td", { class: "name" }, row.values[k]))));
-
-const rowFacts = (row) => html("p", { class: "prediction" }, row.facts.map(([name, value]) => html("span", {}, `${name} `, html("b", { class: "name" }, value))));
-
-function rowPairs(own, method) {
-  const tone = (edge) => (!method.signed ? "edge-use" : edge.value > 0 ? "up" : "down");
-  const line = (edge) =>
-    html(
-      "li",
-      { class: tone(edge), style: `--share: ${100 * Math.abs(edge.value / own[0].value)}%` },
-      html("span", { class: "name" }, pairNames(edge), " ", plotLink(edge)),
-      html("span", { class: "number" }, method.signed ? signed(edge.value) : number(edge.value, 2)),
-    );
-  const lines = own.map((edge) => about(line(edge), edge.source, edge.target));
-  const note = method.inside_steps ? html("p", { class: "note" }, "These are already in the steps: half of each goes to each of its two columns.") : null;
-  return [html("ol", { class: "ranking" }, lines.length ? lines : html("li", {}, "None.")), note];
+function rowValues(row) {
+  const line = (column, k) =>
+    html("tr", {}, html("td", {}, columnName(column)), html("td", { class: "name" }, row.values[k]));
+  return html("table", { class: "cells" }, report.columns.map(line));
 }
 
+function rowFacts(row) {
+  const fact = ([name, value]) => html("span", {}, `${name} `, html("b", { class: "name" }, value));
+  return html("p", { class: "prediction" }, row.facts.map(fact));
+}
+
+// How an edge's value is shown: with its direction, or where it has none, by its size alone.
+function edgeLook(value, isSigned) {
+  if (!isSigned) return { tone: "edge-use", color: "#39424f", figure: number(value, 2) };
+  const tone = value > 0 ? "up" : "down";
+  return { tone, color: `var(--${tone})`, figure: signed(value), dashed: value < 0 };
+}
+
+// The list of a row's strongest pairs.
+function rowPairs(edges, method) {
+  if (!edges) return [html("p", { class: "note" }, "No pairs were measured for this row.")];
+  const lines = edges.map((edge) => {
+    const { tone, figure } = edgeLook(edge.value, method.signed);
+    const style = `--share: ${100 * Math.abs(edge.value / edges[0].value)}%`;
+    const names = html("span", { class: "name" }, pairNames(edge), " ", plotLink(edge));
+    const line = html("li", { class: tone, style }, names, html("span", { class: "number" }, figure));
+    return about(line, ...pairEnds(edge));
+  });
+  const list = html("ol", { class: "ranking" }, lines.length ? lines : html("li", {}, "None."));
+  if (!method.inside_steps) return [list];
+  const note = "These are already in the steps: half of each goes to each of its two columns.";
+  return [list, html("p", { class: "note" }, note)];
+}
+
+// Two rings on one scale, each over the dependence graph: the row's own edges, and the mean of all rows.
 function rowGraphs(own, method) {
-  const strongest = largest([...own, ...method.overall].map((edge) => Math.abs(edge.value)));
-  const styled = (edges, isSigned) =>
-    edges.map((edge) => ({
-      ...edge,
-      share: Math.abs(edge.value) / strongest,
-      color: !isSigned ? "#39424f" : edge.value > 0 ? "var(--up)" : "var(--down)",
-      dashed: isSigned && edge.value < 0,
-      tooltip: `${pairName(edge)}: ${isSigned ? signed(edge.value) : number(edge.value, 2)}`,
-    }));
-  const names = namesIn([...own, ...method.overall]);
-  const beneath = sectionOf("graph").edges.map(({ source, target }) => ({ source, target, share: 0, color: "#e4e7ec", faint: true }));
-  const figure = (title, edges, caption) => html("figure", {}, html("h4", {}, title), ring(names, [...beneath, ...edges], title), html("figcaption", {}, caption));
-  const signs = method.signed ? "Solid lines raise the prediction and dashed ones lower it." : "A wider line is a larger value, which has no sign.";
+  if (!own) return [];
+  const every = [...own, ...method.overall];
+  const strongest = largest(every.map((edge) => Math.abs(edge.value)));
+  const names = namesIn(every);
+  const pale = { share: 0, color: "#e4e7ec", faint: true };
+  const beneath = sectionOf("graph").edges.map(({ source, target }) => ({ source, target, ...pale }));
+
+  function ringFigure(title, edges, isSigned, caption) {
+    const styled = edges.map((edge) => {
+      const { color, dashed, figure } = edgeLook(edge.value, isSigned);
+      const share = Math.abs(edge.value) / strongest;
+      return { ...edge, share, color, dashed, tooltip: `${pairName(edge)}: ${figure}` };
+    });
+    const picture = ring(names, [...beneath, ...styled], title);
+    return html("figure", {}, html("h4", {}, title), picture, html("figcaption", {}, caption));
+  }
+  const signs = method.signed
+    ? "Solid lines raise the prediction and dashed ones lower it."
+    : "A wider line is a larger value, which has no sign.";
+  const ownCaption = `${signs} Pale lines are the dependence graph.`;
+  const meanCaption = `The mean size over ${whole(method.rows)} rows, on the same scale.`;
   return [
-    figure(`This row: ${method.quantity}`, styled(own, method.signed), `${signs} Pale lines are the dependence graph.`),
-    figure(`All rows: ${method.quantity}`, styled(method.overall, false), `The mean size over ${whole(method.rows)} rows, on the same scale.`),
+    ringFigure(`This row: ${method.quantity}`, own, method.signed, ownCaption),
+    ringFigure(`All rows: ${method.quantity}`, method.overall, false, meanCaption),
   ];
 }
 
+// A row's steps, as the lines of a CSV file.
+const rowTable = (row) => [
+  ["column", "value", "contribution"],
+  ["base", null, row.base],
+  ...stepsOf(row).map(({ column, value, size }) => [column, value, size]),
+];
+
+// The menus that choose a row and a method. Each calls `change`.
+function rowMenus(section, change) {
+  const menu = (id, labels) =>
+    html(
+      "select",
+      { id, change },
+      labels.map((label) => html("option", {}, label)),
+    );
+  const rowLabels = section.rows.map((row) => (row.reason ? `${row.label} (${row.reason})` : row.label));
+  const methodLabels = section.methods.map((method) => `${method.name} (${method.quantity})`);
+  return [menu("pick-row", rowLabels), menu("pick-method", methodLabels)];
+}
+const labelledMenu = (label, menu) => html("p", { class: "choice" }, html("label", {}, label, menu));
+
 figures.rows = (holder, section) => {
-  const redraw = () => (draw(), markSelection());
-  const menu = (id, labels) => html("select", { id, change: redraw }, labels.map((label) => html("option", {}, label)));
-  const rowMenu = menu("pick-row", section.rows.map((row) => (row.reason ? `${row.label} (${row.reason})` : row.label)));
-  const methodMenu = menu("pick-method", section.methods.map((method) => `${method.name} (${method.quantity})`));
-  const [facts, steps, strongest, extras, graphs] = ["", "", "", "", "halves"].map((style) => html("div", { class: style }));
-  const current = () => section.rows[rowMenu.selectedIndex];
+  const [rowMenu, methodMenu] = rowMenus(section, redraw);
+  const pickedRow = () => section.rows[rowMenu.selectedIndex];
   let allSteps = false;
-  const more = html("button", { click: () => ((allSteps = !allSteps), redraw()) });
+  const more = html("button", { click: toggleSteps });
   more.hidden = report.columns.length <= FIRST_STEPS + 1;
-  const file = downloadButton("row", () => [
-    ["column", "value", "contribution"],
-    ["base", null, current().base],
-    ...stepsOf(current()).map(({ column, value, size }) => [column, value, size]),
-  ]);
+  const controls = html(
+    "p",
+    { class: "controls" },
+    more,
+    downloadButton("row", () => rowTable(pickedRow())),
+  );
+
+  const [facts, steps, strongest, extras] = Array.from({ length: 4 }, () => html("div"));
+  const graphs = html("div", { class: "halves" });
+  const methodChoice = section.methods.length > 1 ? labelledMenu("Measured by ", methodMenu) : null;
+  const leftHalf = html("div", {}, steps, controls);
+  const rightHalf = html("div", {}, html("h4", {}, "This row’s strongest pairs"), methodChoice, strongest);
+  const halves = html("div", { class: "halves wide-left" }, leftHalf, rightHalf);
+  holder.append(labelledMenu("Row ", rowMenu), facts, halves, extras, graphs);
 
   function draw() {
-    const [row, method] = [current(), section.methods[methodMenu.selectedIndex]];
-    const own = row.edges[methodMenu.selectedIndex];
-    const focused = [facts, steps, strongest, graphs].find((part) => part.contains(document.activeElement));
-    const name = subjects.get(document.activeElement)?.[0];
-    facts.replaceChildren(rowFacts(row));
-    steps.replaceChildren(row.contributions ? waterfall(row, allSteps || paper.printing) : rowValues(row));
-    more.textContent = allSteps ? `Show only ${FIRST_STEPS}` : `Show all ${whole(report.columns.length)} columns`;
-    more.parentElement.hidden = !row.contributions;
-    strongest.replaceChildren(...(own ? rowPairs(own, method).filter(Boolean) : [html("p", { class: "note" }, "No pairs were measured for this row.")]));
-    extras.replaceChildren(...rowExtras.map((extra) => extra(row, rowMenu.selectedIndex)).filter(Boolean));
-    graphs.replaceChildren(...(own ? rowGraphs(own, method) : []));
-    [...(focused?.querySelectorAll("[role=button]") ?? [])].find((node) => subjects.get(node)[0] === name)?.focus({ preventScroll: true });
+    const row = pickedRow();
+    const method = section.methods[methodMenu.selectedIndex];
+    const edges = row.edges[methodMenu.selectedIndex];
+    keepingFocus([facts, steps, strongest, graphs], () => {
+      facts.replaceChildren(rowFacts(row));
+      steps.replaceChildren(row.contributions ? waterfall(row, allSteps || paper.printing) : rowValues(row));
+      strongest.replaceChildren(...rowPairs(edges, method));
+      extras.replaceChildren(...rowExtras.map((extra) => extra(row, rowMenu.selectedIndex)).filter(Boolean));
+      graphs.replaceChildren(...rowGraphs(edges, method));
+    });
+    more.textContent = allSteps
+      ? `Show only ${FIRST_STEPS}`
+      : `Show all ${whole(report.columns.length)} columns`;
+    controls.hidden = !row.contributions;
   }
-
+  function redraw() {
+    draw();
+    markSelection();
+  }
+  function toggleSteps() {
+    allSteps = !allSteps;
+    redraw();
+  }
   picker.pick = (place) => {
     rowMenu.selectedIndex = place;
     redraw();
     holder.scrollIntoView();
     rowMenu.focus({ preventScroll: true });
   };
-  const methodChoice = section.methods.length > 1 ? html("p", { class: "choice" }, html("label", {}, "Measured by ", methodMenu)) : null;
-  holder.append(
-    html("p", { class: "choice" }, html("label", {}, "Row ", rowMenu)),
-    facts,
-    html(
-      "div",
-      { class: "halves wide-left" },
-      html("div", {}, steps, html("p", { class: "controls" }, more, file)),
-      html("div", {}, html("h4", {}, "This row’s strongest pairs"), methodChoice, strongest),
-    ),
-    extras,
-    graphs,
-  );
-  paper.redraws.push(draw);
-  selection.redraws.push(draw);
-  draw();
+  keepDrawn(draw);
 };
 
 // Paper has no menu, so there every other row's steps follow.
@@ -156,8 +249,11 @@ figures.everyRow = (holder, section) =>
   paper.redraws.push(() => {
     const shown = document.getElementById("pick-row").selectedIndex;
     const others = paper.printing ? section.rows.filter((row, k) => k !== shown && row.contributions) : [];
-    const title = (row) => html("h4", { class: "name" }, row.label, " ", html("span", { class: "aside" }, row.reason));
-    holder.replaceChildren(...others.map((row) => html("figure", {}, title(row), rowFacts(row), waterfall(row, false))));
+    const title = (row) =>
+      html("h4", { class: "name" }, row.label, " ", html("span", { class: "aside" }, row.reason));
+    holder.replaceChildren(
+      ...others.map((row) => html("figure", {}, title(row), rowFacts(row), waterfall(row, false))),
+    );
   });
 
 figures.reach = (holder, section) => {
@@ -167,14 +263,17 @@ figures.reach = (holder, section) => {
     { title: "Reach", unit: "of the rows", style: "number", cell: (edge) => percent(edge.reach) },
     { title: "Matters for", cell: (edge) => edge.matters_for },
   ];
-  holder.append(...shortTable(section.reach, fields, { columnsOf: (edge) => [edge.source, edge.target] }));
+  holder.append(...shortTable(section.reach, fields, { columnsOf: pairEnds }));
 };
 
 figures.departures = (holder, section) => {
   const fields = [
-    { title: "Row", cell: (row) => html("button", { class: "link name", click: () => picker.pick(row.place) }, row.row) },
+    {
+      title: "Row",
+      cell: (row) => html("button", { class: "link name", click: () => picker.pick(row.place) }, row.row),
+    },
     { title: "Departure", unit: section.basis, style: "number", cell: (row) => fixed(row.departure, 2) },
     { title: "Most unusual pair", cell: pairNames },
   ];
-  holder.append(...shortTable(section.departures, fields, { columnsOf: (row) => [row.source, row.target] }));
+  holder.append(...shortTable(section.departures, fields, { columnsOf: pairEnds }));
 };

@@ -19,8 +19,11 @@ addEventListener("afterprint", () => setPrinting(false));
 function csvCell(value) {
   if (typeof value === "boolean") return value ? "True" : "False";
   if (typeof value !== "string") return value ?? "";
-  const safe = /^[+-]?\d+(\.\d+)?$/.test(value) ? value : value.replace(/(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠].)/gs, "$1'");
-  return /[",\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+  const isNumber = /^[+-]?\d+(\.\d+)?$/.test(value);
+  const beforeFormula = /(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠].)/gs;
+  const safe = isNumber ? value : value.replace(beforeFormula, "$1'");
+  const needsQuotes = /[",\r\n]/.test(safe);
+  return needsQuotes ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
 // `table` gives the headings and then the rows, as arrays.
@@ -34,7 +37,8 @@ function downloadButton(name, table) {
   }
   return html("button", { class: "download", "aria-label": `Download ${name}.csv`, click }, "Download CSV");
 }
-const recordsButton = (name, records) => downloadButton(name, () => [Object.keys(records[0]), ...records.map(Object.values)]);
+const recordsButton = (name, records) =>
+  downloadButton(name, () => [Object.keys(records[0]), ...records.map(Object.values)]);
 
 figures.stabilityFile = (holder, section) => holder.append(recordsButton("stability", section.edges));
 figures.blockFile = (holder, section) => {
@@ -42,35 +46,79 @@ figures.blockFile = (holder, section) => {
   holder.append(downloadButton(section.id, () => [columns, ...rows]));
 };
 
-// Fills `parent` with the first few items, and gives the button that shows them all. Items that
-// `wanted` picks out, such as those of the selected column, take the last places.
-function shortList(parent, items, few, noun, drawItem, wanted = () => false) {
-  const nodes = new Map();
-  const nodeOf = (item) => nodes.get(item) ?? nodes.set(item, drawItem(item)).get(item);
-  let open = items.length <= few + (parent.tagName === "TBODY" ? 2 : 0);
-  const button = html("button", { click: () => ((open = !open), draw(), markSelection()) });
-  button.hidden = open;
-  function draw() {
-    const first = new Set([...new Set([...items.filter(wanted), ...items])].slice(0, few));
-    const shown = (open || paper.printing ? items : items.filter((item) => first.has(item))).map(nodeOf);
-    // Nodes that stay are not moved, or the keyboard would lose its place.
-    for (const node of [...parent.children]) if (!shown.includes(node)) node.remove();
-    shown.forEach((node, k) => parent.children[k] === node || parent.insertBefore(node, parent.children[k] ?? null));
-    button.textContent = open ? `Show only ${few}` : `Show all ${whole(items.length)} ${noun}`;
-    button.setAttribute("aria-expanded", open);
-  }
+// Draws a figure now, and again whenever the selection changes or the page is printed.
+function keepDrawn(draw) {
   paper.redraws.push(draw);
   selection.redraws.push(draw);
   draw();
-  return { button, draw };
 }
 
+// Like replaceChildren, but nodes that stay are not moved, or the keyboard would lose its place.
+function updateChildren(parent, nodes) {
+  for (const child of [...parent.children]) {
+    if (!nodes.includes(child)) child.remove();
+  }
+  nodes.forEach((node, k) => {
+    if (parent.children[k] !== node) parent.insertBefore(node, parent.children[k] ?? null);
+  });
+}
+
+// The first `few` items, in their order. Those that are `wanted` take the last places.
+function firstFew(items, few, wanted) {
+  const byPriority = [...new Set([...items.filter(wanted), ...items])];
+  const chosen = new Set(byPriority.slice(0, few));
+  return items.filter((item) => chosen.has(item));
+}
+
+// Fills `parent` with the first few items, among them those that `wanted` picks out, such as the
+// selected column's. Gives the button that shows them all, a way to draw again, and each item's node.
+function shortList(parent, items, few, noun, drawItem, wanted = () => false) {
+  const nodes = new Map();
+  function nodeOf(item) {
+    if (!nodes.has(item)) nodes.set(item, drawItem(item));
+    return nodes.get(item);
+  }
+
+  const spare = parent.tagName === "TBODY" ? 2 : 0; // two more rows take no more room than the button
+  let open = items.length <= few + spare;
+  const button = html("button", { click: toggle });
+  button.hidden = open;
+
+  function toggle() {
+    open = !open;
+    draw();
+    markSelection();
+  }
+  function draw() {
+    const shown = open || paper.printing ? items : firstFew(items, few, wanted);
+    updateChildren(parent, shown.map(nodeOf));
+    button.textContent = open ? `Show only ${few}` : `Show all ${whole(items.length)} ${noun}`;
+    button.setAttribute("aria-expanded", open);
+  }
+  keepDrawn(draw);
+  return { button, draw, nodeOf };
+}
+
+const unitOf = (field) => (field.unit ? html("small", {}, field.unit) : null);
+
 // A table that opens on its first rows. A field has a title, a cell, and may have a unit and a style.
-function shortTable(items, fields, { few = 10, noun = "rows", columnsOf = () => [], tools = [], style = "" } = {}) {
-  const heading = (field) => html("th", { class: field.style, scope: "col" }, field.title, field.unit ? html("small", {}, field.unit) : null);
+// `columnsOf` gives the columns that an item is about, so that it follows the selection.
+function shortTable(
+  items,
+  fields,
+  { few = 10, noun = "rows", columnsOf = () => [], tools = [], style = "" } = {},
+) {
+  function drawRow(item) {
+    const cells = fields.map((field) => html("td", { class: field.style }, field.cell(item)));
+    return about(html("tr", {}, cells), ...columnsOf(item));
+  }
+  const isSelected = (item) => columnsOf(item).includes(selection.name);
   const body = html("tbody");
-  const row = (item) => about(html("tr", {}, fields.map((field) => html("td", { class: field.style }, field.cell(item)))), ...columnsOf(item));
-  const { button } = shortList(body, items, few, noun, row, (item) => columnsOf(item).includes(selection.name));
-  const table = html("table", { class: style }, html("thead", {}, html("tr", {}, fields.map(heading))), body);
+  const { button } = shortList(body, items, few, noun, drawRow, isSelected);
+
+  const headings = fields.map((field) =>
+    html("th", { class: field.style, scope: "col" }, field.title, unitOf(field)),
+  );
+  const table = html("table", { class: style }, html("thead", {}, html("tr", {}, headings)), body);
   return [html("div", { class: "scroll" }, table), html("p", { class: "controls" }, button, tools)];
 }
