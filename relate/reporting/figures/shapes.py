@@ -4,22 +4,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from scipy.ndimage import maximum_filter
-from torch import Tensor
 
 from relate.drawing.lettering import add_legend, as_typed, legible
 from relate.drawing.plots import COLORS, axes
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
-from relate.interfaces.task import Decomposes
-from relate.reporting.analysis.grids import Grid, crossed, grid_of, kind_of, rows_at
+from relate.reporting.analysis.grids import Grid, grid_of, kind_of, rows_at
+from relate.reporting.analysis.term_shapes import TermShapes
 from relate.reporting.wording.values import grid_labels
 
-_REFERENCE_ROWS = 400
+#: Values along a column's curve, and along each side of an edge's heatmap. More are smoother, and slower.
+CURVE_POINTS, HEATMAP_POINTS = 200, 40
+#: The commonest categories are drawn; the names of more would not fit on an axis.
+MOST_CATEGORIES = 30
+#: The share of rows left out at each end of an axis, so that outliers do not squeeze the rest.
+TAIL = 0.01
+#: In a heatmap, a row vouches for the cells within this part of each numeric axis. A smaller divisor
+#: greys out less, and shows more of what the model only extrapolates.
+_NEIGHBOURHOOD_DIVISOR = 15
+
+_MILLISECONDS_A_DAY = 86_400_000
+_LINE_STYLES = ("-", "--", ":")
 
 
 def plot_shape(
@@ -47,125 +56,80 @@ def plot_shape(
     names = [str(name) for name in (column, other) if name is not None]
     if unknown := [name for name in names if name not in predictor.names]:
         raise RelateError(f"The model has no column {listing(unknown)}; it has {listing(predictor.names)}.")
-    terms = _Terms(predictor, frame)
-    grids = [_grid(predictor, frame[name], 200 if other is None else 40) for name in names]
-    every_class = output is None and len(predictor.classes) > 2
-    shown = list(range(len(predictor.classes))) if every_class else [predictor.chosen(frame[:1])[0]]
-    measure = "effect on " + ("each class's centred logit" if every_class else legible(predictor.output))
+    shapes = TermShapes(predictor, frame)
+    points = CURVE_POINTS if other is None else HEATMAP_POINTS
+    grids = [_grid(predictor, frame[name], points) for name in names]
+
+    if output is None and len(predictor.classes) > 2:
+        if other is not None:
+            raise RelateError(
+                f"An edge is drawn for one class; set output to one of {listing(predictor.classes)}."
+            )
+        labels = [str(label) for label in predictor.classes]
+        measure = "effect on each class's centred logit"
+        return _draw_main_effect(grids[0], shapes.main_effect(grids[0]), labels, measure, ax)
+
+    chosen = predictor.chosen(frame[:1])[0]
+    measure = f"effect on {legible(predictor.output)}"
     if other is None:
-        labels = [str(label) for label in predictor.classes] if every_class else []
-        return _draw_column(grids[0], terms.column(grids[0])[:, shown], labels, measure, axes(ax, 6, 4))
-    if every_class:
-        raise RelateError(
-            f"An edge is drawn for one class; set output to one of {listing(predictor.classes)}."
-        )
-    values = terms.edge(*grids)[..., shown[0]]
-    return _draw_edge(grids[0], grids[1], values, measure, axes(ax, 6.4, 4.8))
-
-
-class _Terms:
-    """The task's own terms, centred on some reference rows."""
-
-    def __init__(self, predictor: Predictor, frame: pd.DataFrame) -> None:
-        network = predictor.network
-        task: Any = None if network is None else network.task
-        if (
-            network is None
-            or not isinstance(task, Decomposes)
-            or max(map(len, task.scopes(network.edges))) > 2
-        ):
-            raise RelateError(
-                "Shape plots need terms of one or two columns each; fit a model with task='pairwise'."
-            )
-        self._predictor, self._task, self._edges = predictor, task, network.edges
-        self._scopes = task.scopes(network.edges)
-        self._row = frame.iloc[:1]
-        chosen = np.random.default_rng(0).permutation(len(frame))[:_REFERENCE_ROWS]
-        self._reference = predictor.features(frame.iloc[chosen])
-
-    def column(self, grid: Grid) -> np.ndarray:
-        """``[values, outputs]``."""
-        node, cells = self._cells(grid)
-        shape = np.zeros(())
-        for scope in (scope for scope in self._scopes if node in scope):
-            partners = {other: self._reference[:, other] for other in scope if other != node}
-            values = self._term(scope, {node: cells, **partners})
-            shape = shape + (values.mean(1) if partners else values)
-        return shape[: len(grid)] - shape[len(grid) :].mean(0)
-
-    def edge(self, first: Grid, second: Grid) -> np.ndarray:
-        """``[first's values, second's values, outputs]``."""
-        cells = dict(map(self._cells, (first, second)))
-        scopes = [scope for scope in self._scopes if len(scope) == 2 and set(scope) == set(cells)]
-        if not scopes:
-            raise RelateError(
-                f"The graph has no edge between {first.name!r} and {second.name!r}, so the model does not "
-                "combine them; model.graph_.edges() lists the edges."
-            )
-        values = np.sum([self._term(scope, cells) for scope in scopes], axis=0)
-        values = values[: len(first)] - values[len(first) :].mean(0)
-        return values[:, : len(second)] - values[:, len(second) :].mean(1, keepdims=True)
-
-    def _cells(self, grid: Grid) -> tuple[int, Tensor]:
-        """A column's position, and its features at the grid's values followed by the reference rows'."""
-        node = self._predictor.names.index(grid.name)
-        features = self._predictor.features(crossed(self._row, grid))
-        return node, torch.cat([features[:, node], self._reference[:, node]])
-
-    @torch.no_grad()
-    def _term(self, scope: list[int], cells: dict[int, Tensor]) -> np.ndarray:
-        """A term at every combination of its nodes' cells, with one axis for each key of ``cells``."""
-        sizes = [len(values) for values in cells.values()]
-        at = dict(zip(cells, torch.as_tensor(np.indices(sizes).reshape(len(sizes), -1)), strict=True))
-        parts = [
-            self._task.term(
-                scope, torch.stack([cells[node][at[node][rows]] for node in scope], 1), self._edges
-            )
-            for rows in torch.arange(int(np.prod(sizes))).split(8192)
-        ]
-        return self._predictor.rescale(torch.cat(parts)).numpy().reshape(*sizes, -1)
+        return _draw_main_effect(grids[0], shapes.main_effect(grids[0])[:, [chosen]], [], measure, ax)
+    first, second = grids
+    return _draw_interaction(first, second, shapes.interaction(first, second)[..., chosen], measure, ax)
 
 
 def _grid(predictor: Predictor, column: pd.Series, points: int) -> Grid:
     kind = kind_of(predictor, column)
     if kind == "vector":
         raise RelateError(f"Column {column.name!r} holds vectors, which have no axis to draw a shape on.")
-    grid = grid_of(column, kind, points=points, categories=30, tail=0.01)
+    grid = grid_of(column, kind, points=points, categories=MOST_CATEGORIES, tail=TAIL)
     if not len(grid):
         raise RelateError(f"Column {column.name!r} is empty in X; pass rows that have values in it.")
     return grid
 
 
-def _places(grid: Grid, axis: Axis) -> np.ndarray:
-    """Label an axis for a grid, and return where its values lie on it."""
-    left_out = f" ({grid.left_out:,} rarer categories not shown)" if grid.left_out else ""
-    axis.set_label_text(legible(grid.name) + left_out, **as_typed())
-    if grid.positions is not None and grid.kind == "date":
+def _label_axis(grid: Grid, axis: Axis) -> np.ndarray:
+    """Give an axis its title and ticks, and return where the grid's values lie on it."""
+    title = legible(grid.name)
+    if grid.left_out:
+        title += f" ({grid.left_out:,} rarer categories not shown)"
+    axis.set_label_text(title, **as_typed())
+
+    if grid.positions is None:
+        labels = grid_labels(grid)
+        style: dict[str, Any] = as_typed()
+        crowded = axis is axis.axes.xaxis and sum(map(len, labels)) > 40  # letters in all
+        if crowded:
+            style = style | {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"}
+        axis.set_ticks(range(len(grid)), [legible(label) for label in labels], **style)
+        return np.arange(len(grid))
+    if grid.kind == "date":
         locator = AutoDateLocator(minticks=3, maxticks=6)
         axis.set_major_locator(locator)
         axis.set_major_formatter(ConciseDateFormatter(locator))
-        return date2num((grid.positions * 86_400_000).astype("datetime64[ms]"))
-    if grid.positions is not None:
-        return grid.positions
-    slanted = axis is axis.axes.xaxis and sum(map(len, grid_labels(grid))) > 40
-    style: dict[str, Any] = (
-        {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"} if slanted else {}
-    )
-    axis.set_ticks(range(len(grid)), list(map(legible, grid_labels(grid))), **style, **as_typed())
-    return np.arange(len(grid))
+        return date2num((grid.positions * _MILLISECONDS_A_DAY).astype("datetime64[ms]"))
+    return grid.positions
 
 
-def _draw_column(grid: Grid, values: np.ndarray, labels: list[str], measure: str, ax: Axes) -> Axes:
-    places, count = _places(grid, ax.xaxis), values.shape[1]
+def _draw_main_effect(
+    grid: Grid, values: np.ndarray, labels: list[str], measure: str, ax: Axes | None
+) -> Axes:
+    """A line for each output of ``values``, ``[grid, outputs]``; for categories, bars side by side."""
+    ax = axes(ax, 6, 4)
+    positions = _label_axis(grid, ax.xaxis)
+    outputs = values.shape[1]
+    bar_width = 0.8 / outputs
+    marker = "o" if len(grid) < 30 else ""
+
     handles: list[Any] = []
     for k, shape in enumerate(values.T):
-        color, dashes = COLORS[k % len(COLORS)], ("-", "--", ":")[k // len(COLORS) % 3]
+        color = COLORS[k % len(COLORS)]
         if grid.positions is None:
-            handles.append(ax.bar(places + 0.8 * ((k + 0.5) / count - 0.5), shape, 0.8 / count, color=color))
+            offset = (k - (outputs - 1) / 2) * bar_width
+            handles.append(ax.bar(positions + offset, shape, bar_width, color=color))
         else:
-            handles += ax.plot(
-                places, shape, dashes, color=color, marker="o" if len(grid) < 30 else "", markersize=4
-            )
+            line_style = _LINE_STYLES[k // len(COLORS) % len(_LINE_STYLES)]  # once the colours run out
+            handles += ax.plot(positions, shape, line_style, color=color, marker=marker, markersize=4)
+
     ax.axhline(0, color="#777777", linewidth=0.6)
     ax.set_ylabel(measure, **as_typed())
     ax.set_title(f"Main effect of {legible(grid.name)}", **as_typed())
@@ -175,16 +139,29 @@ def _draw_column(grid: Grid, values: np.ndarray, labels: list[str], measure: str
     return ax
 
 
-def _draw_edge(first: Grid, second: Grid, values: np.ndarray, measure: str, ax: Axes) -> Axes:
-    reach = [1 if grid.positions is None else 1 + 2 * (len(grid) // 15) for grid in (first, second)]
-    seen = maximum_filter(rows_at(first, second), size=reach) > 0
-    limit = float(np.abs(values[seen]).max(initial=0)) or 1.0
-    across, up = _places(first, ax.xaxis), _places(second, ax.yaxis)
-    mesh = ax.pcolormesh(across, up, values.T, shading="nearest", cmap="RdBu_r", vmin=-limit, vmax=limit)
+def _draw_interaction(first: Grid, second: Grid, values: np.ndarray, measure: str, ax: Axes | None) -> Axes:
+    """A heatmap of ``values``, ``[first, second]``. Only cells near some row set the colour scale."""
+    ax = axes(ax, 6.4, 4.8)
+    x, y = _label_axis(first, ax.xaxis), _label_axis(second, ax.yaxis)
+    supported = _near_rows(first, second)
+    limit = float(np.abs(values[supported]).max(initial=0)) or 1.0
+    mesh = ax.pcolormesh(x, y, values.T, shading="nearest", cmap="RdBu_r", vmin=-limit, vmax=limit)
     ax.figure.colorbar(mesh, ax=ax).set_label(measure, **as_typed())
-    veil = np.full((*seen.T.shape, 4), 0.7)
-    veil[..., 3] = 0.85 * ~seen.T
-    ax.pcolormesh(across, up, veil, shading="nearest")
-    grey = "" if seen.all() else "\n(grey where there are no rows)"
-    ax.set_title(f"Interaction of {legible(first.name)} and {legible(second.name)}{grey}", **as_typed())
+
+    grey, clear = (0.7, 0.7, 0.7, 0.85), (0.7, 0.7, 0.7, 0.0)  # RGBA
+    ax.pcolormesh(x, y, np.where(supported.T[..., None], clear, grey), shading="nearest")
+
+    title = f"Interaction of {legible(first.name)} and {legible(second.name)}"
+    if not supported.all():
+        title += "\n(grey where there are no rows)"
+    ax.set_title(title, **as_typed())
     return ax
+
+
+def _near_rows(first: Grid, second: Grid) -> np.ndarray:
+    """Which cells of the two grids have a row in them or, along a numeric axis, near them."""
+    window = []
+    for grid in (first, second):
+        radius = 0 if grid.positions is None else len(grid) // _NEIGHBOURHOOD_DIVISOR
+        window.append(2 * radius + 1)
+    return maximum_filter(rows_at(first, second), size=window) > 0
