@@ -24,6 +24,9 @@ GAP_MARKS = frozenset(
 #: A leading zero marks a code, such as 007 or 038.9. In 08 it may only be padding.
 CODE = r"0\d{2,}|0\d+\.\d+"
 SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064, as spreadsheets count
+_SERIAL_DAY_OF_1970 = 25_569
+#: A float holds this many digits exactly. Longer numbers stay text, or two labels could become one.
+_EXACT_DIGITS = 15
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 
 
@@ -78,7 +81,7 @@ def loose_key(label: Label) -> str | float:
     if not isinstance(label, str):
         return label
     text = spelling_key(label)
-    if _NUMBER.fullmatch(text) and len(text) < 16:
+    if _NUMBER.fullmatch(text) and len(text) <= _EXACT_DIGITS:
         return float(text)
     return 1.0 if text == "true" else 0.0 if text == "false" else text
 
@@ -122,7 +125,7 @@ def as_days(column: pd.Series, order: str | None = None, first_year: int = FIRST
     present = [text for text in texts if not is_gap(text)]
     if present and all(_NUMBER.fullmatch(t) and SERIAL_DAYS[0] < float(t) < SERIAL_DAYS[1] for t in present):
         warn(f"Column {column.name!r} should hold dates, so its numbers are read as a spreadsheet's days.")
-        return as_numbers(column)[0] - 25_569  # its number for 1970-01-01
+        return as_numbers(column)[0] - _SERIAL_DAY_OF_1970
     dates = parse_dates(texts, order or find_order(texts, str(column.name), first_year), first_year)
     if wrong := [texts[i] for i in np.flatnonzero(dates.isna()) if not is_gap(texts[i])]:
         raise RelateError(

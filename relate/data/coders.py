@@ -14,6 +14,12 @@ from relate.data.limits import MOST_CATEGORIES
 from relate.data.scaling import Scaler, squash
 from relate.errors import RelateError, listing, warn
 
+#: A category has a channel of its own if it has this many rows, or in a short table one row in so many.
+#: Lower bars keep more categories apart, each with less to learn from.
+_FEWEST_CATEGORY_ROWS, _ROWS_PER_CATEGORY_ROW = 5, 50
+#: Fewer vectors, as at the end of long sentences, give no sure moments of each dimension, and share a scale.
+_FEWEST_VECTORS = 30
+
 
 @dataclass(frozen=True)
 class NumberCoder:
@@ -76,7 +82,8 @@ class CategoryCoder:
         codes, values = cells.distinct(column)
         counts = np.bincount(codes[codes >= 0], minlength=len(values))
         labels = tuple(cells.as_label(values[i]) for i in np.argsort(-counts, kind="stable"))
-        common = max(1, int((counts >= min(5, len(column) // 50)).sum()))
+        fewest_rows = min(_FEWEST_CATEGORY_ROWS, len(column) // _ROWS_PER_CATEGORY_ROW)
+        common = max(1, int((counts >= fewest_rows).sum()))
         if len(labels) <= min(common + 1, MOST_CATEGORIES):  # a pool of one would only be a renaming
             return cls(labels)
         kept = min(common, MOST_CATEGORIES - 1)
@@ -145,7 +152,7 @@ class VectorCoder:
     def fit(cls, column: pd.Series) -> Self:
         vectors = cells.as_vectors(column)
         present = vectors[~np.isnan(vectors[:, 0])]
-        if len(present) < 30:  # too few for moments of each dimension, as at the end of long sentences
+        if len(present) < _FEWEST_VECTORS:
             size = float(np.sqrt(np.mean(present**2))) if len(present) else 1.0
             return cls((0.0,) * vectors.shape[1], (size,) * vectors.shape[1])
         deviations = np.where(np.ptp(present, axis=0) > 0, present.std(0), 1.0)

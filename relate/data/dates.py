@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from relate.data.limits import SAMPLED_VALUES
 from relate.errors import RelateError
 
 ORDERS = ("day-first", "month-first", "year-first")
@@ -91,7 +92,7 @@ def parse_dates(texts: Sequence[str], order: str | None, first_year: int = FIRST
 
 def year_note(texts: Sequence[str]) -> str:
     """What to tell the user if the column's years have two digits."""
-    for text in texts[:200]:
+    for text in texts[:SAMPLED_VALUES]:
         match = _YEAR_LAST.fullmatch(text) or _NAMED.fullmatch(text)
         if match and len(match["year"] or "") == 2:
             return (

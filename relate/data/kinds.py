@@ -9,11 +9,29 @@ import pandas as pd
 
 from relate.data import cells
 from relate.data.dates import looks_like_date, year_note
-from relate.data.limits import MOST_NODES
+from relate.data.limits import MOST_NODES, SAMPLED_VALUES
 from relate.errors import RelateError, listing
 
 #: With fewer rows, values that are all different say nothing about a column.
 _ENOUGH_ROWS = 20
+#: Text is read as numbers, or as dates, if this share of it is. A lower one forgives more typing errors,
+#: and turns more real words into gaps.
+_LEAST_PARSED = 0.9
+#: From this share of numbers, a column that stays text gets a notice. A lower one gives more notices.
+_DOUBTFUL_PARSED = 0.7
+#: Up to this many distinct numbers among words are categories, as in "1", "2", "3 or more".
+_FEW_NUMBERS = 10
+#: Text with more distinct values than this share of its rows is an identifier, whatever its name. A lower
+#: share also leaves out real categories that are merely many.
+_IDENTIFIER_SHARE = 0.9
+#: The mean number of words of free text, and the least letters of a sequence. Lower ones take long names
+#: of categories, or short codes, for them.
+_FREE_TEXT_WORDS, _SEQUENCE_LETTERS = 4, 8
+#: A tick box must be ticked, and empty, in one of this many rows. A rarer mark is too little to learn from.
+_ROWS_PER_TICK = 100
+#: A code for a gap, such as 9, 99 or -1, is no smaller digit, and comes at least this often. Lower bars
+#: take counts and single outliers for codes.
+_LEAST_GAP_CODE, _FEWEST_GAP_CODES = 9, 3
 _INDEX_NAME = re.compile(r"|index|level_\d|unnamed:? ?\d+|__index_level_\d+__|rownames?", re.I)
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "rowid", "rownumber", "mrn"}
 
@@ -117,7 +135,7 @@ def _guess(column: pd.Series, told: str | None) -> Guess:
         return Guess("categorical")
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype) or _are_dates(values):
         cells.as_days(column)  # a wrong or ambiguous date is reported now
-        return Guess("date", year_note([str(value).strip() for value in values[:200]]))
+        return Guess("date", year_note([str(value).strip() for value in values[:SAMPLED_VALUES]]))
     return _from_text(column, codes, values, told)
 
 
@@ -129,7 +147,7 @@ def _without_variety(different: int, present: int, rows: int) -> Guess | None:
     # A mark that is either there or not, as in a tick box, does vary.
     return (
         Guess("categorical")
-        if min(present, rows - present) >= max(2, rows / 100)
+        if min(present, rows - present) >= max(2, rows / _ROWS_PER_TICK)
         else Guess(None, "constant")
     )
 
@@ -158,7 +176,10 @@ def _far_values(numbers: np.ndarray) -> tuple[float, ...]:
     """The ends that repeat, further from the other numbers than those are from each other."""
     found = []
     for end in (numbers.min(), numbers.max()):
-        if not 0 <= end < 9 and len(rest := numbers[numbers != end]) <= len(numbers) - 3:
+        if 0 <= end < _LEAST_GAP_CODE:
+            continue
+        rest = numbers[numbers != end]
+        if len(numbers) - len(rest) >= _FEWEST_GAP_CODES:
             near, far = sorted((abs(rest.min() - end), abs(rest.max() - end)))
             found += [float(end)] if near > far - near > 0 else []
     return tuple(found)
@@ -180,33 +201,35 @@ def _from_text(column: pd.Series, codes: np.ndarray, values: list[Any], told: st
     if words is not None and not coded:
         share = count / (count + words.sum())
         odd = f"{words.sum():,} of its cells, such as {str(column[words].iloc[0])!r}, are not numbers"
-        if count and (told or (share >= 0.9 and pd.Series(numbers).nunique() > 10)):
+        if count and (told or (share >= _LEAST_PARSED and pd.Series(numbers).nunique() > _FEW_NUMBERS)):
             guess = _from_numbers(column, numbers, told)
             if guess.kind:
                 return guess._replace(remark=f"is read as numbers; {odd} and count as missing")
-        elif share >= 0.7:
+        elif share >= _DOUBTFUL_PARSED:
             remark = f"is read as categories because {odd}; the option numeric makes those missing instead"
     if told:
         raise RelateError(f"Column {column.name!r} holds no numbers, so it cannot be numeric.")
     present = int((codes >= 0).sum())
     if present >= _ENOUGH_ROWS and len(values) > present / 2:
-        if np.mean([len(str(value).split()) for value in values[:200]]) >= 4:
+        if np.mean([len(str(value).split()) for value in values[:SAMPLED_VALUES]]) >= _FREE_TEXT_WORDS:
             return Guess(None, "free text (relate.embed_text turns text into columns)")
-        if _are_sequences(values[:200]):
+        if _are_sequences(values[:SAMPLED_VALUES]):
             return Guess(None, "sequences (relate.split_sequences makes a column of each position)")
-        if len(values) > 0.9 * present or _named_like_identifier(str(column.name)):
+        if len(values) > _IDENTIFIER_SHARE * present or _named_like_identifier(str(column.name)):
             return Guess(None, "an identifier, as its values hardly repeat (the option categorical keeps it)")
     return Guess("categorical", remark)
 
 
 def _are_dates(values: list[Any]) -> bool:
-    texts = [str(value).strip() for value in values[:200] if not cells.is_gap(value)]
-    return bool(texts) and np.mean([looks_like_date(text) for text in texts]).item() >= 0.9
+    texts = [str(value).strip() for value in values[:SAMPLED_VALUES] if not cells.is_gap(value)]
+    return bool(texts) and np.mean([looks_like_date(text) for text in texts]).item() >= _LEAST_PARSED
 
 
 def _are_sequences(values: list[Any]) -> bool:
     texts = [str(value) for value in values]
-    return len(texts[0]) >= 8 and all(len(text) == len(texts[0]) and text.isalpha() for text in texts)
+    return len(texts[0]) >= _SEQUENCE_LETTERS and all(
+        len(text) == len(texts[0]) and text.isalpha() for text in texts
+    )
 
 
 def _named_like_identifier(name: str) -> bool:

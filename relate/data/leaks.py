@@ -7,10 +7,20 @@ import pandas as pd
 
 from relate.data import cells
 from relate.data.target import as_column
+from relate.stats.sampling import draw_rows
 
-_FEWEST_ROWS, _MOST_ROWS = 50, 4_000
-#: The share of a constant guess's error that a column must remove by itself.
-_GIVES_AWAY = 0.99
+#: With fewer rows, or fewer outside the commonest class, a column can predict them all by chance.
+_FEWEST_ROWS, _FEWEST_MINORITY_ROWS = 50, 10
+#: Rows that are looked at. More find a leak in a rarer class, and take longer.
+_MOST_ROWS = 4_000
+#: The share of a constant guess's error that a column must remove by itself: of the wrong classes, and of
+#: the variance of a number's ranks. Lower shares also blame columns that are only good predictors.
+_CLASS_ERROR_REMOVED, _RANK_VARIANCE_REMOVED = 0.99, 0.998
+#: The share of rows that need a neighbour of their own category. With less, a few rows would decide.
+_LEAST_PAIRED = 0.5
+#: The borders between classes are excused only up to this share of the changes that chance gives. With
+#: more, any column would seem to predict a target with nearly a class for each row.
+_MOST_BORDERS = 0.25
 
 
 def leak_notices(frame: pd.DataFrame, kinds: dict[str, str], y: Any, classifies: bool) -> list[str]:
@@ -21,12 +31,12 @@ def leak_notices(frame: pd.DataFrame, kinds: dict[str, str], y: Any, classifies:
     """
     if len(frame) < _FEWEST_ROWS:
         return []
-    rows = np.random.default_rng(0).permutation(len(frame))[:_MOST_ROWS]
+    rows = draw_rows(len(frame), _MOST_ROWS, seed=0)
     column = as_column(y, "target").iloc[rows]
     target = (
         cells.distinct(column)[0] if classifies else pd.Series(cells.as_numbers(column)[0]).rank().to_numpy()
     )
-    if classifies and len(target) - np.bincount(target + 1).max() < 10:
+    if classifies and len(target) - np.bincount(target + 1).max() < _FEWEST_MINORITY_ROWS:
         return []
     return [
         f"Column {name!r} gives the target away: alone it predicts nearly every row. "
@@ -47,11 +57,14 @@ def _gives_away(column: pd.Series, kind: str, target: np.ndarray, classifies: bo
         order = np.argsort(keys, kind="stable")
         paired = np.diff(keys[order]) == 0
         needed_changes = 0
-    if paired.mean() < 0.5:
+    if paired.mean() < _LEAST_PAIRED:
         return False
     steps = np.diff(target[order])[paired]
     if not classifies:
-        return bool(np.mean(steps**2) < (1 - _GIVES_AWAY) / 5 * 2 * target.var())
+        residual_variance = np.mean(steps**2) / 2  # a difference of two rows has the noise of both
+        return bool(residual_variance < (1 - _RANK_VARIANCE_REMOVED) * target.var())
     by_chance = len(steps) * (1 - np.sum((np.bincount(target + 1) / len(target)) ** 2))
     errors = np.count_nonzero(steps) - needed_changes
-    return bool(needed_changes < by_chance / 4 and errors <= (1 - _GIVES_AWAY) * by_chance)
+    return bool(
+        needed_changes < _MOST_BORDERS * by_chance and errors <= (1 - _CLASS_ERROR_REMOVED) * by_chance
+    )

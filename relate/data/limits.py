@@ -11,3 +11,5 @@ MOST_FILE_COLUMNS = 16_384
 MOST_MEGABYTES = 2_000
 #: Rows times columns of a sparse matrix that is explained, since it is held dense.
 MOST_SPARSE_CELLS = 200_000_000
+#: Distinct texts of a column that are read to guess its kind. More see a late change, and take longer.
+SAMPLED_VALUES = 200

@@ -6,10 +6,18 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+#: The quantiles that stand for a column. Wider ones follow its tails, and its outliers too.
 _LEVELS = np.linspace(0.01, 0.99, 197)
 #: A bend must raise the correlation with normal scores by this much. A linear relation between two
 #: columns is easier to learn and to read than the same relation bent.
 _WORTH_BENDING = 0.05
+#: The units of the asinh that are tried, in spreads, from nearly straight to nearly a logarithm.
+_BEND_UNITS = (3, 1, 0.3, 0.1, 0.03)
+#: Of the bends whose correlation is this close to the best, the gentlest is taken.
+_BEND_TOLERANCE = 0.002
+#: Fewer distinct values have no shape to mend; in fewer rows, the extremes are too much of it to leave out.
+_FEWEST_TO_BEND, _FEWEST_TO_TRIM = 4, 10
+#: In standard deviations. Wider bounds keep more of a real tail, and let an outlier sway the training.
 _LINEAR_UP_TO, _SQUASHED_TO = 5.0, 8.0
 
 
@@ -70,17 +78,17 @@ def _spread(values: np.ndarray, center: float) -> float:
 
 def _quantiles(ordered: np.ndarray) -> np.ndarray:
     """The 1% to 99% quantiles; the extreme values stay out of them also in a short column."""
-    last, edge = len(ordered) - 1, int(len(ordered) >= 10)
+    last, edge = len(ordered) - 1, int(len(ordered) >= _FEWEST_TO_TRIM)
     return ordered[np.round(_LEVELS * last).astype(int).clip(edge, last - edge)]
 
 
 def _best_bend(quantiles: np.ndarray, count: int) -> tuple[float, float] | None:
     """The origin and unit of the asinh that makes the quantiles most normal, if it is worth using."""
     levels, group, sizes = np.unique(quantiles, return_inverse=True, return_counts=True)
-    if len(levels) < 4:
+    if len(levels) < _FEWEST_TO_BEND:
         return None
     normal = (np.bincount(group, ndtri(_LEVELS)) / sizes)[group]  # ties share their score
-    bends = [(origin, unit) for unit in (3, 1, 0.3, 0.1, 0.03) for origin in (0, levels[0], levels[-1])]
+    bends = [(origin, unit) for unit in _BEND_UNITS for origin in (0, levels[0], levels[-1])]
     shapes = np.array(
         [quantiles / np.abs(quantiles).max(), *(np.arcsinh((quantiles - c) / s) for c, s in bends)]
     )
@@ -88,5 +96,5 @@ def _best_bend(quantiles: np.ndarray, count: int) -> tuple[float, float] | None:
         fits = np.nan_to_num(np.corrcoef(normal, shapes)[0, 1:])
     if fits.max() - fits[0] < _WORTH_BENDING + 2 / count:  # a short column looks skewed by chance
         return None
-    origin, unit = bends[int(np.argmax(fits[1:] >= fits.max() - 0.002))]  # the gentlest of the best
+    origin, unit = bends[int(np.argmax(fits[1:] >= fits.max() - _BEND_TOLERANCE))]
     return float(origin), float(unit)

@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from relate.data.limits import MOST_NODES
-from relate.errors import RelateError, warn
+from relate.errors import RelateError, check_number, warn
+
+#: Texts in one call of the encoder. More are faster, and take more memory.
+_BATCH_SIZE = 256
 
 
 def split_sequences(strings: Iterable[str]) -> pd.DataFrame:
@@ -51,14 +54,13 @@ def embed_text(
         Positions to keep. Use the same for fitting and prediction. Longer texts are cut, with a warning.
     """
     items = _texts(texts, "text")
-    if not 0 < length <= MOST_NODES:
-        raise RelateError(f"The length must be from 1 to {MOST_NODES:,}, not {length}.")
+    check_number("The length", length, whole=True, least=1, most=MOST_NODES)
     encoder = _load_encoder(model) if isinstance(model, str) else model
     model_limit = getattr(encoder, "max_seq_length", None) or np.inf
     vectors, cut = np.empty(0), 0
-    for start in range(0, len(items), 256):
+    for start in range(0, len(items), _BATCH_SIZE):
         batch = encoder.encode(
-            items[start : start + 256], output_value="token_embeddings", show_progress_bar=False
+            items[start : start + _BATCH_SIZE], output_value="token_embeddings", show_progress_bar=False
         )
         if not start:
             vectors = np.full((len(items), length, batch[0].shape[1]), np.nan, dtype=np.float32)

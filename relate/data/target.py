@@ -11,7 +11,16 @@ from relate.data.cells import Label
 from relate.data.limits import MOST_CLASSES
 from relate.errors import RelateError, listing
 
-_FEW_VALUES = 10
+#: Up to the first number of whole values, a target is taken for classes; up to the second, the choice is
+#: told. Higher bars take more counts for classes, and give more notices.
+_FEW_VALUES, _DOUBTFUL_VALUES = 10, 30
+#: Up to this share of words among many numbers are refused as typing errors. More make it a set of classes.
+_MOST_STRAY_WORDS = 0.1
+#: Training clips values that lie this many times the central range beyond it; that range leaves out a tail
+#: at each end, and needs some rows. Nearer bounds steady the training, and cut more of a real tail.
+_FAR_OUT, _TAIL, _FEWEST_TO_CLIP = 5, 0.01, 20
+#: In standard deviations. A wild value in rows that fitting never saw must not swamp a validation loss.
+_LARGEST_SCORE = 1e3
 
 
 def read_target(y: Any, count: int | None = None, what: str = "target", *, gaps: bool = False) -> pd.Series:
@@ -75,12 +84,12 @@ def guess_problem(y: Any) -> tuple[str, str | None]:
     numbers, words = cells.as_numbers(column)
     present = numbers[~np.isnan(numbers)]
     different = len(np.unique(present))
-    if words is not None and different > _FEW_VALUES and words.mean() <= 0.1:
+    if words is not None and different > _FEW_VALUES and words.mean() <= _MOST_STRAY_WORDS:
         raise _not_a_number(column, words)
     slots = different <= _FEW_VALUES and cells.are_times(cells.distinct(column)[1])
     if words is not None or different <= 2 or slots:
         return "classification", None
-    if (present != np.round(present)).any() or different > 3 * _FEW_VALUES:
+    if (present != np.round(present)).any() or different > _DOUBTFUL_VALUES:
         return "regression", None
     few = different <= _FEW_VALUES and len(present) >= 2 * different
     chosen, other = ("classification", "regression") if few else ("regression", "classification")
@@ -135,13 +144,13 @@ class NumberTarget:
     @classmethod
     def fit(cls, name: str, y: Any) -> tuple[Self, list[str]]:
         values = _numbers(y, name)
-        low, high = np.quantile(values, 0.01, method="higher"), np.quantile(values, 0.99, method="lower")
-        bounds, notices = (float(low - 5 * (high - low)), float(high + 5 * (high - low))), []
-        far = (
-            int(((values < bounds[0]) | (values > bounds[1])).sum())
-            if high > low and len(values) >= 20
-            else 0
-        )
+        low = np.quantile(values, _TAIL, method="higher")
+        high = np.quantile(values, 1 - _TAIL, method="lower")
+        margin = _FAR_OUT * (high - low)
+        bounds = (float(low - margin), float(high + margin))
+        far, notices = 0, []
+        if high > low and len(values) >= _FEWEST_TO_CLIP:
+            far = int(((values < bounds[0]) | (values > bounds[1])).sum())
         if far:
             values = values.clip(*bounds)
             notices.append(
@@ -155,8 +164,8 @@ class NumberTarget:
         values = _numbers(y, self.name)
         if self.bounds:
             values = values.clip(*self.bounds)
-        # The last clip is for rows that fitting never saw: one wild value must not swamp a validation loss.
-        return ((values - self.center) / self.scale).clip(-1e3, 1e3).astype(np.float32)
+        scores = (values - self.center) / self.scale
+        return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(np.float32)
 
 
 def _numbers(y: Any, name: str) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Plots of graphs and of edge scores. Each draws on an Axes, or makes one, and returns it."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,11 +14,15 @@ from matplotlib.path import Path
 
 from relate.drawing.lettering import add_legend, as_typed, legible, size_in_points, width_in_ems
 from relate.drawing.ring import MOST_NODES, ring_order
-from relate.errors import RelateError
+from relate.errors import RelateError, check_number
 
 #: Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#B0B5BC"
+#: With more names than this on a ring, they point outward like spokes: harder to read, but they fit.
+_MOST_LEVEL_NAMES = 20
+#: In points. A heatmap skips names rather than write them smaller.
+_SMALLEST_FONT = 5
 
 
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -39,8 +42,7 @@ def plot_scores(
     if kind == "heatmap":
         directed = not np.allclose(values, values.T, equal_nan=True)
         return plot_matrix(values, names, title, "score", ax, directed=directed)
-    if not isinstance(top, numbers.Integral) or top < 1:
-        raise RelateError(f"top must be a whole number from 1 up, not {top!r}.")
+    check_number("top", top, whole=True, least=1)
     sizes = np.triu(np.nan_to_num(np.abs(values + values.T)), 1)
     if (count := np.count_nonzero(sizes)) > top:
         sizes.flat[np.argsort(-sizes, axis=None, kind="stable")[top:]] = 0
@@ -77,7 +79,7 @@ def plot_matrix(
     ax.figure.colorbar(image, ax=ax, shrink=0.7).set_label(measure, **as_typed())
 
     room = size_in_points(ax) / count
-    every = math.ceil(5 / room)
+    every = math.ceil(_SMALLEST_FONT / room)
     style = {"fontsize": min(10, 0.95 * room * every), **as_typed()}
     ax.set_xticks(range(0, count, every), names[::every], rotation=90, **style)
     ax.set_yticks(range(0, count, every), names[::every], **style)
@@ -145,7 +147,7 @@ def plot_network(
             x,
             y,
             names[node],
-            rotation=math.degrees(angles[node]) + 180 * left if len(order) > 20 else 0,
+            rotation=math.degrees(angles[node]) + 180 * left if len(order) > _MOST_LEVEL_NAMES else 0,
             rotation_mode="anchor",
             horizontalalignment="right" if left else "left",
             verticalalignment="center",
@@ -154,7 +156,7 @@ def plot_network(
             **as_typed(),
         )
     reach = half / radius
-    tall = reach if len(order) > 20 else 1.2
+    tall = reach if len(order) > _MOST_LEVEL_NAMES else 1.2
     ax.set(xlim=(-reach, reach), ylim=(-tall, tall), aspect="equal")
     ax.set_axis_off()
     ax.set_title(title, **as_typed())

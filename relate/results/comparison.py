@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata, spearmanr
 
-from relate.errors import RelateError, listing
+from relate.errors import RelateError, check_number, listing
 from relate.results.display import as_html
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
 from relate.results.truth import either_way, graph_scores, ranking_scores, true_edges
 
-#: A pair matters for few rows when less than this share of them holds most of its total.
+#: A pair's reach is the least share of the rows that holds this share of its total. Nearer 1, the many
+#: rows with tiny values decide it.
+REACH_SHARE = 0.8
+#: A pair matters for few rows when its reach is below this. A higher bar says so of more pairs.
 FEW_ROWS = 0.25
 
 Scores = EdgeScores | Graph
@@ -106,8 +109,7 @@ def _compare(scores: list[Scores], labels: list[str], truth: Any, top: int) -> C
         raise RelateError(
             "compare takes one or more EdgeScores or Graphs, each as its own argument or by name in a dict."
         )
-    if not isinstance(top, int | np.integer) or top < 1:
-        raise RelateError(f"top must be a whole number of at least 1, not {top!r}.")
+    check_number("top", top, whole=True, least=1)
     names = list(dict.fromkeys(name for one in scores for name in one.names))
     for first, second in itertools.combinations(scores, 2):
         if not set(first.names) & set(second.names):
@@ -201,7 +203,7 @@ def _places(values: np.ndarray, top: int) -> np.ndarray:
 
 def _reach(sizes: pd.DataFrame) -> pd.DataFrame:
     held = np.cumsum(-np.sort(-sizes.to_numpy(), axis=0), axis=0)
-    reach = ((held < (0.8 - 1e-9) * held[-1]).sum(0) + 1) / len(sizes)
+    reach = ((held < (REACH_SHARE - 1e-9) * held[-1]).sum(0) + 1) / len(sizes)
     table = sizes.columns.to_frame(index=False).assign(score=sizes.mean().to_numpy(), reach=reach)
     table["matters_for"] = np.where(reach < FEW_ROWS, "a few rows", "many rows")
     return table.sort_values("score", ascending=False, kind="stable")

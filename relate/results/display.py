@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+#: Rows of each table that a notebook shows.
 MOST_ROWS = 10
 
 

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 QUANTITIES = ("dependence", "interaction", "edge use")
+#: Interactions below this share of the largest score, or of the outputs' spread, are rounding error, as
+#: are those within a few units in the last place of the outputs. Higher floors erase real small ones.
+_RELATIVE_ROUNDING, _ROUNDING_ULPS = 1e-6, 4
 
 
 class _Local(NamedTuple):
@@ -385,12 +388,15 @@ class EdgeScores:
         """A difference of outputs carries their rounding error. This is the size up to which it goes."""
         outputs = self._details.get("outputs")
         known = isinstance(outputs, np.ndarray) and outputs.dtype.kind == "f" and outputs.size
-        floor = 1e-6 * float(np.abs(np.nan_to_num(self._matrix)).max()) * (self.quantity == "interaction")
+        floor = 0.0
+        if self.quantity == "interaction":
+            floor = _RELATIVE_ROUNDING * float(np.abs(np.nan_to_num(self._matrix)).max())
         if outputs is None or not known or self.quantity == "dependence":
             return floor
         single = np.array_equal(outputs, outputs.astype(np.float32))
         precision = float(np.finfo(np.float32).eps if single else np.finfo(float).eps)
-        return max(floor, 1e-6 * float(outputs.std()), 4 * precision * float(np.abs(outputs).max()))
+        last_place = precision * float(np.abs(outputs).max())
+        return max(floor, _RELATIVE_ROUNDING * float(outputs.std()), _ROUNDING_ULPS * last_place)
 
     def _real_pairs(self) -> pd.DataFrame:
         pairs = self.pairs()

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 EFFECTS = ("dependence", "task_use", "dependence_stderr", "task_use_stderr", "association", "q_value")
 STABILITY = ("frequency", "strength", "strength_low", "strength_high")
+#: Edges that the plot of training names, each in a colour of its own.
+_MOST_NAMED_EDGES = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -231,7 +233,7 @@ class Graph:
         link = "→" if self.directed else "–"
         named = {
             int(k): f"{nodes[sources[k]]} {link} {nodes[targets[k]]}"
-            for k in np.argsort(-weights, kind="stable")[:6]
+            for k in np.argsort(-weights, kind="stable")[:_MOST_NAMED_EDGES]
             if weights[k] > 0
         }
         return plots.plot_traces(self._trace_steps, traces, weights > 0, named, self.score, ax)

@@ -8,6 +8,9 @@ from sklearn import metrics
 
 from relate.errors import RelateError, listing
 
+#: Caps the log loss of a row that was given no chance, at about 35, so that the mean stays finite.
+_LEAST_PROBABILITY = 1e-15
+
 
 def prediction_scores(
     y: Any, *, probabilities: Any = None, classes: Any = None, values: Any = None
@@ -32,5 +35,5 @@ def prediction_scores(
     return {
         "accuracy": float(np.mean(chances.argmax(1) == codes)),
         "auc": float(np.mean(areas)) if areas else float("nan"),
-        "log_loss": float(-np.log(chances[np.arange(len(codes)), codes].clip(1e-15)).mean()),
+        "log_loss": float(-np.log(chances[np.arange(len(codes)), codes].clip(_LEAST_PROBABILITY)).mean()),
     }

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import numbers
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from relate.errors import RelateError, RelateWarning
+from relate.errors import RelateError, RelateWarning, check_number
 from relate.interfaces.plugin import name_of
 from relate.testing.checks import as_plugin
 from relate.testing.trials import TRIALS, Trial
@@ -52,9 +51,8 @@ def benchmark(
         raise RelateError(
             f"The {odd.kind} {name_of(odd)!r} cannot be scored; name a structure, a task or an explainer."
         )
-    for name, count, least in (("seeds", seeds, 1), ("rows", rows, 100)):
-        if not isinstance(count, numbers.Integral) or int(count) < least:
-            raise RelateError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    check_number("seeds", seeds, whole=True, least=1)
+    check_number("rows", rows, whole=True, least=100)
     kinds = {plugin.kind for plugin in chosen}
     others = [as_plugin(one) for one in (beside if pd.api.types.is_list_like(beside) else [beside])]
     chosen += [plugin for plugin in others if plugin.kind in kinds and plugin not in chosen]

@@ -12,6 +12,13 @@ from relate.runtime.seeds import seeded
 from relate.testing.subject import Subject, repeatability, require, same, save_and_load
 from relate.training.steps import Descent, ShuffledBatches, descend
 
+#: The training in which a structure could learn to reconstruct a column of noise from itself. A longer one
+#: catches slower leaks, and makes the check slower.
+_LEAK_STEPS, _LEAK_LEARNING_RATE = 60, 0.03
+#: It leaks if less than this share of its loss is left. A higher share catches partial leaks, and may
+#: blame a structure that only overfits.
+_LEAST_LOSS_LEFT = 0.3
+
 
 def shapes(subject: Subject) -> None:
     module = subject.network().structure
@@ -77,11 +84,11 @@ def self_reconstruction(subject: Subject) -> None:
         zeros = Batch(noise.features * 0, noise.target)
         return _total(module.eval(), noise, empty) - _total(module, zeros, empty)
 
-    before, descent = excess(), Descent(_weights(module), 0.03)
-    for _, batch in zip(range(60), ShuffledBatches(rows, 128), strict=False):
+    before, descent = excess(), Descent(_weights(module), _LEAK_LEARNING_RATE)
+    for _, batch in zip(range(_LEAK_STEPS), ShuffledBatches(rows, 128), strict=False):
         descend(module.train().losses(batch, empty), descent)
     require(
-        before <= 0 or excess() > 0.3 * before,
+        before <= 0 or excess() > _LEAST_LOSS_LEFT * before,
         "with no edges, a column is still reconstructed, so from itself",
     )
 

@@ -17,7 +17,8 @@ from relate.loading import load
 from relate.model.band import Band
 from relate.model.network import Network
 
-ROWS = 90
+#: The rows of the table that a plugin is checked on, and the steps of its fit. More make each check slower.
+ROWS, _STEPS = 90, 30
 
 
 def require(condition: Any, complaint: str) -> None:
@@ -53,7 +54,7 @@ class Subject:
     def fit(self, task: str = "gat") -> RelateClassifier:
         parts = {"structure": Band(1), "task": task, self.plugin.kind: self.plugin}
         model = RelateClassifier(
-            parts["structure"], parts["task"], max_steps=30, device="cpu", random_state=0, progress=False
+            parts["structure"], parts["task"], max_steps=_STEPS, device="cpu", random_state=0, progress=False
         )
         return model.fit(self.table, self.labels)
 

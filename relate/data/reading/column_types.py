@@ -15,6 +15,12 @@ from relate.data.reading.numbers import Readings
 from relate.errors import listing
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
+#: Words among numbers become gaps only beside more distinct numbers than this, and up to this share of
+#: them. Looser bars forgive more typing errors, and lose more real categories.
+_FEW_NUMBERS, _MOST_STRAY_WORDS = 10, 0.1
+#: Up to this many distinct values may be categories, whose spellings are compared. A higher bar also
+#: merges identifiers that differ only in case.
+_FEW_SPELLINGS = 100
 
 
 def tidy(text: str) -> str:
@@ -67,10 +73,14 @@ def _numbers(
     others = {int(i): tidy(texts[i].as_py()) for i in np.flatnonzero(absent)}
     words = [i for i, text in others.items() if not is_gap(text)]
     if words and (
-        reading.lists or (~absent).sum() <= 10 or counts[words].sum() > 0.1 * counts[~absent].sum()
+        reading.lists
+        or (~absent).sum() <= _FEW_NUMBERS
+        or counts[words].sum() > _MOST_STRAY_WORDS * counts[~absent].sum()
     ):
         return None
-    if (has_types or len(numbers) <= 100) and (again := pd.Index(numbers).duplicated() & ~absent).any():
+    if (has_types or len(numbers) <= _FEW_SPELLINGS) and (
+        again := pd.Index(numbers).duplicated() & ~absent
+    ).any():
         twins = listing(texts.filter(pa.array(numbers == numbers[again][0])).to_pylist(), 3)
         if has_types:
             notes.append(
@@ -107,7 +117,7 @@ def _words(name: str, texts: list[str], counts: np.ndarray, order: str | None, n
             if note := year_note(texts):
                 notes.append(f"Column {name!r} {note}.")
             return pd.Series(dates)
-    if len(texts) > max(100, counts.sum() / 2):
+    if len(texts) > max(_FEW_SPELLINGS, counts.sum() / 2):
         return _text(texts)  # identifiers or sentences, in which case can matter
     spellings: dict[str, list[str]] = {}
     for i in np.argsort(-counts, kind="stable"):

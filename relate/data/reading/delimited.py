@@ -15,6 +15,14 @@ from relate.errors import RelateError
 
 #: On a tie the earlier wins: a comma is the likeliest to be part of a value.
 _DELIMITERS = "\t;|,"
+#: The start of the file that its delimiter is guessed from. More sees past a longer preamble, and is slower.
+_SAMPLED_CHARACTERS, _SAMPLED_RECORDS = 1 << 20, 300
+#: The share of records that a delimiter must cut into equally many cells. A lower one allows more lines of
+#: titles, and splits more files of one column at a stray semicolon.
+_LEAST_AGREEMENT = 0.3
+#: A file is binary if its first characters hold more than one control character in so many. A stricter bar
+#: also refuses text with a few stray ones.
+_SNIFFED_CHARACTERS, _CHARACTERS_PER_CONTROL = 4096, 50
 _FOREIGN = {
     "JSON": r'\s*(?:\[\s*[\[{]|\{\s*")',
     "HTML or XML": r"\s*<(?:!doctype|html|table|\?xml)",
@@ -26,9 +34,9 @@ def read_records(content: str, path: Path, delimiter: str | None) -> tuple[Itera
     """The records, and the delimiter that parts their cells."""
     # A StringIO would take four bytes a character.
     text = io.TextIOWrapper(io.BytesIO(content.encode()), "utf-8-sig", newline=None)
-    sample = text.read(1 << 20)
+    sample = text.read(_SAMPLED_CHARACTERS)
     text.seek(0)
-    _refuse_foreign(sample[:4096], path)
+    _refuse_foreign(sample[:_SNIFFED_CHARACTERS], path)
     skipped = 0
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', sample, re.I):  # Excel's own hint
         delimiter, skipped = delimiter or declared[1], 1
@@ -44,7 +52,8 @@ def read_records(content: str, path: Path, delimiter: str | None) -> tuple[Itera
 
 def _refuse_foreign(start: str, path: Path) -> None:
     form = next((form for form, pattern in _FOREIGN.items() if re.match(pattern, start, re.I)), None)
-    if not form and len(re.findall(r"[\x00-\x08\x0e-\x19]", start)) > max(2, len(start) / 50):
+    controls = len(re.findall(r"[\x00-\x08\x0e-\x19]", start))
+    if not form and controls > max(2, len(start) / _CHARACTERS_PER_CONTROL):
         form = "binary data (or text that needs the option encoding, such as utf-16-le)"
     if form:
         raise RelateError(f"{path} holds {form}, not a table; relate reads CSV, TSV, Parquet and xlsx files.")
@@ -56,13 +65,13 @@ def _find_delimiter(sample: str) -> str:
         widths: Counter[int] = Counter()
         with contextlib.suppress(csv.Error):
             for cells in islice(
-                csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True), 300
+                csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True), _SAMPLED_RECORDS
             ):
                 widths[len(cells)] += bool("".join(cells).strip())
         return max((n for width, n in widths.items() if width > 1), default=0) / max(widths.total(), 1)
 
     best = max(_DELIMITERS, key=agreement)
-    return best if agreement(best) >= 0.3 else ","
+    return best if agreement(best) >= _LEAST_AGREEMENT else ","
 
 
 def _records(text: io.TextIOWrapper, delimiter: str, skipped: int, path: Path) -> Iterator[Record]:

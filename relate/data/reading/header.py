@@ -11,6 +11,15 @@ from relate.errors import RelateError
 
 Record = tuple[int, list[str]]  # a line number, from 1, and the cells that start on that line
 
+#: The sample's last records show what the data look like. More are surer, and reach nearer the titles.
+_DATA_RECORDS = 30
+#: A column of figures may hold this share of words. More forgives more notes, and hides more names.
+_MOST_WORDS = 0.2
+#: Text is taken for categories if each value comes this often on average. Less takes in free text too.
+_LEAST_REPEATS = 3
+#: A header fills this share of the usual width. Less allows more unnamed columns, and takes titles for it.
+_LEAST_HEADER_WIDTH = 0.6
+
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,:'\s]*(?:e[-+]?\d+)? ?[-%)$€£]?", re.I)
 _UNIT = re.compile(
     r"[\[(].*[\])]|[$€£¥#]|[^\d]*[%°²³µ].*|(?:[kmcd]?(?:[gmlswvaj]|hz|pa|wh|mol|cal)|ng|nm|mmhg|bpm|ppm|min|h"
@@ -28,23 +37,24 @@ class Sample:
 
     def __init__(self, records: list[Record]) -> None:
         self.records = [(line, list(map(str.strip, cells))) for line, cells in records]
-        late = [cells for _, cells in self.records[max(1, len(records) // 2) :][-30:]]
+        late = [cells for _, cells in self.records[max(1, len(records) // 2) :][-_DATA_RECORDS:]]
         #: The forms of each column of numbers or dates, and the columns of text that repeats.
         self._figures: dict[int, set[str]] = {}
         self._categories: set[int] = set()
         for j, column in enumerate(zip_longest(*late, fillvalue="")):
             known = {cell: _form(cell) for cell in set(column) if not is_gap(cell)}
             forms = [known[cell] for cell in column if cell in known]
-            if forms and forms.count("word") <= 0.2 * len(forms):
+            if forms and forms.count("word") <= _MOST_WORDS * len(forms):
                 self._figures[j] = {*forms, "number"} - {"word"}
-            elif 0 < len(known) <= len(forms) / 3:
+            elif 0 < len(known) <= len(forms) / _LEAST_REPEATS:
                 self._categories.add(j)
 
     def find_header(self, path: Path, notes: list[str]) -> int:
         """The header's line."""
         lines, rows = zip(*self.records, strict=True)
         usual = median_high(len(filled(cells)) for cells in rows)
-        wide = (i for i, cells in enumerate(rows) if len(filled(cells)) >= min(usual, max(2, 0.6 * usual)))
+        least_width = min(usual, max(2, _LEAST_HEADER_WIDTH * usual))
+        wide = (i for i, cells in enumerate(rows) if len(filled(cells)) >= least_width)
         at = next((i for i in wide if not _is_remark(rows[i], usual)), 0)
         if at and lines[at - 1] + 1 == lines[at] and len(filled(rows[at - 1])) > 1:
             at -= not (_is_remark(rows[at - 1], usual) or _names_all(rows[at], rows[at - 1]))

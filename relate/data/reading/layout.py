@@ -13,7 +13,12 @@ from relate.data.reading.header import Record, Sample, filled, join_lines
 from relate.data.reading.source import check_width
 from relate.errors import RelateError
 
-_SAMPLE, _CELLS_AT_ONCE = 200, 20_000
+#: The first records, among which the header is looked for. More see past a longer preamble.
+_SAMPLE = 200
+#: Cells, and further rows, that wait as Python strings to be packed. More are faster, and take more memory.
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 20_000, 200
+#: The last lines, among which footnotes are looked for. More risk taking sparse rows of data for them.
+_FOOTNOTE_LINES = 30
 
 
 def find_table(
@@ -57,7 +62,7 @@ def find_table(
             row = (row + [""] * width)[:width]
         lines.append(line)
         waiting += row
-        if len(waiting) > _CELLS_AT_ONCE + 200 * width:
+        if len(waiting) > _CELLS_AT_ONCE + _ROWS_AT_ONCE * width:
             blocks.append(_block(waiting, header))
             waiting.clear()
     if not lines:
@@ -121,7 +126,7 @@ def _has_row_names(header: list[str], head: list[Record]) -> bool:
 def _notes_below(cells: pa.Table, lines: list[int], empty: set[int], short: list[int]) -> int:
     """How many last rows are lone cells, found nowhere else, that are short, labelled or set apart."""
     count = 0
-    for back in range(1, min(len(lines), 30)):
+    for back in range(1, min(len(lines), _FOOTNOTE_LINES)):
         if len(lone := filled(_row(cells, -back))) != 1 or not stands_alone(cells, -back):
             break
         wide = cells.num_columns > 2

@@ -12,6 +12,11 @@ import pyarrow.compute as pc
 from relate.data.cells import CODE, is_gap
 from relate.errors import RelateError
 
+#: A column is text if none of its first values is a number. More see numbers that start late, and are slower.
+_SAMPLED_TEXTS = 500
+#: Up to this many distinct values that end in letters are categories. A higher bar takes more measurements
+#: with a unit for them.
+_FEW_WITH_UNIT = 10
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 _PARTS = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])?(?:(?P<before>{_CURRENCY}) ?)?(?P<inner_sign>-)?"
@@ -56,14 +61,14 @@ class Readings:
 
     @classmethod
     def _of_any(cls, texts: list[str]) -> "Readings | None":
-        if len(texts) > 500 and not any(_parse(text)[0] for text in texts[:500]):
+        if len(texts) > _SAMPLED_TEXTS and not any(_parse(text)[0] for text in texts[:_SAMPLED_TEXTS]):
             return None
         parsed = [_parse(text) for text in texts]
         units = Counter(unit for values, unit in parsed if values)
         if not units:
             return None
         unit = units.most_common(1)[0][0]
-        if unit.isalpha() and len(texts) <= 10:
+        if unit.isalpha() and len(texts) <= _FEW_WITH_UNIT:
             return None  # '4G' and '5G' are categories
         # Beside $5 a bare 7 is dollars too; beside 5k or 5% it could be anything.
         accepted = (unit, "") if re.fullmatch(_CURRENCY, unit) else (unit,)

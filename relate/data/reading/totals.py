@@ -9,6 +9,11 @@ from relate.data.reading.layout import stands_alone
 
 _WORD = "(sub-?)?totals?|sum|summe|gesamt|totale|totaal|average|mean|合計|合计"
 _LABEL = rf"(?i)^({_WORD})($|[ :])| ({_WORD}):?$"
+#: How far rounding may move a total: as a share of the sum, or for a mean, of its parts' standard deviation.
+#: Wider ones find more coarsely rounded totals, and drop more rows of data that agree by chance.
+_SUM_TOLERANCE, _MEAN_TOLERANCE = 0.005, 0.05
+#: One of this many last rows may total the whole table, not only its own section.
+_GRAND_TOTAL_ROWS = 3
 
 
 def find_totals(
@@ -31,7 +36,7 @@ def find_totals(
 
     def adds_up(row: int, label: str) -> bool:
         section = slice(marks[k - 1] + 1 if (k := np.searchsorted(marks, row)) else 0, row)
-        choices = (section, plain, slice(row)) if row == 0 or row > last - 3 else (section,)
+        choices = (section, plain, slice(row)) if row == 0 or row > last - _GRAND_TOTAL_ROWS else (section,)
         return any(_agrees([(c[row], c[parts]) for c in numbers], label) for parts in choices)
 
     totals = sorted(r for label, rows in labels.items() if all(adds_up(r, label) for r in rows) for r in rows)
@@ -56,8 +61,8 @@ def _agrees(columns: list[tuple[float, np.ndarray]], label: str) -> bool:
     for value, parts in columns:
         if np.isfinite(value) and len(parts := parts[np.isfinite(parts)]) > 1 and (value or parts.any()):
             if "average" in label or "mean" in label:
-                agree.append(abs(parts.mean() - value) < 0.05 * parts.std())
+                agree.append(abs(parts.mean() - value) < _MEAN_TOLERANCE * parts.std())
             else:
                 plausible = np.count_nonzero(parts) > 1 if label else value > 2 * abs(parts).max()
-                agree.append(plausible and abs(parts.sum(dtype=float) - value) <= 0.005 * abs(value))
+                agree.append(plausible and abs(parts.sum(dtype=float) - value) <= _SUM_TOLERANCE * abs(value))
     return sum(agree) >= max(len(agree) / 2, 1 if label else 2)

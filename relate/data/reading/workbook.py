@@ -18,6 +18,10 @@ from relate.data.reading.header import Record
 from relate.data.reading.source import check_size, damaged
 from relate.errors import RelateError, listing
 
+#: Sheets are compared by their first rows, and one that is this many times shorter than the longest is
+#: taken for notes. A smaller ratio asks the user less often, and passes over more real tables.
+_SAMPLED_ROWS, _NOTES_RATIO = 200, 10
+
 # Read row by row, openpyxl shows neither of these, so they are looked up in the sheet's XML.
 _MERGED = re.compile(rb'mergeCell ref="(\w+:\w+)"')
 _UNCALCULATED = re.compile(  # a formula whose value is empty text has the type "str"
@@ -56,11 +60,11 @@ def _choose_sheet(book: Any, path: Path, told: str | None, notes: list[str]) -> 
     if len(sheets) == 1:
         return book.worksheets[0]
     lengths = {
-        title: sum(sum(cell is not None for cell in row) > 1 for row in islice(_rows(sheet), 200))
+        title: sum(sum(cell is not None for cell in row) > 1 for row in islice(_rows(sheet), _SAMPLED_ROWS))
         for title, sheet in sheets.items()
         if sheet.sheet_state == "visible"
     }
-    tables = [title for title, length in lengths.items() if length >= max(lengths.values()) / 10]
+    tables = [title for title, length in lengths.items() if length >= max(lengths.values()) / _NOTES_RATIO]
     if len(tables) != 1:
         raise RelateError(
             f"{path} has several sheets of data ({listing(tables)}); name one with the option sheet."

@@ -1,12 +1,11 @@
 """The cases by name."""
 
 import inspect
-import numbers
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from relate.errors import RelateError, listing
+from relate.errors import RelateError, check_number, listing
 from relate.runtime.seeds import choose_seed
 from relate.testing.simulations import related_columns, related_rows, targets
 from relate.testing.simulations.flats import flats
@@ -75,6 +74,5 @@ def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any)
     if rows is not None:
         settings["rows"] = rows
     for size in ("rows", "columns"):
-        if not isinstance(count := settings.get(size, 1), numbers.Integral) or int(count) < 1:
-            raise RelateError(f"{size} must be a whole number of at least 1, not {count!r}.")
+        check_number(size, settings.get(size, 1), whole=True, least=1)
     return CASES[name](choose_seed(seed), **settings)
