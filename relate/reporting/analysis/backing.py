@@ -16,7 +16,7 @@ from relate.data import cells
 from relate.data.row_dependence import find_row_dependence
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.grids import kind_of
-from relate.reporting.analysis.standing import encode_target
+from relate.reporting.analysis.predictions import encode_target
 from relate.results.edge_scores import EdgeScores
 from relate.stats.score_tests import LinkedTarget, score_tests
 

@@ -113,9 +113,7 @@ def analyse(
     explainers = choose_methods(methods)
     structures = choosing_graphs.choose_structures(compared)
     choosing_graphs.check_given(given_graph, model.names)
-    standing = Standing(notes=["The model was not scored, because no target was given."])
-    if inputs.y is not None:
-        standing = measure_standing(model, inputs)
+    standing = measure_standing(model, inputs)
 
     # Run the explainers.
     drawn = draw_explained_rows(model, inputs)

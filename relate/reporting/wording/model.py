@@ -5,14 +5,23 @@ from collections.abc import Iterator
 import pandas as pd
 
 from relate.explaining.predictor import Predictor
+from relate.inference.baselines import MOST_FITTING_ROWS
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.pipeline import Analysis, Unchecked
-from relate.reporting.analysis.standing import CLEAR_LEAD, Standing
+from relate.reporting.analysis.standing import CLEAR_LEAD, FEWEST_ROWS, FOLDS, Standing, Unscored
 from relate.reporting.wording.formats import percent
 from relate.reporting.wording.sentences import Finding, capitalised
 from relate.reporting.wording.units import Unit
 from relate.runtime.interrupts import unfinished
 
+_UNSCORED = {
+    Unscored.NO_TARGET: "The model was not scored, because no target was given.",
+    Unscored.TOO_FEW_ROWS: f"The model was not scored, because that takes at least {FEWEST_ROWS} rows.",
+    Unscored.UNSUPERVISED: "The model was not scored, because it was fitted without a target.",
+    Unscored.NO_ESTIMATE: (
+        "The model was not scored: it is not a classifier, and its output is not an estimate of y."
+    ),
+}
 _UNCHECKED = {
     Unchecked.NO_GRAPH: "This model does not predict through a graph, so there is nothing to check.",
     Unchecked.NOT_SCORED: "Not checked, because the model was not scored.",
@@ -36,23 +45,23 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
         yield _copied_rows(standing, count, unit)
 
     # A lead that could not be measured is NaN, and so is not clear either.
-    beats_guess = standing.lead_over_guess >= CLEAR_LEAD
-    beats_linear = standing.lead_over_linear >= CLEAR_LEAD
+    beats_guess = standing.leads["constant"] >= CLEAR_LEAD
+    beats_linear = standing.leads["linear"] >= CLEAR_LEAD
     if not beats_guess:
         consequence = (
             "What follows describes the model, and may be noise that it has fitted. How the columns are "
             "related does not rest on its predictions."
         )
-        yield _no_clear_lead("guessing", standing.lead_over_guess, count, consequence)
+        yield _no_clear_lead("guessing", standing.leads["constant"], count, consequence)
     elif not beats_linear:
         consequence = "A linear model has no interactions, so trust only those that held-out rows back."
-        yield _no_clear_lead("a linear model", standing.lead_over_linear, count, consequence)
+        yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
 
 
 def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     if not analysis.standing.scores:
         return
-    own, linear, guess = analysis.standing.scores.values()
+    own, linear, guess = (analysis.standing.scores[key] for key in ("model", "linear", "constant"))
     which = "held-out rows" if analysis.inputs.held_out else "rows that it may have seen"
     rows = f"{len(analysis.inputs.table):,} {which}"
 
@@ -72,7 +81,38 @@ def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
         )
 
 
-def scored_rows_note(inputs: Inputs) -> str:
+def scored_name(key: str, standing: Standing) -> str:
+    """What the table of scores calls the model, or one of the baselines."""
+    names = {"model": "This model", "linear": "Linear regression", "constant": "Guessing the mean"}
+    if standing.classifies:
+        names |= {"linear": "Logistic regression", "constant": "Guessing the class shares"}
+    return names[key]
+
+
+def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
+    """On which rows the model was scored and the baselines were fitted, or why there is no score."""
+    if standing.unscored is not None:
+        return [_UNSCORED[standing.unscored]]
+    notes = [_scored_rows_note(inputs)]
+    if standing.cross_validated:
+        notes.append(
+            f"With no training rows given, the linear model is cross-validated on these, in {FOLDS} folds."
+        )
+    else:
+        notes.append(f"The baselines are fitted on the {standing.fitting_rows:,} training rows.")
+    if standing.fitting_rows > MOST_FITTING_ROWS:
+        notes.append(f"Each fit of the linear model uses {MOST_FITTING_ROWS:,} of them, drawn at random.")
+    if inputs.dependence.repeats is not None:
+        notes.append("In comparing the model with the baselines, repeats of a row count once.")
+    if inputs.dependence.order is not None:
+        notes.append(
+            "These rows are a series, so a lead over a baseline counts only if the model also follows the "
+            "changes from one row to the next."
+        )
+    return notes
+
+
+def _scored_rows_note(inputs: Inputs) -> str:
     count = len(inputs.table)
     if inputs.held_out:
         return f"Scored on {count:,} rows that the model was not fitted on."

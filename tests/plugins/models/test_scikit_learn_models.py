@@ -45,7 +45,7 @@ def own_scores(predictor, y):
     inputs = Inputs.read(
         predictor, X, y, train=(X, y), random_state=0, held_out=False, progress=False, **unused
     )
-    return measure_standing(predictor, inputs).scores.get("This model")
+    return measure_standing(predictor, inputs).scores.get("model")
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,13 @@ from relate.reporting.wording import model as words
 def scores(
     model: Predictor, inputs: Inputs, standing: Standing, graph_use: pd.DataFrame | Unchecked
 ) -> dict[str, Any]:
-    notes = list(standing.notes)
-    if standing.scores:
-        notes.insert(0, words.scored_rows_note(inputs))
     return {
         "held_out": inputs.held_out,
-        "scores": [{"name": name, "scores": figures} for name, figures in standing.scores.items()],
-        "notes": notes,
+        "scores": [
+            {"name": words.scored_name(key, standing), "scores": figures}
+            for key, figures in standing.scores.items()
+        ],
+        "notes": words.score_notes(standing, inputs),
         "has_graph": model.graph is not None,
         "graph_use": _graph_use(standing, graph_use),
         "graph_note": words.graph_use_note(model, graph_use),
