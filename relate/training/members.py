@@ -1,4 +1,4 @@
-"""Members of one predictor, each with validation rows of its own.
+"""A cross-validation ensemble: members of one predictor, each with validation rows of its own.
 
 All members take the same batches, and a member's loss leaves out the rows that it holds out. The first
 holds out the fit's validation rows, and the others each a fold of the rest.
@@ -12,73 +12,100 @@ from torch import Tensor
 from relate.data.rows import Batch, Rows
 from relate.interfaces.task import Averages
 from relate.model.network import Network
-from relate.training.steps import Lesson
+from relate.training.steps import Objective
 
 #: A target that is not this member's to see. Neither a class nor a standardised value is ever this.
 _HIDDEN = -(2**20)
-#: The factors by which the logits may be multiplied. A few dozen rows would often ask for more.
-_FACTORS = tuple(step / 20 for step in range(10, 26))
+#: The factors by which the logits may be multiplied, 0.5 to 1.25. A wider range would fit the noise of a
+#: few dozen validation rows.
+_INVERSE_TEMPERATURES = tuple(step / 20 for step in range(10, 26))
 
 
 def count_members(network: Network) -> int:
+    """How many models the network's task averages."""
     return network.task.members if isinstance(network.task, Averages) else 1
 
 
-def member_lessons(network: Network, fitting: Rows, validation: Rows) -> tuple[Lesson, Lesson]:
+def member_objectives(network: Network, fitting: Rows, validation: Rows) -> tuple[Objective, Objective]:
     """What the members are fitted on, and what they are validated on."""
-    rows, count = fitting._joined(validation), count_members(network)
-    folds = [torch.arange(len(fitting), len(rows), device=rows.device)]
-    others = fitting._dependence().folds(max(round(len(fitting) / len(validation)), 2), scattered=True)
-    if len(others) > 1:  # else the fitting rows are one group, which every member needs
-        folds += [torch.from_numpy(fold).to(rows.device) for fold in others]
-    held_out = torch.zeros(len(rows), count, dtype=torch.bool, device=rows.device)
-    for member in range(count):
-        held_out[folds[member % len(folds)], member] = True
-    return _lesson(network, rows, ~held_out), _lesson(network, rows, held_out)
+    rows = fitting._joined(validation)
+    folds = _held_out_folds(fitting, validation)
+    members = count_members(network)
+    held_out = torch.zeros(len(rows), members, dtype=torch.bool, device=rows.device)
+    for member in range(members):
+        fold = folds[member % len(folds)]
+        held_out[fold, member] = True
+    return _masked_objective(network, rows, ~held_out), _masked_objective(network, rows, held_out)
+
+
+def _held_out_folds(fitting: Rows, validation: Rows) -> list[Tensor]:
+    """The validation rows, and then folds of the fitting rows that have about their size.
+
+    Each is given as positions in the fitting rows followed by the validation rows.
+    """
+    validation_fold = torch.arange(len(fitting), len(fitting) + len(validation), device=fitting.device)
+    count = max(round(len(fitting) / len(validation)), 2)
+    fitting_folds = fitting._dependence().folds(count, scattered=True)
+    if len(fitting_folds) <= 1:  # the fitting rows are one group, which every member needs
+        return [validation_fold]
+    return [validation_fold, *(torch.from_numpy(fold).to(fitting.device) for fold in fitting_folds)]
 
 
 def blind_to_validation(network: Network) -> Network:
     """The network with only the member that never saw the validation rows, to be measured on them."""
     if not isinstance(network.task, Averages) or network.task.members == 1:
         return network
-    first = copy.copy(network)
-    first._modules = dict(network._modules)
-    with torch.random.fork_rng(devices=[]):
-        first.task = network.task.first_member().eval()
-    return first
+    blind = copy.copy(network)
+    blind._modules = dict(network._modules)  # or else the original would get the new task too
+    with torch.random.fork_rng(devices=[]):  # building a module draws random numbers
+        blind.task = network.task.first_member().eval()
+    return blind
 
 
 @torch.no_grad()
-def temper(network: Network, validation: Lesson, batch_size: int) -> None:
-    """Make the members as sure as their validation rows bear out. They stop a little past that point.
+def scale_temperature(network: Network, held_out: Objective, batch_size: int) -> None:
+    """Temperature scaling (Guo et al., 2017): multiply the logits by the factor of least held-out log loss.
 
-    One factor for all logits changes no predicted class, and keeps a sum of terms a sum.
+    Members stop a little past the point where they grow too sure. One factor for all logits changes no
+    predicted class, and keeps a sum of terms a sum.
     """
     task = network.eval().task
     assert isinstance(task, Averages)
-    totals = torch.zeros(len(_FACTORS), device=validation.rows.device)
-    for batch in validation.rows.batches(batch_size):
+    total_losses = torch.zeros(len(_INVERSE_TEMPERATURES), device=held_out.rows.device)
+    for batch in held_out.rows.batches(batch_size):
         assert batch.target is not None
-        outputs = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
-        totals += torch.stack([_seen_losses(network, f * outputs, batch.target).sum() for f in _FACTORS])
-    task.rescale(_FACTORS[int(totals.argmin())])
+        logits = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
+        for index, factor in enumerate(_INVERSE_TEMPERATURES):
+            total_losses[index] += _masked_losses(network, factor * logits, batch.target).sum()
+    best = int(total_losses.argmin())
+    task.rescale(_INVERSE_TEMPERATURES[best])
 
 
-def _seen_losses(network: Network, outputs: Tensor, target: Tensor) -> Tensor:
-    """Each member's loss on each row, and 0 where its target is hidden."""
+def _masked_losses(network: Network, outputs: Tensor, target: Tensor) -> Tensor:
+    """Each member's loss on each row, ``[rows * members]``, and 0 where its target is hidden.
+
+    ``outputs`` is ``[rows, members, outputs]``, and ``target`` is ``[rows, members]``.
+    """
     shown = (target != _HIDDEN).flatten()
-    return network.task_losses(outputs.flatten(0, 1), target.flatten() * shown) * shown
+    valid_target = target.flatten() * shown  # 0 stands in for a hidden one, whose loss is then masked
+    return network.task_losses(outputs.flatten(0, 1), valid_target) * shown
 
 
-def _lesson(network: Network, rows: Rows, seen: Tensor) -> Lesson:
-    """The members' mean loss on the rows that each sees. ``seen`` is ``[rows, members]``."""
-    task, target, used = network.task, rows.target, seen.any(1)
-    assert isinstance(task, Averages) and target is not None
-    share = seen[used].float().mean()
+def _masked_objective(network: Network, rows: Rows, seen: Tensor) -> Objective:
+    """The members' mean loss on the rows that each sees. ``seen`` is ``[rows, members]``.
+
+    The mask travels with a batch as its target, which has a copy for each member.
+    """
+    task = network.task
+    assert isinstance(task, Averages) and rows.target is not None
+    member_targets = torch.where(seen, rows.target[:, None], _HIDDEN)  # [rows, members]
+    seen_by_any = seen.any(1)
+    share_seen = seen[seen_by_any].float().mean()
 
     def losses(batch: Batch) -> dict[str, Tensor]:
         assert batch.target is not None
         outputs = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
-        return {"task": _seen_losses(network, outputs, batch.target).mean() / share}
+        # Dividing makes up for the zeros of the hidden targets.
+        return {"task": _masked_losses(network, outputs, batch.target).mean() / share_seen}
 
-    return Lesson(rows._with_target(torch.where(seen, target[:, None], _HIDDEN)).subset(used), losses)
+    return Objective(rows._with_target(member_targets).subset(seen_by_any), losses)

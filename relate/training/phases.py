@@ -4,6 +4,8 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from torch import nn
+
 from relate.data.rows import Rows
 from relate.inference.dependence.survey import Survey
 from relate.interfaces.plugin import name_of
@@ -40,22 +42,39 @@ def settle_graph(
     """
     network.structure.fit(fitting)
     network.freeze()
-    if train_graph := _search_of(network):
-        task, search = network.task, Search(network, fitting, schedule, history, survey or Survey(fitting))
-        # A task that ignores the graph has nothing to tell the search.
-        network.task = (copy.deepcopy(task) if spare_task else task) if network.uses_graph else None
-        train_graph(search)
-        network.freeze()
-        if network.task_plugin is not None and not (spare_task or search.keep_predictor):
-            task = network.task_plugin.build(network.schema).to(fitting.device)
-        network.task = task
+    train_graph = _graph_trainer(network)
+    if train_graph is not None:
+        search = Search(network, fitting, schedule, history, survey or Survey(fitting))
+        _run_search(train_graph, search, spare_task=spare_task)
     finish_structure(network, fitting, validation, schedule, history)
 
 
-def _search_of(network: Network) -> Callable[[Search], None] | None:
+def _run_search(train_graph: Callable[[Search], None], search: Search, *, spare_task: bool) -> None:
+    """Train the graph and freeze it. Leave in the network the task from which the predictor will start."""
+    network = search.network
+    task = network.task
+    if not network.uses_graph:  # such a task has nothing to tell the search
+        network.task = None
+    elif spare_task:
+        network.task = copy.deepcopy(task)
+
+    train_graph(search)
+    network.freeze()
+
+    # A task that took part in the search may have memorised its rows.
+    starts_afresh = not (spare_task or search.keep_predictor)
+    if starts_afresh and network.task_plugin is not None:
+        task = network.task_plugin.build(network.schema).to(search.rows.device)
+    network.task = task
+
+
+def _graph_trainer(network: Network) -> Callable[[Search], None] | None:
+    """The structure's own search, or the default one for gates; None if its ``fit`` settles the graph."""
     if isinstance(network.structure, TrainsGraph):
         return network.structure.train_graph
-    return gate_search() if network.structure.gate_parameters() else None
+    if network.structure.gate_parameters():
+        return gate_search()
+    return None
 
 
 def train(
@@ -75,26 +94,41 @@ def train(
     result is the best so far, and ``history.interrupted`` says so.
     """
     network = Network(fitting.schema, structure, task).to(fitting.device)
-    searcher = network.task if network.uses_graph and _search_of(network) else None
+    search_task = None  # the module that the search trains, if it trains any
+    if network.uses_graph and _graph_trainer(network) is not None:
+        search_task = network.task
+
     try:
         settle_graph(network, fitting, validation, schedule, history, survey=survey)
         if task is not None and not graph_only:
-            # Members start afresh, so a predictor that the search has kept stays single.
-            finish = finish_task if network.task is searcher else finish_members
-            finish(network, fitting, validation, schedule, history)
+            if network.task is search_task:  # members would start afresh, so a kept predictor stays single
+                finish_task(network, fitting, validation, schedule, history)
+            else:
+                finish_members(network, fitting, validation, schedule, history)
         history.finish(network)
     except KeyboardInterrupt:
-        if history.resumed_in in SETTLED:  # a resumed fit has not trained it
-            searcher = None
-        final = network.task if history.phase == "predictor" else None
-        trained = [(p, t) for p, t in ((task, searcher), (network.task_plugin, final)) if t is not None]
-        if not history.step or (task is not None and not trained) or not keeps_work():
+        trained = _trained_tasks(network, task, search_task, history)
+        lacks_predictor = task is not None and not trained
+        if history.step == 0 or lacks_predictor or not keeps_work():
             raise
         history.interrupted = history.phase
         network.freeze()
         if trained:
             keep_best_task(network, trained, validation)
     return network.eval()
+
+
+def _trained_tasks(
+    network: Network, task: Task | None, search_task: nn.Module | None, history: History
+) -> list[tuple[Task | None, nn.Module]]:
+    """The predictors that an interrupted fit has trained so far, each with the plugin that built it."""
+    trained = []
+    skipped_search = history.resumed_in in SETTLED
+    if search_task is not None and not skipped_search:
+        trained.append((task, search_task))
+    if history.phase == "predictor" and network.task is not None:
+        trained.append((network.task_plugin, network.task))
+    return trained
 
 
 def describe_graph(
@@ -107,11 +141,20 @@ def describe_graph(
     max_steps: int | None = None,
 ) -> Graph:
     """The network's frozen graph, with the survey's figures, and with task use on the validation rows."""
-    structure, schema = network.structure, network.schema
+    structure = network.structure
+    schema = network.schema
     trace, steps = history.traced() if history else (None, ())
-    tested = network.tested_pairs()
+    class_labels = classes if schema.graphs > 1 else ()
+    target_node = None
+    if schema.target is not None and network.target_edges is not None:
+        target_node = schema.target.name
+
+    tested = network.tested_pairs()  # [nodes, nodes]
     if survey is not None:
-        tested &= ~survey.untestable() | (network.adjacency > 0).any(0).cpu().numpy()
+        # A pair that the rows cannot test counts as tested only where it has an edge all the same.
+        has_edge = (network.adjacency > 0).any(0).cpu().numpy()
+        tested &= ~survey.untestable() | has_edge
+
     return Graph(
         schema.names,
         network.scores().cpu().numpy(),
@@ -119,8 +162,8 @@ def describe_graph(
         method=name_of(network.structure_plugin),
         score=structure.score,
         directed=structure.directed,
-        labels=classes if schema.graphs > 1 else (),
-        target=schema.target.name if schema.target and network.target_edges is not None else None,
+        labels=class_labels,
+        target=target_node,
         _effects=measure_edges(network, survey, validation, max_steps),
         _redundancy=None if survey is None else survey.redundancy(),
         _trace=trace,

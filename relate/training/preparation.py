@@ -23,21 +23,26 @@ from relate.interfaces.plugin import name_of
 from relate.interfaces.structure import Structure, StructureModule
 from relate.interfaces.task import Task
 
+#: Fewer rows cannot be split into some to learn from and some to validate on.
 FEWEST_ROWS = 10
 #: The default share of rows that is set aside. More steadies the early stop, and leaves fewer to learn from.
 VALIDATION_FRACTION = 0.15
+#: More would slow every check, and hardly steady it.
 MOST_VALIDATION_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A table, encoded and split into fitting and validation rows."""
+
     encoding: Encoding
     fitting: Rows
     validation: Rows
     classes: np.ndarray | None
     notices: list[str]
-    #: Both parts in the table's order, and the validation rows' share.
+    #: Both parts, in the table's order.
     rows: Rows
+    #: The validation rows' share.
     fraction: float
 
 
@@ -64,10 +69,12 @@ def prepare(
     if target is not None:
         known, notices = rows_with_target(target)
         if not known.all():
-            frame, target = frame[known], target[known]
+            frame = frame[known]
+            target = target[known]
             groups = None if groups is None else np.asarray(groups)[known]
             marks = None if marks is None else marks[known]
     _check_rows(len(frame))
+
     classes = target_classes(target) if target is not None and classifies else None
     table = Table.read(frame, target, groups=groups, time=time, columns=columns)
     return encode(
@@ -98,39 +105,55 @@ def encode(
     """
     _check_rows(len(table))
     require_usable(table.kinds, table.notices, table.frame.shape)
-    kinds, target = dict(table.kinds), table.target
-    notices = list(table.notices)
-    if target is not None:
-        notices += leak_notices(table.frame, kinds, target, classes is not None)
-    notices += table.dependence.notices
+    notices = _table_notices(table, classifies=classes is not None)
 
     fraction = min(float(validation_fraction), MOST_VALIDATION_ROWS / len(table))
     fitting = validation = np.arange(len(table))
     if validates:
-        labels = None if classes is None else target
-        fitting, validation = table.dependence.split(fraction, labels=labels, seed=seed)
+        strata = None if classes is None else table.target
+        fitting, validation = table.dependence.split(fraction, labels=strata, seed=seed)
 
-    encoding = Encoding.fit(
-        table.features.iloc[fitting],
-        kinds,
-        None if target is None else target.iloc[fitting],
-        classes=classes,
-        target_name="target" if target is None else str(target.name),
-    )
+    encoding = _fit_encoding(table, fitting, classes)
     notices += encoding.notices
     for notice in notices:
         warn(notice)
 
-    with warnings.catch_warnings():  # a category that only the validation rows hold is no news to the user
-        warnings.simplefilter("ignore")
-        rows = encoding.rows(table.frame.set_axis(table.labels), target, device)
-    rows = rows._with_dependence(table.dependence)
-    if marks is not None:
-        intervened = marks[rows.schema.names].to_numpy().copy()
-        rows = rows.with_interventions(torch.from_numpy(intervened).to(device))
+    rows = _encoded_rows(table, encoding, marks, device)
     fitting_rows = rows.subset(torch.from_numpy(fitting).to(device))
     validation_rows = rows.subset(torch.from_numpy(validation).to(device))
     return Prepared(encoding, fitting_rows, validation_rows, classes, notices, rows, fraction)
+
+
+def _table_notices(table: Table, *, classifies: bool) -> list[str]:
+    """What was left out or guessed, the columns that give the target away, and how rows are related."""
+    notices = list(table.notices)
+    if table.target is not None:
+        notices += leak_notices(table.frame, dict(table.kinds), table.target, classifies)
+    notices += table.dependence.notices
+    return notices
+
+
+def _fit_encoding(table: Table, fitting: np.ndarray, classes: np.ndarray | None) -> Encoding:
+    """Learn scales and categories from the rows at the ``fitting`` positions, and from no others."""
+    target = None
+    target_name = "target"
+    if table.target is not None:
+        target = table.target.iloc[fitting]
+        target_name = str(table.target.name)
+    features = table.features.iloc[fitting]
+    return Encoding.fit(features, dict(table.kinds), target, classes=classes, target_name=target_name)
+
+
+def _encoded_rows(table: Table, encoding: Encoding, marks: pd.DataFrame | None, device: torch.device) -> Rows:
+    """All the table's rows as tensors, with their groups, their order and their interventions."""
+    with warnings.catch_warnings():  # a category that only the validation rows hold is no news to the user
+        warnings.simplefilter("ignore")
+        rows = encoding.rows(table.frame.set_axis(table.labels), table.target, device)
+    rows = rows._with_dependence(table.dependence)
+    if marks is None:
+        return rows
+    intervened = marks[rows.schema.names].to_numpy().copy()  # [rows, nodes]
+    return rows.with_interventions(torch.from_numpy(intervened).to(device))
 
 
 def _check_rows(count: int) -> None:

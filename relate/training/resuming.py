@@ -14,13 +14,17 @@ import torch
 from relate.storage.checkpoints import Folder
 from relate.training.states import capture, restore
 
+#: The time between two checkpoints. Less loses less work in a crash, and spends more on writing.
 SECONDS_APART = 30.0
 NAME = "training"
 
 
 class Checkpoints:
+    """Saves the ``parts`` that a phase changes, and puts them back when a fit resumes."""
+
     def __init__(self, folder: Folder, device: torch.device) -> None:
-        self._folder, self._device = folder, device
+        self._folder = folder
+        self._device = device
         self._saved = folder.read(NAME)
         self.phase: str | None = None if self._saved is None else self._saved["phase"]
 
@@ -31,11 +35,13 @@ class Checkpoints:
 
     def steps(self, phase: str, limit: int, parts: list[Any]) -> Iterator[int]:
         """The steps of a phase, counted from 1, that are still to be taken."""
-        done, due = 0, -math.inf
+        done = 0
         if self._saved is not None:
             if self._saved["phase"] != phase:
                 return
             done = self._resume(parts)
+
+        due = -math.inf  # a phase's first step is always saved
         for step in range(done + 1, limit + 1):
             yield step
             if time.monotonic() >= due:
@@ -43,6 +49,7 @@ class Checkpoints:
                 due = time.monotonic() + SECONDS_APART
 
     def finish(self, parts: list[Any]) -> None:
+        """Save the end of the fit. If that is what was saved, every phase was skipped: restore it."""
         if self._saved is None:
             self._save("finished", 0, parts)
         else:
@@ -59,7 +66,9 @@ class Checkpoints:
         self._folder.write(NAME, state)
 
     def _resume(self, parts: list[Any]) -> int:
-        saved, self._saved = self._saved, None
+        """Restore the parts and the random generators, and return the number of steps already taken."""
+        saved = self._saved
+        self._saved = None
         restore(parts, saved["parts"])
         cpu, gpu = saved["random"]
         torch.set_rng_state(cpu)

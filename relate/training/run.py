@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import itertools
 import json
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -35,6 +34,9 @@ from relate.training.preparation import Prepared, announce
 from relate.training.resuming import Checkpoints
 from relate.training.steps import Schedule
 
+#: Rows that are hashed at a time, which bounds the memory.
+DIGEST_BATCH = 1024
+
 
 @dataclasses.dataclass(frozen=True)
 class Run:
@@ -52,66 +54,96 @@ class Run:
     progress: bool | str
 
     def fit(self, prepare: Callable[..., Prepared]) -> FittedModel:
-        """``prepare(device=, seed=)`` gives the rows."""
+        """Prepare the rows, train on them, measure the graph, and refit for its stability if asked.
+
+        ``prepare(device=, seed=)`` gives the rows.
+        """
         stability.check_count(self.stability)
         check_n_jobs(self.n_jobs)
         with ranks.together():
             folder = None if self.checkpoint is None else Folder(self.checkpoint)
-            given = folder.seed if folder and self.random_state is None else self.random_state
-            seed = ranks.from_first(lambda: choose_seed(given))
+            seed = self._seed(folder)
             device = choose_device(self.device)
             data = prepare(device=device, seed=seed)
             if self.stability:
                 stability.check_rows(data)
-            if folder or ranks.count() > 1:
-                description = self._description(data, seed)
-                ranks.check_same(description | {"stability": self.stability})
-                if folder:
-                    folder.claim(description)
-            with History(self.progress, Checkpoints(folder, device) if folder else None) as history:
+            self._check_same_fit(data, seed, folder)
+
+            checkpoints = None if folder is None else Checkpoints(folder, device)
+            with History(self.progress, checkpoints) as history:
                 with seeded(seed, device):
                     network, graph, notices = self._train(data, history)
-                if self.stability and not notices:
-                    refit = stability.Refit(
-                        self.structure, self.task, data.rows, data.fraction, self.schedule, seed
-                    )
-                    graph, notices = stability.with_stability(
-                        graph, refit, self.stability, self.n_jobs, folder, history
-                    )
-        announced = announce(network.structure)
+                if self.stability and not unfinished(notices):
+                    graph, notices = self._with_stability(graph, data, seed, folder, history)
+
+        structure_notices = announce(network.structure)
         if not unfinished(notices):
-            notices += self._unmeasured(graph)
+            notices += self._unmeasured_notices(graph)
         for notice in notices:
             warn(notice)
-        notices = [*data.notices, *announced, *notices]
+        notices = [*data.notices, *structure_notices, *notices]
         return FittedModel(network.cpu(), data.encoding, graph, history.table(), notices, seed, data.classes)
 
+    def _seed(self, folder: Folder | None) -> int:
+        """The user's seed, or else the checkpoint's, or else a new one. All ranks get the same."""
+        given = self.random_state
+        if given is None and folder is not None:
+            given = folder.seed
+        return ranks.from_first(lambda: choose_seed(given))
+
+    def _check_same_fit(self, data: Prepared, seed: int, folder: Folder | None) -> None:
+        """Refuse to go on if another rank, or the checkpoint, has other data or settings."""
+        if folder is None and ranks.count() == 1:
+            return
+        description = self._description(data, seed)
+        ranks.check_same(description | {"stability": self.stability})
+        if folder is not None:
+            folder.claim(description)
+
     def _train(self, data: Prepared, history: History) -> tuple[Network, Graph, list[str]]:
-        """The network, its graph, and a notice if they are unfinished."""
-        survey, steps = Survey(data.rows), self.schedule.max_steps
+        """The network, its graph, and a notice if Ctrl-C left them unfinished."""
+        survey = Survey(data.rows)
         network = train(
             self.structure, self.task, data.fitting, data.validation, self.schedule, history, survey=survey
         )
-        classes, phase = data.encoding.classes or (), history.interrupted
-        lacks = "Its graph is not settled, so its edges may be false, and none is measured."
-        if phase is None or phase in SETTLED:
-            try:
-                blind = blind_to_validation(network)
-                graph = describe_graph(
-                    blind, data.validation, classes, history, survey=survey, max_steps=steps
-                )
-                if phase is None:
-                    return network, graph, []
-                return network, graph, [self._unfinished(history, "Its graph is final, but not its weights.")]
-            except KeyboardInterrupt:
-                if phase is not None or not keeps_work():
-                    raise
-                lacks = "Its graph and weights are final, but its edges are not measured."
-        return network, describe_graph(network, None, classes, history), [self._unfinished(history, lacks)]
+        classes = data.encoding.classes or ()
 
-    def _unmeasured(self, graph: Graph) -> list[str]:
-        edges, notices = graph.edges(), []
-        remedy = "a sparser graph" + ("" if self.schedule.max_steps is None else ", or a larger max_steps,")
+        def unmeasured(state: str) -> tuple[Network, Graph, list[str]]:
+            graph = describe_graph(network, None, classes, history)
+            return network, graph, [self._unfinished_notice(history, state)]
+
+        interrupted = history.interrupted is not None
+        if interrupted and history.interrupted not in SETTLED:
+            return unmeasured("Its graph is not settled, so its edges may be false, and none is measured.")
+        try:
+            blind = blind_to_validation(network)
+            graph = describe_graph(
+                blind, data.validation, classes, history, survey=survey, max_steps=self.schedule.max_steps
+            )
+        except KeyboardInterrupt:
+            if interrupted or not keeps_work():  # a second Ctrl-C means stop
+                raise
+            return unmeasured("Its graph and weights are final, but its edges are not measured.")
+
+        notices = []
+        if interrupted:
+            notices.append(self._unfinished_notice(history, "Its graph is final, but not its weights."))
+        return network, graph, notices
+
+    def _with_stability(
+        self, graph: Graph, data: Prepared, seed: int, folder: Folder | None, history: History
+    ) -> tuple[Graph, list[str]]:
+        refit = stability.Refit(self.structure, self.task, data.rows, data.fraction, self.schedule, seed)
+        return stability.with_stability(graph, refit, self.stability, self.n_jobs, folder, history)
+
+    def _unmeasured_notices(self, graph: Graph) -> list[str]:
+        """A notice for each of ``task_use`` and ``dependence`` that some kept edges lack."""
+        edges = graph.edges()
+        remedy = "a sparser graph"
+        if self.schedule.max_steps is not None:
+            remedy += ", or a larger max_steps,"
+
+        notices = []
         if self.task is not None and len(edges) and np.isnan(graph._effects["task_use"]).all():
             notices.append(
                 f"task_use is not measured: deleting each of {len(edges):,} edges in turn would take too "
@@ -124,13 +156,17 @@ class Run:
             )
         return notices
 
-    def _unfinished(self, history: History, lacks: str) -> str:
-        return (
-            f"{UNFINISHED}: the fit was interrupted after {history.step:,} steps; this is the best so far. "
-            + lacks
-            + (" Stability was not measured." if self.stability else "")
-            + (" Run it again with the same checkpoint to resume." if self.checkpoint else "")
-        )
+    def _unfinished_notice(self, history: History, state: str) -> str:
+        """The notice of an interrupted fit. ``state`` is a sentence on how far it got."""
+        sentences = [
+            f"{UNFINISHED}: the fit was interrupted after {history.step:,} steps; this is the best so far.",
+            state,
+        ]
+        if self.stability:
+            sentences.append("Stability was not measured.")
+        if self.checkpoint:
+            sentences.append("Run it again with the same checkpoint to resume.")
+        return " ".join(sentences)
 
     def _description(self, data: Prepared, seed: int) -> dict[str, Any]:
         """All that decides the result. The number of refits does not decide any one of them."""
@@ -147,17 +183,23 @@ class Run:
 
 
 def _digest(data: Prepared) -> str:
-    """Of the rows as the loop sees them, so it also covers the columns' kinds and the split."""
+    """A hash of the rows as the loop sees them, so it also covers the columns' kinds and the split."""
     digest = hashlib.sha256(json.dumps(data.encoding.to_json(), default=str).encode())
-    parts: Iterable[torch.Tensor | None] = (
-        part for rows in (data.fitting, data.validation) for batch in rows.batches(1024) for part in batch
-    )
-    for part in itertools.chain(parts, (data.rows.repeats, data.rows.order)):
-        digest.update(b"" if part is None else part.cpu().numpy().tobytes())
+
+    def add(tensors: Iterable[torch.Tensor | None]) -> None:
+        for tensor in tensors:
+            if tensor is not None:
+                digest.update(tensor.cpu().numpy().tobytes())
+
+    for rows in (data.fitting, data.validation):
+        for batch in rows.batches(DIGEST_BATCH):
+            add(batch)
+    add([data.rows.repeats, data.rows.order])
     return digest.hexdigest()
 
 
 def _described(plugin: Plugin) -> dict[str, Any]:
+    """A plugin's name and settings, as JSON values."""
     try:
         return {"name": name_of(plugin), **_plain(plugin.get_params())}
     except Exception as error:
@@ -168,11 +210,13 @@ def _described(plugin: Plugin) -> dict[str, Any]:
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
-    """What JSON cannot hold, such as an array, stands there as its hash."""
+    """Settings as JSON values. What JSON cannot hold, such as an array, stands there as its hash."""
 
     def written(value: Any) -> Any:
         if isinstance(value, set | frozenset):
             return sorted(value)
-        return value.item() if isinstance(value, np.generic) else joblib.hash(value)
+        if isinstance(value, np.generic):
+            return value.item()
+        return joblib.hash(value)
 
     return dict(json.loads(json.dumps(settings, default=written)))

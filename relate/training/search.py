@@ -42,10 +42,15 @@ class Search:
     def __init__(
         self, network: Network, rows: Rows, schedule: Schedule, history: History, survey: Survey
     ) -> None:
-        self.network, self.rows, self.learning_rate = network, rows, schedule.learning_rate
+        self.network = network
+        self.rows = rows
+        self.learning_rate = schedule.learning_rate
         self.keep_predictor = False
-        self._schedule, self._history, self._survey = schedule, history, survey
-        self._training, self._held_out = Meter(), Meter()
+        self._schedule = schedule
+        self._history = history
+        self._survey = survey
+        self._training = Meter()
+        self._held_out = Meter()
 
     @property
     def resuming(self) -> bool:
@@ -87,8 +92,11 @@ class Search:
         held_out: bool = False,
     ) -> None:
         """One step on the sum of some named losses. Held-out ones are recorded apart, as no step."""
-        (self._held_out if held_out else self._training).add(learn(module, losses, *optimizers))
-        if not held_out:
+        values = learn(module, losses, *optimizers)
+        if held_out:
+            self._held_out.add(values)
+        else:
+            self._training.add(values)
             self._history.advance()
 
     def on_batch(self, losses: Losses, batch: Batch) -> dict[str, Tensor]:
@@ -116,7 +124,10 @@ class Search:
         that reaches 1. It rests on all the rows. With ``target``, it is the evidence in the fitting
         rows that the pair's product predicts the target beyond an additive model.
         """
-        found = self.agreed(lambda: target_evidence(self.rows) if target else self._survey.evidence())
+        if target:
+            found = self.agreed(lambda: target_evidence(self.rows))
+        else:
+            found = self.agreed(self._survey.evidence)
         return torch.tensor(found, dtype=torch.float32, device=self.rows.device)
 
     def effects(

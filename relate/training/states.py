@@ -19,13 +19,14 @@ class Stateful:
 
 
 def capture(part: Any) -> Any:
-    """``part`` is a tensor, anything with a ``state_dict``, or a list of parts."""
+    """The state of a part: a tensor, anything with a ``state_dict``, or a list of parts."""
     if isinstance(part, list):
         return [capture(item) for item in part]
     return part if isinstance(part, Tensor) else part.state_dict()
 
 
 def restore(part: Any, saved: Any) -> None:
+    """Put back, in place, the state that ``capture(part)`` gave."""
     if isinstance(part, list):
         for item, state in zip(part, saved, strict=True):
             restore(item, state)

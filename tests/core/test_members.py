@@ -6,26 +6,26 @@ from sklearn.linear_model import LogisticRegression
 
 import relate
 from relate.model.network import Network
-from relate.training.members import blind_to_validation, member_lessons, temper
+from relate.training.members import blind_to_validation, member_objectives, scale_temperature
 from relate.training.preparation import prepare
 from relate_plugins import GAT, Full, Linear
 from relate_plugins.tasks.linear import GAIN
 from tests import samples
 
 
-def lessons(classifies, groups=None):
+def objectives(classifies, groups=None):
     table = samples.messy_table(120)
     y = table.pop("label") if classifies else table.pop("label").map(hash).rank(method="first")
     settings = {"validation_fraction": 0.2, "columns": {}, "device": torch.device("cpu"), "seed": 0}
     data = prepare(table, y, classifies=classifies, groups=groups, **settings)
     network = Network(data.rows.schema, Full(), GAT(hidden=8, dropout=0, members=4))
-    return data, network, *member_lessons(network, data.fitting, data.validation)
+    return data, network, *member_objectives(network, data.fitting, data.validation)
 
 
 @pytest.mark.filterwarnings("ignore::relate.RelateWarning")
 @pytest.mark.parametrize("classifies", [True, False])
 def test_a_member_learns_nothing_from_the_rows_that_it_is_validated_on(classifies):
-    _, network, fitting, validation = lessons(classifies, groups=np.arange(120) // 3)
+    _, network, fitting, validation = objectives(classifies, groups=np.arange(120) // 3)
     held_out = validation.rows.target > -100
     assert (held_out.sum(1) == 1).all() and held_out.sum(0).tolist() == [24] * 4
     for member in range(4):
@@ -37,7 +37,7 @@ def test_a_member_learns_nothing_from_the_rows_that_it_is_validated_on(classifie
 
 @pytest.mark.filterwarnings("ignore::relate.RelateWarning")
 def test_edges_are_measured_by_the_member_that_held_out_the_validation_rows():
-    data, network, _, validation = lessons(True)
+    data, network, _, validation = objectives(True)
     first = validation.rows.subset(validation.rows.target[:, 0] >= 0).batch().features
     assert torch.equal(first, data.validation.batch().features)
     each = network.task.member_outputs(first, network.adjacency[None])
@@ -75,5 +75,5 @@ def test_members_that_are_too_sure_or_too_shy_are_brought_to_the_true_odds(start
     )
     network = Network(data.rows.schema, Full(), Linear(members=3))
     network.task.weight.data[:, 0, 0, 1] = 2 * start / GAIN
-    temper(network, member_lessons(network, data.fitting, data.validation)[1], 512)
+    scale_temperature(network, member_objectives(network, data.fitting, data.validation)[1], 512)
     assert GAIN * network.task.weight[0, 0, 0, 1].item() == pytest.approx(2, abs=0.12)
