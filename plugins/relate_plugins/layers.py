@@ -15,8 +15,21 @@ from relate import Schema
 
 #: The nodes that a tensor holds, where it does not hold them all.
 Nodes = list[int] | Tensor | None
-#: A product with a graph goes edge by edge from this many nodes for each edge of a node.
+#: A product with a graph goes edge by edge from this many nodes for each edge of a node. On a denser
+#: graph the dense product is faster.
 SPARSE_FROM = 24
+#: A number's waves have frequencies between these powers of ten, or up to the last for a ``fine`` embedding.
+#: Higher ones follow finer detail, and fit noise.
+LOWEST_LOG_FREQUENCY, HIGHEST_LOG_FREQUENCY, HIGHEST_FINE_LOG_FREQUENCY = -0.3, 1.6, 2.1
+#: A wave's amplitude is the first of these over its frequency to a power: the second, or if ``fine`` the
+#: third. A lower power learns detail sooner, and noise too.
+WAVE_AMPLITUDE, DECAY, FINE_DECAY = 0.5, 1.0, 0.7
+#: A column's amplitudes are multiplied by exp(this * loudness). More adapts sooner, and less steadily.
+LOUDNESS_GAIN = 5
+#: The spread of the linear part's first weights. Larger starts further from a linear model.
+LINEAR_SCALE = 0.5
+#: The slope of attention's LeakyReLU below zero, as in Veličković et al. numba's cache holds it too.
+NEGATIVE_SLOPE = 0.2
 #: A sparse matrix as ``embedding_bag`` takes it: its entries' columns, where each row starts, and values.
 _Bags = tuple[Tensor, Tensor, Tensor]
 
@@ -49,22 +62,26 @@ class ColumnEmbedding(nn.Module):
         self, schema: Schema, outputs: int, waves: int = 16, members: int = 1, fine: bool = False
     ) -> None:
         super().__init__()
-        self.members, nodes = members, [node for node in schema.nodes for _ in range(members)]
+        self.members = members
+        nodes = [node for node in schema.nodes for _ in range(members)]
         numeric = torch.tensor([node.kind == "numeric" for node in nodes])
-        waves *= bool(numeric.any())
-        highest, fading = (2.1, 0.7) if fine else (1.6, 1.0)
-        frequency = torch.logspace(-0.3, highest, waves).repeat(len(nodes), 1)[..., None]
+        if not numeric.any():
+            waves = 0
+        highest = HIGHEST_FINE_LOG_FREQUENCY if fine else HIGHEST_LOG_FREQUENCY
+        decay = FINE_DECAY if fine else DECAY
+        frequency = torch.logspace(LOWEST_LOG_FREQUENCY, highest, waves).repeat(len(nodes), 1)[..., None]
         self.frequency = nn.Parameter(frequency)
         self.phase = nn.Parameter(torch.rand_like(frequency) * 2 * torch.pi)
         # Fast waves are faint, so that they are not the first thing that fits a small table. A column
         # that needs fine detail, such as a map coordinate, raises its own loudness.
-        self.register_buffer("amplitude", numeric[:, None, None] * 0.5 / frequency.clamp(min=1) ** fading)
+        amplitude = numeric[:, None, None] * WAVE_AMPLITUDE / frequency.clamp(min=1) ** decay
+        self.register_buffer("amplitude", amplitude)  # [nodes, waves, 1]
         self.loudness = nn.Parameter(torch.zeros(len(nodes), 1, 1))
         self.linear = NodeLinear(len(nodes), schema.width + waves, outputs, scale=0)
         with torch.no_grad():  # it starts linear, and bends only as far as the data asks
             for j, node in enumerate(nodes):
                 spread = node.width**-0.5 if node.kind == "vector" else 1
-                self.linear.weight[j, :, : node.width].normal_(0, 0.5 * spread)
+                self.linear.weight[j, :, : node.width].normal_(0, LINEAR_SCALE * spread)
 
     def forward(self, features: Tensor, nodes: Nodes = None) -> Tensor:
         """From ``[rows, nodes, width]`` to ``[nodes * members, outputs, rows]``."""
@@ -76,7 +93,7 @@ class ColumnEmbedding(nn.Module):
         angles = torch.addcmul(pick(self.phase, nodes), pick(self.frequency, nodes), values[:, :1])
         direct, periodic = pick(self.linear.weight, nodes).split([values.shape[1], angles.shape[1]], 2)
         # Scaling the weights, and not the waves, spares a pass over the rows.
-        periodic = periodic * pick(self.amplitude * (self.loudness * 5).exp(), nodes).mT
+        periodic = periodic * pick(self.amplitude * (self.loudness * LOUDNESS_GAIN).exp(), nodes).mT
         return torch.baddbmm(pick(self.linear.bias, nodes), direct, values).baddbmm(periodic, angles.sin())
 
 

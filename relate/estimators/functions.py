@@ -49,7 +49,8 @@ def fit(
     """
     frame = as_frame(table)
     name = named_column(frame, target, "to predict")
-    if str(settings.get("time")) == name and settings.get("time") is not None:
+    time = settings.get("time")
+    if time is not None and str(time) == name:
         raise RelateError(f"Column {name!r} is the target, so it cannot also be the time.")
     notice = None
     if problem is None:
@@ -60,7 +61,8 @@ def fit(
         warn(notice)
     model = ESTIMATORS[problem]().set_params(**settings)
     model.fit(frame.drop(columns=name), frame[name], groups, interventions=interventions)
-    model.notices_[:0] = [notice] if notice else []
+    if notice:
+        model.notices_.insert(0, notice)
     return model
 
 
@@ -95,14 +97,33 @@ def learn_graph(
     --------
     >>> relate.learn_graph(table, random_state=0).edges()  # doctest: +SKIP
     """
-    plugin, schedule = resolve("structure", structure), Schedule(max_steps)
-    columns = {"drop": drop, "categorical": categorical, "numeric": numeric}
-    running: dict[str, Any] = {"stability": stability, "n_jobs": n_jobs, "checkpoint": checkpoint}
-    running |= {"device": device, "random_state": random_state, "progress": progress}
+    plugin = resolve("structure", structure)
+    schedule = Schedule(max_steps)
+    columns: dict[str, Any] = {"drop": drop, "categorical": categorical, "numeric": numeric}
+    running: dict[str, Any] = {
+        "stability": stability,
+        "n_jobs": n_jobs,
+        "checkpoint": checkpoint,
+        "device": device,
+        "random_state": random_state,
+        "progress": progress,
+    }
     if target is not None:
-        settings: dict[str, Any] = {"structure": plugin, "task": task, "max_steps": max_steps, **columns}
-        settings |= {"validation_fraction": validation_fraction, "time": time, **running}
-        return fit(X, target, groups=groups, interventions=interventions, **settings).graph_
+        model = fit(
+            X,
+            target,
+            groups=groups,
+            interventions=interventions,
+            structure=plugin,
+            task=task,
+            max_steps=max_steps,
+            validation_fraction=validation_fraction,
+            time=time,
+            **columns,
+            **running,
+        )
+        return model.graph_
+
     check_structure(plugin, None, interventions)
     rows = functools.partial(
         prepare,

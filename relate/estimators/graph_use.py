@@ -13,11 +13,13 @@ from relate.model.band import Band
 from relate.results.metrics import prediction_scores
 from relate.runtime.nesting import larger_work
 
+#: The random graphs whose scores are averaged. More steady the mean, and each costs a prediction.
 SHUFFLES = 5
 
 
 @larger_work()
 def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) -> pd.DataFrame:
+    """An ablation of the graph: scores on it, on none and on random ones. See the estimators' method."""
     target = read_target(y, gaps=True)
     known, notices = rows_with_target(target)
     for notice in notices:
@@ -30,7 +32,8 @@ def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) ->
         return prediction_scores(target[known], values=variant.predict(X)[known])
 
     table = {"learned": scores(model)}
-    kept, rng = model.graph_.adjacency().to_numpy(), np.random.default_rng(model.seed_)
+    kept = model.graph_.adjacency().to_numpy()
+    rng = np.random.default_rng(model.seed_)
     with warnings.catch_warnings():  # the same rows would give the same notices again
         warnings.simplefilter("ignore", RelateWarning)
         table["deleted"] = scores(model.with_graph(np.zeros_like(kept)))
@@ -46,6 +49,8 @@ def check_graph(model: Any, X: Any, y: Any, refit_on: tuple[Any, Any] | None) ->
 def _shuffled(kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Move each pair's edges, in both directions together, to a random pair."""
     i, j = np.triu_indices(len(kept), 1)
-    order, moved = rng.permutation(len(i)), np.zeros_like(kept)
-    moved[i, j], moved[j, i] = kept[i, j][order], kept[j, i][order]
+    order = rng.permutation(len(i))
+    moved = np.zeros_like(kept)
+    moved[i, j] = kept[i, j][order]
+    moved[j, i] = kept[j, i][order]
     return moved

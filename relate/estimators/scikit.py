@@ -28,11 +28,15 @@ from relate.model.fitted import FittedModel, fitted_part
 from relate.results.graph import Graph
 from relate.runtime.files import PathLike
 from relate.storage.parts import PLUGIN_KINDS
-from relate.training.preparation import check_structure, prepare
+from relate.training.preparation import VALIDATION_FRACTION, check_structure, prepare
 from relate.training.run import Run
 from relate.training.steps import Schedule
 
+#: Rows at a time. More is faster, and takes more memory.
 PREDICTION_BATCH = 1024
+#: A batch is padded to a multiple of this many rows. Vector instructions round a ragged tail differently,
+#: so without that a row alone would not match itself in a batch.
+ROW_ALIGNMENT = 32
 
 
 class _Estimator(BaseEstimator):
@@ -91,7 +95,7 @@ class _Estimator(BaseEstimator):
         max_steps: int | None = None,
         batch_size: int = 256,
         learning_rate: float = 0.005,
-        validation_fraction: float = 0.15,
+        validation_fraction: float = VALIDATION_FRACTION,
         drop: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
@@ -166,21 +170,22 @@ class _Estimator(BaseEstimator):
         DataFrame is matched by name. The diagonal is ignored, and edges to the target stay.
         """
         check_is_fitted(self)
-        changed, graph = copy.deepcopy(self), self.graph_
         matrix = self._read_adjacency(adjacency)
         edges = self.network_.edges
-        changed.network_.freeze(Edges(torch.from_numpy(matrix).expand_as(edges.adjacency), edges.target))
+        for_each_class = torch.from_numpy(matrix).expand_as(edges.adjacency)  # [graphs, nodes, nodes]
+
+        changed = copy.deepcopy(self)
+        changed.network_.freeze(Edges(for_each_class, edges.target))
         kept = changed.network_.edges.joined().numpy()
-        directed = bool((matrix != matrix.T).any())
         changed.graph_ = Graph(
-            graph.names,
+            self.graph_.names,
             kept,
             kept > 0,
-            "given",
-            "given",
-            directed,
-            graph.labels,
-            graph.target,
+            method="given",
+            score="given",
+            directed=bool((matrix != matrix.T).any()),
+            labels=self.graph_.labels,
+            target=self.graph_.target,
             _tested=np.zeros(matrix.shape, dtype=bool),
         )
         return changed
@@ -216,16 +221,15 @@ class _Estimator(BaseEstimator):
         """Change settings. A plugin is frozen, so ``structure__sparsity=2`` swaps in a changed copy."""
         for kind in PLUGIN_KINDS:
             prefix = f"{kind}__"
-            nested = {
-                key.removeprefix(prefix): settings.pop(key)
-                for key in list(settings)
-                if key.startswith(prefix)
-            }
-            if nested:
-                given = settings.get(kind, getattr(self, kind))
-                current = resolve(kind, given).get_params()
-                if any(key not in current or current[key] is not value for key, value in nested.items()):
-                    settings[kind] = resolve(kind, given, **nested)
+            keys = [key for key in settings if key.startswith(prefix)]
+            nested = {key.removeprefix(prefix): settings.pop(key) for key in keys}
+            if not nested:
+                continue
+            plugin = settings.get(kind, getattr(self, kind))
+            current = resolve(kind, plugin).get_params()
+            unchanged = all(name in current and current[name] is value for name, value in nested.items())
+            if not unchanged:  # otherwise a plugin that was given by name stays a name
+                settings[kind] = resolve(kind, plugin, **nested)
         return super().set_params(**settings)
 
     def __sklearn_tags__(self) -> Tags:
@@ -234,7 +238,10 @@ class _Estimator(BaseEstimator):
         return tags
 
     def _adopt(self, model: FittedModel, columns: list[str], *, named: bool) -> Self:
-        self._model, self._columns, self.n_features_in_ = model, columns, len(columns)
+        """Become fitted with this model. ``named`` says whether the table's columns came with names."""
+        self._model = model
+        self._columns = columns
+        self.n_features_in_ = len(columns)
         self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(columns, dtype=object)
@@ -256,17 +263,18 @@ class _Estimator(BaseEstimator):
 
     @torch.no_grad()
     def _outputs(self, X: Any) -> np.ndarray:
+        """Logits or standardised values, ``[rows, outputs]``."""
         check_is_fitted(self)
         rows = self.encoding_.rows(self._frame(X))
         outputs = [torch.zeros(0, rows.schema.outputs)]
         for batch in rows.batches(PREDICTION_BATCH):
-            # A ragged tail is rounded differently, so a row alone would not match itself in a batch.
             count = len(batch.features)
-            padded = torch.nn.functional.pad(batch.features, (0, 0, 0, 0, 0, -count % 32))
+            padded = torch.nn.functional.pad(batch.features, (0, 0, 0, 0, 0, -count % ROW_ALIGNMENT))
             outputs.append(self.network_(padded)[:count])
         return torch.cat(outputs).double().numpy()
 
     def _read_adjacency(self, adjacency: Any) -> np.ndarray:
+        """A user's graph as ``[nodes, nodes]``, in the model's order. An array may cover dropped columns."""
         names = self.encoding_.schema.names
         if isinstance(adjacency, Graph):
             adjacency = adjacency.adjacency()

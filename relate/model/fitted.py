@@ -39,6 +39,7 @@ def fitted_part(name: str) -> Any:
             raise AttributeError(f"This {type(owner).__name__} has no {name}_; is it fitted?")
         return value
 
-    return property(
-        get, lambda owner, value: setattr(owner, "_model", replace(owner._model, **{name: value}))
-    )
+    def put(owner: Any, value: Any) -> None:
+        owner._model = replace(owner._model, **{name: value})
+
+    return property(get, put)

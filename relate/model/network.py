@@ -14,6 +14,9 @@ from relate.interfaces.plugin import name_of
 from relate.interfaces.structure import Edges, Structure
 from relate.interfaces.task import Task
 
+#: A smaller gradient of a logit teaches nothing, and is set to zero.
+LEAST_GRADIENT = 1e-12
+
 
 class Network(nn.Module):
     """A structure and, unless only a graph is wanted, a task that predicts on its graph."""
@@ -84,7 +87,8 @@ class Network(nn.Module):
             if outputs.requires_grad:
                 outputs.register_hook(_without_tiny)
             return functional.cross_entropy(outputs, target, reduction="none")
-        return 0.5 * ((outputs[:, 0] - target).square() * torch.exp(-self.log_variance) + self.log_variance)
+        squared_error = (outputs[:, 0] - target).square()
+        return 0.5 * (squared_error * torch.exp(-self.log_variance) + self.log_variance)
 
     def frozen_losses(self, batch: Batch) -> dict[str, Tensor]:
         """The task's loss on the frozen graph."""
@@ -100,4 +104,4 @@ class Network(nn.Module):
 
 def _without_tiny(gradient: Tensor) -> Tensor:
     """A class that is ruled out gets a subnormal gradient, on which some CPUs are many times slower."""
-    return functional.hardshrink(gradient, 1e-12)
+    return functional.hardshrink(gradient, LEAST_GRADIENT)

@@ -11,6 +11,7 @@ import numpy as np
 
 from relate_plugins.kernels.compiling import compiled, inner
 from relate_plugins.kernels.lanes import LANES, exp, full, sin, total, view
+from relate_plugins.layers import LOUDNESS_GAIN, NEGATIVE_SLOPE
 
 
 class Weights(NamedTuple):
@@ -60,7 +61,9 @@ def gradients(weights: Weights, given: Given, of_outputs: np.ndarray) -> Weights
     weights = _loud(weights, given)
     found = Weights(*(np.zeros(values.shape, np.float32) for values in weights))
     _run(weights, given, in_blocks(of_outputs), found, True, *_room(weights, given))
-    return found._replace(amplitude=5 * (found.amplitude * weights.amplitude).sum(1, keepdims=True))
+    return found._replace(
+        amplitude=LOUDNESS_GAIN * (found.amplitude * weights.amplitude).sum(1, keepdims=True)
+    )
 
 
 def neighbours(graph: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -85,7 +88,7 @@ def in_blocks(values: np.ndarray) -> np.ndarray:
 
 
 def _loud(weights: Weights, given: Given) -> Weights:
-    return weights._replace(amplitude=given.amplitude * np.exp(5 * weights.amplitude))
+    return weights._replace(amplitude=given.amplitude * np.exp(LOUDNESS_GAIN * weights.amplitude))
 
 
 def _room(weights: Weights, given: Given) -> list[np.ndarray]:
@@ -142,7 +145,7 @@ def _run(
                 _add_product(w.scores, n, own[k], 0, hidden, scores[k])
                 for s in range(2 * heads):
                     scores[k, s] = 1 - 2 / (1 + exp(2 * scores[k, s]))  # tanh
-                    factor = exp(0.2 * given.bound * scores[k, s])
+                    factor = exp(NEGATIVE_SLOPE * given.bound * scores[k, s])
                     shallow[k, s], steep[k, s] = factor, factor * (factor * factor) * (factor * factor)
                 if backward:
                     _clear(d_own[k], hidden)
@@ -203,7 +206,7 @@ def _run(
                         for c in range(h * size, (h + 1) * size):
                             d_weight += d_state[c] * (own[i, c] - message[c])
                             d_own[i, c] += (high + low) * d_state[c]
-                        d_sum = d_weight * (high + 0.2 * low)
+                        d_sum = d_weight * (high + NEGATIVE_SLOPE * low)
                         d_scores[i, h] += d_sum
                         d_scores[k, heads + h] += d_sum
 

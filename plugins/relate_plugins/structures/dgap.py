@@ -14,9 +14,17 @@ from relate_plugins.structures.common.acyclicity import CyclePenalty, without_cy
 from relate_plugins.structures.common.pairs import Pairs, pair_mask
 from relate_plugins.structures.common.reconstruction import Reconstruction
 from relate_plugins.structures.gate_search.cross_fitting import search_gates
-from relate_plugins.structures.gate_search.gates import MOST_EFFECTIVE_ROWS, Gates, edge_price
+from relate_plugins.structures.gate_search.gates import (
+    EXPLORATION,
+    MOST_EFFECTIVE_ROWS,
+    OPEN_LOGIT,
+    Gates,
+    edge_price,
+)
 from relate_plugins.structures.gate_search.screened import search_screened
+from relate_plugins.validation import check_counts, check_setting
 
+#: The rows from which each network's starting output is estimated. More is steadier, and slower.
 MARGINAL_ROWS = 4096
 
 
@@ -90,11 +98,8 @@ class DGAP(Structure):
 
     def build(self, schema: Schema) -> StructureModule:
         for setting in ("sparsity", "two_cycle_penalty", "self_supervision", "fixed_penalty"):
-            value = getattr(self, setting) or 0
-            if not isinstance(value, int | float) or not 0 <= value < math.inf:
-                raise RelateError(f"dgap's {setting} must be a number from 0 up, not {value!r}.")
-        if self.hidden < 1:
-            raise RelateError(f"dgap's hidden must be at least 1, not {self.hidden!r}.")
+            check_setting(self, setting, optional=True)
+        check_counts(self, "hidden")
         if self.acyclic and self.fixed_penalty is not None:
             raise RelateError("dgap's acyclic=True does not work with fixed_penalty; leave one of them out.")
         if self.per_class and not schema.classifies:
@@ -129,7 +134,9 @@ class _Module(StructureModule):
             raise RelateError("The required edges form a cycle, which acyclic=True forbids; remove one.")
         self.cycles = CyclePenalty() if settings.acyclic else None
         graphs = schema.outputs if settings.per_class else 1
-        self.gates = Gates(graphs, required, forbidden, self.directed, 2.0 if settings.pretrain else 0.0)
+        self.gates = Gates(
+            graphs, required, forbidden, self.directed, OPEN_LOGIT if settings.pretrain else 0.0
+        )
         self.width = max(node.width for node in nodes) + 1
         # A class's own network knows its label, so the target's edges are judged by one more, for all rows.
         networks = graphs + (settings.per_class and settings.target_node) if settings.self_supervision else 0
@@ -163,7 +170,7 @@ class _Module(StructureModule):
 
     def fit(self, rows: Rows) -> None:
         self.rows = min(len(rows), MOST_EFFECTIVE_ROWS)
-        batch = rows.batch(torch.randperm(len(rows))[:MARGINAL_ROWS])
+        batch = rows.draw(MARGINAL_ROWS).batch()
         for network, features, _, _ in self._parts(batch):
             if len(features):
                 network.start_from(features)
@@ -182,8 +189,7 @@ class _Module(StructureModule):
             search_gates(search)
 
     def sample(self) -> Edges:
-        # A closed edge's weights keep learning now and then, so that it can reopen.
-        floor = 0.1 if self.training and self.cross_fit else 0.0
+        floor = EXPLORATION if self.training and self.cross_fit else 0.0
         return self._split(self.gates.sample(gumbel=not self.cross_fit, floor=floor))
 
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ import numpy as np
 from relate_plugins.structures.common import causal_learn
 from relate_plugins.structures.common.fit_once import FitOnce
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.validation import check_choice
+from relate_plugins.validation import check_choice
 
 
 @dataclass(frozen=True)

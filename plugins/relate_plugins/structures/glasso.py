@@ -12,12 +12,18 @@ from sklearn.exceptions import ConvergenceWarning
 from relate import RelateError
 from relate_plugins.structures.common.fit_once import FitOnce
 from relate_plugins.structures.common.matrix import Design, Table
-from relate_plugins.structures.common.validation import check_number
+from relate_plugins.validation import check_setting
 
-#: The penalties to try, as shares of the smallest that keeps no edge.
+#: The penalties to try, as shares of the smallest that keeps no edge. A finer path takes longer.
 PATH = np.geomspace(1, 0.01, 30)
-PATIENCE = 5  # denser graphs that are no better before the path is left
+#: The path is left after so many denser graphs that are no better. More miss fewer, and those are slow.
+PATIENCE = 5
+#: Where the solver and the refit give up. More converge on closer columns, and take longer.
 MOST_ITERATIONS = 100
+#: The refit ends once no covariance moves by this much. Less is more exact, and slower.
+REFIT_TOLERANCE = 1e-5
+#: At scikit-learn's looser default for the inner lasso, the outer loop often never converges.
+LASSO_TOLERANCE = 1e-7
 # Without it, two identical columns would have no inverse covariance to refit.
 RIDGE = 1e-6
 
@@ -41,8 +47,8 @@ class GraphicalLasso(FitOnce):
     gamma: float = 0.5
 
     def check(self) -> None:
-        check_number(self, "penalty", optional=True)
-        check_number(self, "gamma", 1)
+        check_setting(self, "penalty", optional=True)
+        check_setting(self, "gamma", most=1)
 
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         design = table.design()
@@ -98,9 +104,8 @@ def _solve(correlation: np.ndarray, penalty: float) -> tuple[np.ndarray, int] | 
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:
-            # At the default inner tolerance, the outer loop often never reaches its own.
             return graphical_lasso(
-                correlation, penalty, enet_tol=1e-7, max_iter=MOST_ITERATIONS, return_n_iter=True
+                correlation, penalty, enet_tol=LASSO_TOLERANCE, max_iter=MOST_ITERATIONS, return_n_iter=True
             )[1:]
         except (FloatingPointError, np.linalg.LinAlgError):
             return None
@@ -131,6 +136,6 @@ def _refitted(correlation: np.ndarray, support: np.ndarray) -> np.ndarray:
             weights = np.linalg.solve(fitted[np.ix_(neighbours, neighbours)], observed[neighbours, node])
             fitted[node] = fitted[:, node] = fitted[:, neighbours] @ weights
             fitted[node, node] = observed[node, node]
-        if np.abs(fitted - before).max() < 1e-5:
+        if np.abs(fitted - before).max() < REFIT_TOLERANCE:
             break
     return fitted

@@ -10,12 +10,17 @@ from torch.nn import functional
 
 from relate_plugins.structures.common.fit_once import FitOnce, share_of_largest
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.parent_networks import ParentNetworks, train_acyclic
+from relate_plugins.structures.common.parent_networks import FEWEST_STEPS, ParentNetworks, train_acyclic
 from relate_plugins.structures.common.pruning import significant_parents
-from relate_plugins.structures.common.validation import check_choice, check_count, check_number
+from relate_plugins.validation import check_choice, check_counts, check_setting
 
 # A column that its parents determine exactly would otherwise have an unbounded likelihood.
 LEAST_VARIANCE = 1e-3
+#: Adam's rate. Faster needs fewer steps, and leaves more jitter in the weights.
+RATE = 0.01
+#: The first weight of the penalty on cycles, and its growth each round. Stiffer breaks cycles sooner, but
+#: before the data have shown which edge should give way.
+STIFFNESS, GROWTH = 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,9 @@ class GranDAG(FitOnce):
     standardize: bool = True
 
     def check(self) -> None:
-        check_count(self, "hidden")
-        check_count(self, "layers")
-        check_count(self, "steps", 20)
-        check_number(self, "alpha", 1)
+        check_counts(self, "hidden", "layers")
+        check_counts(self, "steps", least=FEWEST_STEPS)
+        check_setting(self, "alpha", most=1)
         check_choice(self, "standardize", True, False)
 
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +67,9 @@ class GranDAG(FitOnce):
         def adjacency() -> Tensor:
             return networks.between_columns(path_products(networks.first_weights(), networks.later_weights()))
 
-        train_acyclic(networks, loss, adjacency, steps=self.steps, rate=0.01, stiffness=0.1, growth=5)
+        train_acyclic(
+            networks, loss, adjacency, steps=self.steps, rate=RATE, stiffness=STIFFNESS, growth=GROWTH
+        )
         weights = adjacency().detach().numpy()
         return share_of_largest(weights), significant_parents(design, weights, self.alpha)
 

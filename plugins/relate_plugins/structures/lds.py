@@ -7,9 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from relate import Batch, Edges, Rows, Schema, Search, Structure, StructureModule
-from relate_plugins.structures.common.validation import check_count, check_number
 from relate_plugins.structures.gate_search.cross_fitting import search_gates
-from relate_plugins.structures.gate_search.gates import MOST_EFFECTIVE_ROWS, Gates, edge_price
+from relate_plugins.structures.gate_search.gates import (
+    EXPLORATION,
+    MOST_EFFECTIVE_ROWS,
+    OPEN_LOGIT,
+    Gates,
+    edge_price,
+)
+from relate_plugins.validation import check_counts, check_setting
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,8 @@ class LDS(Structure):
     unroll: int = 1
 
     def build(self, schema: Schema) -> StructureModule:
-        check_number(self, "sparsity")
-        check_count(self, "unroll", 0)
+        check_setting(self, "sparsity")
+        check_counts(self, "unroll", least=0)
         return _Module(self, len(schema))
 
 
@@ -46,7 +52,7 @@ class _Module(StructureModule):
         super().__init__()
         self.sparsity, self.unroll, self.rows = settings.sparsity, settings.unroll, MOST_EFFECTIVE_ROWS
         none = torch.zeros(nodes, nodes, dtype=torch.bool)
-        self.gates = Gates(1, none, none, directed=False, start=2.0)
+        self.gates = Gates(1, none, none, directed=False, start=OPEN_LOGIT)
 
     def probabilities(self) -> Tensor:
         return self.gates.probabilities()
@@ -61,8 +67,7 @@ class _Module(StructureModule):
         search_gates(search)
 
     def sample(self) -> Edges:
-        # A closed edge's weights keep learning now and then, so that it can reopen.
-        return Edges(self.gates.sample(floor=0.1 if self.training else 0.0))
+        return Edges(self.gates.sample(floor=EXPLORATION if self.training else 0.0))
 
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
         return {"sparsity": self.price() * self.probabilities().triu(1).sum()}

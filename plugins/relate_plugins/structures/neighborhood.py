@@ -11,7 +11,7 @@ from sklearn.linear_model import lars_path_gram
 
 from relate_plugins.structures.common.fit_once import FitOnce, share_of_largest
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.validation import check_choice, check_number
+from relate_plugins.validation import check_choice, check_setting
 
 # Below this share of its variance, a column counts as explained, and rounding earns no further edge.
 LEAST_RESIDUAL = 1e-6
@@ -40,8 +40,8 @@ class Neighborhood(FitOnce):
     rule: str = "and"
 
     def check(self) -> None:
-        check_number(self, "penalty", optional=True)
-        check_number(self, "gamma", 1)
+        check_setting(self, "penalty", optional=True)
+        check_setting(self, "gamma", most=1)
         check_choice(self, "rule", "and", "or")
 
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -12,10 +12,15 @@ from relate import RelateError
 from relate_plugins.structures.common.acyclicity import without_cycles
 from relate_plugins.structures.common.fit_once import FitOnce, share_of_largest
 from relate_plugins.structures.common.matrix import Design, Table
-from relate_plugins.structures.common.validation import check_choice, check_number
+from relate_plugins.validation import check_choice, check_setting
 
+# The solver ends at this violation of the constraint, or this stiffness. Going on would leave weaker
+# cycles to cut, on a problem that is ever worse conditioned.
 TOLERANCE = 1e-8
 MOST_STIFFNESS = 1e16
+# Unless a round cuts the violation to this share, it is repeated with a stiffness so many times larger.
+# Faster growth needs fewer rounds, and fixes the directions earlier.
+PROGRESS, GROWTH = 0.25, 10
 # Between two columns of equal variance both directions fit equally well, and the constraint would shrink
 # both to nothing. This much more penalty on edges that point to an earlier column breaks the tie.
 TILT = 1e-3
@@ -44,8 +49,8 @@ class Notears(FitOnce):
     standardize: bool = True
 
     def check(self) -> None:
-        check_number(self, "penalty")
-        check_number(self, "threshold")
+        check_setting(self, "penalty")
+        check_setting(self, "threshold")
         check_choice(self, "standardize", True, False)
 
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -76,8 +81,8 @@ class _Problem:
                 self.objective, parts, (stiffness, multiplier), "L-BFGS-B", jac=True, bounds=Bounds(0)
             ).x
             left = self.constraint(self.weights(trial))[0]
-            if left > violation / 4:
-                stiffness *= 10
+            if left > PROGRESS * violation:
+                stiffness *= GROWTH
             else:
                 parts, violation, multiplier = trial, left, multiplier + stiffness * left
         return self.weights(trial)

@@ -9,8 +9,14 @@ from torch import Tensor
 
 from relate_plugins.structures.common.fit_once import FitOnce, share_of_largest
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.parent_networks import ParentNetworks, train_acyclic
-from relate_plugins.structures.common.validation import check_choice, check_count, check_number
+from relate_plugins.structures.common.parent_networks import FEWEST_STEPS, ParentNetworks, train_acyclic
+from relate_plugins.validation import check_choice, check_counts, check_setting
+
+#: Adam's rate. Faster needs fewer steps, and leaves more jitter in the weights.
+RATE = 0.05
+#: The first weight of the penalty on cycles, and its growth each round. Stiffer breaks cycles sooner, but
+#: before the data have shown which edge should give way.
+STIFFNESS, GROWTH = 0.01, 3
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,9 @@ class NotearsMLP(FitOnce):
 
     def check(self) -> None:
         for setting in ("penalty", "weight_decay", "threshold"):
-            check_number(self, setting)
-        check_count(self, "hidden")
-        check_count(self, "steps", 20)
+            check_setting(self, setting)
+        check_counts(self, "hidden")
+        check_counts(self, "steps", least=FEWEST_STEPS)
         check_choice(self, "standardize", True, False)
 
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +65,8 @@ class NotearsMLP(FitOnce):
         def squares() -> Tensor:
             return networks.between_columns(networks.first_weights().square().sum(1))
 
-        train_acyclic(networks, loss, squares, steps=self.steps, rate=0.05, stiffness=0.01, growth=3)
+        train_acyclic(
+            networks, loss, squares, steps=self.steps, rate=RATE, stiffness=STIFFNESS, growth=GROWTH
+        )
         weights = squares().detach().sqrt().numpy()
         return share_of_largest(weights), weights > self.threshold

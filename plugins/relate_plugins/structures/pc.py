@@ -5,11 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from relate import RelateError
 from relate_plugins.structures.common import causal_learn
 from relate_plugins.structures.common.fit_once import FitOnce
 from relate_plugins.structures.common.matrix import Table
-from relate_plugins.structures.common.validation import check_choice, check_number
+from relate_plugins.validation import check_choice, check_setting
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,7 @@ class PC(FitOnce):
     test: str = "auto"
 
     def check(self) -> None:
-        check_number(self, "alpha", 1)
-        if self.alpha in (0, 1):
-            raise RelateError(f"pc's alpha must lie strictly between 0 and 1, not be {self.alpha!r}.")
+        check_setting(self, "alpha", most=1, strict=True)
         check_choice(self, "test", "auto", "fisherz", "chisq", "gsq", "kci")
 
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from relate import Edges, Schema, Search, Structure, StructureModule
-from relate_plugins.structures.common.validation import check_number
+from relate_plugins.validation import check_setting
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Screen(Structure):
     sparsity: float = 1.0
 
     def build(self, schema: Schema) -> StructureModule:
-        check_number(self, "sparsity")
+        check_setting(self, "sparsity")
         return _Module(self.sparsity, len(schema))
 
 

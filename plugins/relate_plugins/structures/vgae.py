@@ -22,10 +22,20 @@ from relate import (
     TrainsGraph,
 )
 from relate_plugins.structures.common.pairs import pair_mask
-from relate_plugins.structures.common.validation import check_count
+from relate_plugins.validation import check_counts
 
+#: Rows at a time, which bounds the memory.
 BATCH = 4096
+#: Adam's rate. Faster needs fewer steps, and leaves noisier embeddings.
 RATE = 0.01
+#: The pairs' own weights learn faster, so that the embeddings do not learn by heart what those explain.
+PAIR_LEARNING_RATE_FACTOR = 10
+#: By default one edge is suggested for so many known ones. Fewer find more missing edges, and false ones.
+KNOWN_PER_SUGGESTION = 5
+#: The least ridge on the correlations. More steadies the partial ones, and blurs them into the plain ones.
+LEAST_RIDGE = 0.01
+#: An embedding's log standard deviation is capped, so that its exponential cannot overflow.
+MOST_LOG_SPREAD = 10
 
 
 @dataclass(frozen=True)
@@ -67,9 +77,8 @@ class VGAE(Structure):
             object.__setattr__(self, "edges", tuple(zip(table["source"], table["target"], strict=True)))
 
     def build(self, schema: Schema) -> StructureModule:
-        for setting in ("hidden", "latent", "steps"):
-            check_count(self, setting)
-        check_count(self, "suggest", 0, optional=True)
+        check_counts(self, "hidden", "latent", "steps")
+        check_counts(self, "suggest", least=0, optional=True)
         return Completion(self, schema)
 
 
@@ -94,7 +103,7 @@ class Completion(StructureModule):
             logits = search.agreed(lambda: edge_logits(associations(search.rows), known, self.settings).cpu())
             logits = logits.to(known.device)
             count = self.settings.suggest
-            count = math.ceil(int(known.sum()) / 2 / 5) if count is None else count
+            count = math.ceil(int(known.sum()) / 2 / KNOWN_PER_SUGGESTION) if count is None else count
             best = missing.nonzero()[logits[missing].argsort(descending=True, stable=True)[:count]]
             kept[best[:, 0], best[:, 1]] = kept[best[:, 1], best[:, 0]] = True
             upper = logits.sigmoid() * missing / 2  # so that none rounds to a known edge's 1
@@ -153,7 +162,7 @@ def associations(rows: Rows) -> Tensor:
         gram = gram + centred.T @ centred
     correlation = _unit_diagonal(gram)
     # The ridge makes one-hot channels, and more channels than rows, invertible.
-    ridge = (0.01 + len(gram) / len(rows)) * torch.eye(len(gram), device=rows.device)
+    ridge = (LEAST_RIDGE + len(gram) / len(rows)) * torch.eye(len(gram), device=rows.device)
     sizes = torch.stack([correlation, _unit_diagonal(torch.linalg.inv(correlation + ridge))]).abs().flatten(1)
     pair = (owner[:, None] * len(nodes) + owner).flatten().expand_as(sizes)
     largest = sizes.new_zeros(2, len(nodes) ** 2).scatter_reduce(1, pair, sizes, "amax")
@@ -191,7 +200,7 @@ class AutoEncoder(nn.Module):
     def encode(self) -> tuple[Tensor, Tensor]:
         """Each node's mean and log standard deviation, ``[nodes, latent]``."""
         mean, log_spread = self.second(self.mixing @ self.first(self.mixed_features).relu()).chunk(2, 1)
-        return mean, log_spread.clamp(max=10)
+        return mean, log_spread.clamp(max=MOST_LOG_SPREAD)
 
     def decode(self, embedding: Tensor) -> Tensor:
         """Each pair's logit, ``[nodes, nodes]``."""
@@ -211,8 +220,7 @@ def edge_logits(sizes: Tensor, known: Tensor, settings: VGAE) -> Tensor:
     """``[nodes, nodes]``, from the means of the trained embeddings."""
     model = AutoEncoder(sizes, known, settings).to(known.device)
     optimizer = torch.optim.Adam([*model.first.parameters(), *model.second.parameters()], RATE)
-    # Faster, so that the embeddings do not learn by heart what the pairs' own figures explain.
-    optimizer.add_param_group({"params": [model.pair_weights], "lr": 10 * RATE})
+    optimizer.add_param_group({"params": [model.pair_weights], "lr": PAIR_LEARNING_RATE_FACTOR * RATE})
     for _ in range(settings.steps):
         optimizer.zero_grad()
         model.loss(torch.randn(len(known), settings.latent, device=known.device)).backward()

@@ -46,7 +46,8 @@ class Fused(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, kernel: Kernel, *inputs: Tensor) -> Tensor:
-        ctx.kernel, ctx.arrays = kernel, [array(values) for values in inputs]
+        ctx.kernel = kernel
+        ctx.arrays = [array(values) for values in inputs]
         result = torch.from_numpy(kernel.forward(ctx.arrays))
         ctx.save_for_backward(result, *inputs)
         return result
@@ -55,9 +56,9 @@ class Fused(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         result, *inputs = ctx.saved_tensors
         if not torch.is_grad_enabled():
-            return None, *map(
-                torch.from_numpy, ctx.kernel.backward(ctx.arrays, array(result), array(*gradients))
-            )
+            of_inputs = ctx.kernel.backward(ctx.arrays, array(result), array(*gradients))
+            return None, *map(torch.from_numpy, of_inputs)  # the kernel itself has no gradient
+
         # A gradient that will itself be differentiated. The views keep one input's path from another's.
         inputs = [values.view_as(values) for values in inputs]
         wanted = [values for values in inputs if values.requires_grad]

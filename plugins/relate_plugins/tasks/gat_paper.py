@@ -10,9 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import Edges, RelateError, Schema, Task
-from relate_plugins.layers import any_graph
+from relate_plugins.layers import NEGATIVE_SLOPE, any_graph
 from relate_plugins.tasks import fused
 from relate_plugins.tasks.whole_row import Pooled, SharedLinear, WholeRowProjection, shared_linear, with_cls
+from relate_plugins.validation import check_counts, check_setting
+
+#: The spread of the first attention weights. Small ones start it even; larger ones learn sooner.
+SCORER_SCALE = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,10 @@ class PaperGAT(Task):
     whole_row: bool = True
 
     def build(self, schema: Schema) -> nn.Module:
-        if min(self.position, self.hidden, self.layers, self.heads) < 1 or self.hidden % self.heads:
-            raise RelateError(
-                f"gat-paper needs positive sizes, and heads that divide hidden, but has {self}."
-            )
+        check_counts(self, "position", "hidden", "layers", "heads")
+        check_setting(self, "dropout", most=1)
+        if self.hidden % self.heads:
+            raise RelateError(f"gat-paper's hidden={self.hidden} must be a multiple of heads={self.heads}.")
         return _Module(schema, self.hidden, lambda: _Network(self, schema))
 
 
@@ -73,11 +77,14 @@ class _Network(nn.Module):
 
     def __init__(self, settings: PaperGAT, schema: Schema) -> None:
         super().__init__()
-        hidden, self.heads = settings.hidden, settings.heads
+        hidden = settings.hidden
+        self.heads = settings.heads
         first = WholeRowProjection(schema, settings.position, hidden, settings.whole_row)
         later = [SharedLinear(hidden, hidden, bias=False) for _ in range(settings.layers - 1)]
         self.projections = nn.ModuleList([first, *later])
-        self.scorers = nn.Parameter(torch.randn(settings.layers, self.heads, hidden // self.heads, 2) * 0.1)
+        self.scorers = nn.Parameter(
+            torch.randn(settings.layers, self.heads, hidden // self.heads, 2) * SCORER_SCALE
+        )
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, features: Tensor, graph: Tensor, maps: list[Tensor] | None = None) -> Tensor:
@@ -100,7 +107,7 @@ def _weights(scores: Tensor, graph: Tensor) -> Tensor:
     """Eq. 5 and 6 for the last nodes, ``[rows, heads, receivers, senders]``."""
     receiving, sending = scores.permute(2, 3, 1, 0).contiguous()
     sums = receiving[:, :, -graph.shape[2] :, None] + sending[:, :, None]
-    return functional.leaky_relu(sums, 0.2, inplace=True).softmax(-1) * graph.mT[:, None]
+    return functional.leaky_relu(sums, NEGATIVE_SLOPE, inplace=True).softmax(-1) * graph.mT[:, None]
 
 
 class _Attention:

@@ -6,9 +6,10 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relate import RelateError, Schema, Task
+from relate import Schema, Task
 from relate_plugins.layers import Neighbours
 from relate_plugins.tasks.whole_row import Pooled, SharedLinear, WholeRowProjection
+from relate_plugins.validation import check_counts, check_setting
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class GCN(Task):
     whole_row: bool = True
 
     def build(self, schema: Schema) -> nn.Module:
-        if min(self.position, self.hidden, self.layers) < 1:
-            raise RelateError(f"gcn needs a positive position, hidden and layers, but has {self}.")
+        check_counts(self, "position", "hidden", "layers")
+        check_setting(self, "dropout", most=1)
         return Pooled(schema, self.hidden, lambda: _Network(self, schema))
 
 
@@ -45,11 +46,13 @@ class _Network(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, features: Tensor, graph: Tensor) -> Tensor:
-        """CLS's last state, ``[rows, hidden]``."""
+        """CLS's last state, ``[rows, hidden]``. A layer is ELU(D^-1/2 A D^-1/2 H W) (Kipf and Welling)."""
         scale = graph.sum(1, keepdim=True).rsqrt()
-        weights = graph * scale * scale.mT
+        normalised = graph * scale * scale.mT  # [rows or 1, senders, receivers]
         states = features
         for projection in self.projections:
-            receivers = weights[..., -1:] if projection is self.projections[-1] else weights
-            states = self.dropout(functional.elu(Neighbours(receivers).sum(projection(states))))
+            if projection is self.projections[-1]:  # only CLS is read after it
+                normalised = normalised[..., -1:]
+            messages = Neighbours(normalised).sum(projection(states))  # [receivers, hidden, rows]
+            states = self.dropout(functional.elu(messages))
         return states[0].T

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from relate import Edges, Schema, Task
-from relate_plugins.tasks.sizing import check_members, count_members
+from relate_plugins.tasks.sizing import count_members
+from relate_plugins.validation import check_counts
 
 #: The learning rate suits a deep network. One layer has further to go, so its weights count this many times.
 GAIN = 4.0
@@ -32,7 +33,7 @@ class Linear(Task):
     members: int | None = None
 
     def build(self, schema: Schema) -> nn.Module:
-        check_members(self.members)
+        check_counts(self, "members", optional=True)
         return _Module(schema, self.members or 1)
 
     def sized_for(self, schema: Schema, rows: int) -> Self:

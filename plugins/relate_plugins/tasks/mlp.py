@@ -7,7 +7,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from relate import RelateError, Schema, Task
+from relate import Schema, Task
+from relate_plugins.validation import check_counts
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class MLP(Task):
     layers: int = 2
 
     def build(self, schema: Schema) -> nn.Module:
-        if self.hidden < 1 or self.layers < 0:
-            raise RelateError(f"mlp needs hidden >= 1 and layers >= 0, not {self.hidden} and {self.layers}.")
+        check_counts(self, "hidden")
+        check_counts(self, "layers", least=0)
         return _Module(schema, [self.hidden] * self.layers)
 
 
@@ -39,8 +40,10 @@ class _Module(nn.Module):
     def __init__(self, schema: Schema, hidden: list[int]) -> None:
         super().__init__()
         self.register_buffer("channels", torch.tensor(schema.channels()), persistent=False)
-        sizes = itertools.pairwise([len(self.channels), *hidden, schema.outputs])
-        self.layers = nn.Sequential(*[part for size in sizes for part in (nn.Linear(*size), nn.ReLU())][:-1])
+        layers: list[nn.Module] = []
+        for inputs, outputs in itertools.pairwise([len(self.channels), *hidden, schema.outputs]):
+            layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+        self.layers = nn.Sequential(*layers[:-1])  # the output has no activation
 
     def forward(self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None) -> Tensor:
         return self.layers(features.flatten(1)[:, self.channels])

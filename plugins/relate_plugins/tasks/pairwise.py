@@ -7,8 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relate import Edges, RelateError, Schema, Task
+from relate import Edges, Schema, Task
 from relate_plugins.layers import ColumnEmbedding, NodeLinear, Nodes, any_graph, pick
+from relate_plugins.validation import check_counts
+
+#: The first weights' scale for a column's own function, which starts near zero, and for its bases. Larger
+#: bases let the pairs learn sooner, and fit noise sooner.
+SHAPE_SCALE, BASIS_SCALE = 0.1, 2
+#: A batch's share in the running mean that centres the bases. More follows them closely, and is noisier.
+CENTRE_MOMENTUM = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,10 +38,7 @@ class Pairwise(Task):
     rank: int = 8
 
     def build(self, schema: Schema) -> nn.Module:
-        if self.hidden < 1 or self.rank < 1:
-            raise RelateError(
-                f"pairwise needs a positive hidden and rank, not {self.hidden} and {self.rank}."
-            )
+        check_counts(self, "hidden", "rank")
         return _Module(schema, self.hidden, self.rank)
 
 
@@ -45,20 +49,25 @@ class _Module(nn.Module):
         super().__init__()
         nodes = len(schema)
         self.embedding = ColumnEmbedding(schema, hidden)
-        self.shape = NodeLinear(nodes, hidden, schema.outputs, scale=0.1 * nodes**-0.5)
-        self.basis = NodeLinear(nodes, hidden, rank, scale=2)
+        self.shape = NodeLinear(nodes, hidden, schema.outputs, scale=SHAPE_SCALE * nodes**-0.5)
+        self.basis = NodeLinear(nodes, hidden, rank, scale=BASIS_SCALE)
         self.pair = nn.Parameter(torch.zeros(schema.outputs, rank, nodes, nodes))
         self.bias = nn.Parameter(torch.zeros(schema.outputs))
         self.register_buffer("centre", torch.zeros(nodes, rank, 1))
 
     def forward(self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None) -> Tensor:
+        """bias + sum_j shape_j(x_j) + sum over edges ij and ranks k of w_kij basis_ik(x_i) basis_jk(x_j)."""
         shapes, bases = self._columns(features, target_edges)
+        main_effects = self.bias + shapes.sum(0).T  # [rows, outputs]
         graph = _undirected(adjacency)
-        if len(graph) == 1:
-            pairs = (self.pair * graph[0]) @ bases.transpose(0, 1)  # [outputs, rank, nodes, rows]
-            return self.bias + shapes.sum(0).T + (pairs * bases.transpose(0, 1)).sum((1, 2)).T
-        products = torch.einsum("ikr,jkr->rkij", bases, bases) * graph[:, None]
-        return self.bias + shapes.sum(0).T + products.flatten(1) @ self.pair.flatten(1).T
+        if len(graph) == 1:  # one graph for all rows folds into the weights
+            by_rank = bases.transpose(0, 1)  # [rank, nodes, rows]
+            partners = (self.pair * graph[0]) @ by_rank  # [outputs, rank, nodes, rows]
+            interactions = (partners * by_rank).sum((1, 2)).T
+        else:
+            products = torch.einsum("ikr,jkr->rkij", bases, bases) * graph[:, None]
+            interactions = products.flatten(1) @ self.pair.flatten(1).T
+        return main_effects + interactions
 
     def scopes(self, edges: Edges) -> list[list[int]]:
         """``[j]`` for each column, then ``[i, j]`` for each edge."""
@@ -82,7 +91,7 @@ class _Module(nn.Module):
             shapes = shapes * pick(any_graph(target_edges, 0), nodes)[:, None, None]
         # Centred bases keep a column's own effect out of its edges, whose deletion would then hurt.
         if self.training and nodes is None:
-            self.centre.lerp_(bases.detach().mean(-1, keepdim=True).to(self.centre), 0.1)
+            self.centre.lerp_(bases.detach().mean(-1, keepdim=True).to(self.centre), CENTRE_MOMENTUM)
         return shapes, bases - pick(self.centre, nodes)
 
 

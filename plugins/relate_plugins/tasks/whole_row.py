@@ -49,10 +49,10 @@ class Pooled(nn.Module):
 
     def forward(self, features: Tensor, adjacency: Tensor, target_edges: Tensor | None = None) -> Tensor:
         graphs = with_cls(adjacency, target_edges).unbind(1)
-        states = torch.stack(
-            [net(features, graph) for net, graph in zip(self.networks, graphs, strict=True)], 1
-        )
-        return self.output(((states @ self.context).softmax(1) * states).sum(1))
+        cls_states = [network(features, graph) for network, graph in zip(self.networks, graphs, strict=True)]
+        states = torch.stack(cls_states, 1)  # [rows, graphs, hidden]
+        attention = (states @ self.context).softmax(1)  # [rows, graphs, 1]
+        return self.output((attention * states).sum(1))
 
 
 def shared_linear(weight: Tensor, states: Tensor) -> Tensor:

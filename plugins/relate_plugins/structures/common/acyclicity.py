@@ -32,7 +32,13 @@ class CyclePenalty(nn.Module):
     the edges of a cycle, the least useful therefore gives way first.
     """
 
+    #: The multiplier's start, its growth and its cap. A stronger one breaks cycles in fewer steps, but
+    #: before the data have shown which edge should give way.
     FIRST_WEIGHT, GROWTH, MOST_WEIGHT = 1e-3, 0.25, 50.0
+    #: It grows while edges above this probability form a cycle. Lower is surer, and closes more true edges.
+    LIKELY = 0.05
+    #: Past this sum of a node's weights the exponential could overflow, so such a graph is scaled down.
+    MOST_DEGREE = 500
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,14 +47,13 @@ class CyclePenalty(nn.Module):
     def forward(self, probabilities: Tensor) -> Tensor:
         nodes = probabilities.shape[-1]
         # Near zero this is the constraint itself; on a dense graph it does not explode with the nodes.
-        # Past 500 nodes the exponential itself could overflow, so such a graph is scaled down.
         squares = probabilities.square()
-        squares = squares / (squares.detach().sum(-1).amax() / 500).clamp(min=1)
+        squares = squares / (squares.detach().sum(-1).amax() / self.MOST_DEGREE).clamp(min=1)
         violation = (nodes * torch.log1p(cyclicity(squares) / nodes)).sum().to(probabilities)
         weight = (self.FIRST_WEIGHT * torch.exp(self.GROWTH * self.level.detach())).clamp(
             max=self.MOST_WEIGHT
         )
-        ascent = _has_cycle(probabilities > 0.05) * (self.level.detach() - self.level)
+        ascent = _has_cycle(probabilities > self.LIKELY) * (self.level.detach() - self.level)
         return weight * violation + ascent
 
 

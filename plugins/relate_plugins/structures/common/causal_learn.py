@@ -10,6 +10,7 @@ from relate import RelateError
 from relate_plugins.structures.common.matrix import Table
 
 SCORE = "presence of the edge"
+#: The ranges that a number is cut into. More keep more of it, and leave fewer rows in each cell of a test.
 BINS = 3
 
 

@@ -9,7 +9,9 @@ import torch
 
 from relate import RelateError, Rows
 
+#: With fewer complete rows, any graph would be chance.
 FEWEST_ROWS = 10
+#: Rows at a time, which bounds the memory.
 BATCH = 4096
 
 

@@ -12,8 +12,16 @@ from relate_plugins.layers import NodeLinear
 from relate_plugins.structures.common.acyclicity import cyclicity, without_cycles
 from relate_plugins.structures.common.matrix import Design
 
+#: Rows in a step. More give a steadier gradient, and a slower step.
 BATCH = 256
+#: Updates of the multiplier. More tighten the constraint further, and leave each round fewer steps.
 ROUNDS = 12
+#: With fewer steps than these, a round would have none.
+FEWEST_STEPS = 20
+#: A round's rate rises over this many steps, which are lost to it, so that Adam's first do no harm.
+RAMP_STEPS = 20
+#: The first layer starts small, so that the graph starts sparse. Smaller is slower to find curved effects.
+FIRST_LAYER_SCALE = 0.3
 
 
 class ParentNetworks(nn.Module):
@@ -25,7 +33,7 @@ class ParentNetworks(nn.Module):
         self.values = torch.tensor(design.values, dtype=torch.float32)
         self.membership = torch.tensor(design.membership(), dtype=torch.float32)
         self.mask = torch.tensor(design.apart(), dtype=torch.float32)[:, None]
-        self.first = NodeLinear(count, count, hidden[0], scale=0.3)
+        self.first = NodeLinear(count, count, hidden[0], scale=FIRST_LAYER_SCALE)
         # A sigmoid is straight at zero, where it would not notice a parent that has no correlation.
         nn.init.normal_(self.first.bias)
         self.later = nn.ModuleList(NodeLinear(count, *sizes) for sizes in pairwise([*hidden, 1]))
@@ -77,7 +85,7 @@ def train_acyclic(
     def descend(length: int, penalty: Callable[[], Tensor | float]) -> None:
         optimizer = torch.optim.Adam(networks.parameters(), rate, betas=(0.9, 0.99), fused=True)
         for step in range(length):
-            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / 20, 1 - step / length)
+            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / RAMP_STEPS, 1 - step / length)
             optimizer.zero_grad()
             (loss() + penalty()).backward()
             optimizer.step()
@@ -86,6 +94,7 @@ def train_acyclic(
         violation = cyclicity(adjacency())
         return (0.5 * stiffness * violation + multiplier) * violation
 
+    # A fifth of the steps for the first round, a fifth for the last, and the rest for those between.
     multiplier = 0.0
     for length in [steps // 5] + [steps * 3 // 5 // ROUNDS] * ROUNDS:
         descend(length, lagrangian)

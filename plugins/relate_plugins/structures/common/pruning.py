@@ -6,7 +6,8 @@ from sklearn.preprocessing import SplineTransformer
 
 from relate_plugins.structures.common.matrix import Design
 
-KNOTS = 6
+#: A spline has a knot for every so many rows, up to a limit. More follow finer curves, and weaken the test.
+ROWS_PER_KNOT, KNOTS = 50, 6
 
 
 def significant_parents(design: Design, weights: np.ndarray, alpha: float) -> np.ndarray:
@@ -38,7 +39,9 @@ def _basis(column: np.ndarray) -> np.ndarray:
     if column.shape[1] == 1:
         # Values that differ only by rounding, as a category's do, would give knots that coincide.
         column = (column / np.abs(column).max()).round(10)
-        knots = np.quantile(np.unique(column), np.linspace(0, 1, int(np.clip(len(column) // 50, 2, KNOTS))))
+        knots = np.quantile(
+            np.unique(column), np.linspace(0, 1, int(np.clip(len(column) // ROWS_PER_KNOT, 2, KNOTS)))
+        )
         column = SplineTransformer(knots=knots[:, None]).fit_transform(column)
     directions, sizes, _ = np.linalg.svd(column - column.mean(0), full_matrices=False)
     return directions[:, sizes > 1e-6 * sizes[0]]

@@ -13,8 +13,17 @@ from relate_plugins.layers import NodeLinear
 FREQUENCIES, PHASES = (1.0, 1.0, 2.0, 2.0), (0.0, torch.pi / 2, 0.0, torch.pi / 2)
 # A column that its neighbours determine exactly would otherwise have an unbounded likelihood.
 LEAST_VARIANCE = 1e-3
+# The logit of a channel that stands for no category.
 PADDING_LOGIT = -1e4
+# The weight of the group lasso. More holds down useless edges, and weak true ones too.
 SHRINKAGE = 0.2
+# The waves' size beside the number itself. Larger finds curves sooner, and noise too.
+WAVE_AMPLITUDE = 0.5
+# The spread of the first weights, where a network reads all columns and where it reads a chosen few.
+# Larger learns sooner, and starts with more noise from useless inputs.
+DENSE_SCALE, SPARSE_SCALE = 0.01, 0.15
+# The spread of the first biases, which start the units at different parts of their curve.
+BIAS_SCALE = 0.5
 
 
 class Reconstruction(nn.Module):
@@ -67,15 +76,15 @@ class Reconstruction(nn.Module):
         self.register_buffer("input_mean", torch.zeros(len(self.owner), 1))
         self.register_buffer("base", torch.zeros(count, width - 1, 1))
         self.has_categories = bool(self.categorical.any())
-        inputs, scale, slots = len(self.owner), 0.01, None
+        inputs, scale, slots = len(self.owner), DENSE_SCALE, None
         if sources is not None:
             read = sources[self.owner].T  # [receivers, inputs]
-            inputs, scale = max(int(read.sum(1).max()), 1), 0.15
+            inputs, scale = max(int(read.sum(1).max()), 1), SPARSE_SCALE
             slots = (~read).byte().argsort(dim=1, stable=True)[:, :inputs]
             self.register_buffer("filled", read.gather(1, slots).float(), persistent=False)
         self.register_buffer("slots", slots, persistent=False)
         self.first = nn.Parameter(torch.randn(1 if shared else count, hidden, inputs) * scale)
-        self.first_bias = nn.Parameter(torch.randn(count, hidden, 1) * 0.5)
+        self.first_bias = nn.Parameter(torch.randn(count, hidden, 1) * BIAS_SCALE)
         self.second = NodeLinear(1 if shared else count, hidden, width - 1)
         self.gain = nn.Parameter(torch.ones(count, 1, 1))
         self.log_variance = nn.Parameter(torch.zeros(count, 1))
@@ -131,7 +140,7 @@ class Reconstruction(nn.Module):
     def _inputs(self, features: Tensor) -> Tensor:
         flat = features.flatten(1).T
         frequency, phase = self.waves
-        waves = torch.addcmul(phase, flat[self.wave_channels], frequency).sin() * 0.5
+        waves = torch.addcmul(phase, flat[self.wave_channels], frequency).sin() * WAVE_AMPLITUDE
         return torch.cat([flat[self.channels], waves]) - self.input_mean
 
     def _hidden(self, inputs: Tensor, adjacency: Tensor) -> Tensor:

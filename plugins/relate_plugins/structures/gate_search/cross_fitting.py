@@ -15,12 +15,26 @@ import torch
 from torch import Tensor, nn
 
 from relate import Batch, Edges, Rows, Search
-from relate_plugins.structures.gate_search.detours import close_detours
+from relate_plugins.structures.gate_search.detours import SEARCH_LEARNING_RATE_FACTOR, close_detours
 from relate_plugins.structures.gate_search.unrolling import outputs_after_steps
 
+# Adam's rate for the gates' logits. Faster gates settle in fewer steps, and wander more.
 GATE_RATE = 0.1
-GATE_STEPS = 600
-CHECK_EVERY = 50
+# The gates' steps, and their share of ``max_steps``. More find weaker edges, and take longer.
+GATE_STEPS, GATE_SHARE = 600, 0.3
+# Each copy's steps between two checks of the losses, and the steps between two snapshots for the plot.
+# Fewer show more detail, and cost time.
+CHECK_EVERY, TRACE_EVERY = 50, 10
+# The warm-up's length in checks, and its share of ``max_steps``. A short one loses the edges that are slow
+# to learn, and a long one memorises the rows.
+FEWEST_WARM_UP_CHECKS, MOST_WARM_UP_CHECKS, WARM_UP_SHARE = 3, 6, 0.15
+# It ends once no held-out loss falls by this many nats a row. Less waits for weaker edges.
+WARM_UP_TOLERANCE = 0.02
+# Over the second half of the gates' steps, the weights slow to this share of their rate: the gates then
+# see less noise, and the weights follow them less closely.
+FINAL_RATE_SHARE = 0.2
+# The gates are averaged over about the last 1 / this of the steps. A longer span is smoother, and lags more.
+AVERAGING_SPEED = 6
 # With this many rows one half is enough for the weights, and the halves need not swap roles.
 ROWS_FOR_ONE_COPY = 12_000
 
@@ -54,7 +68,7 @@ class _GateSearch:
         self.copies = [
             _Copy(
                 twin,
-                search.optimizer(twin.weights(), 2 * search.learning_rate),
+                search.optimizer(twin.weights(), SEARCH_LEARNING_RATE_FACTOR * search.learning_rate),
                 search.batches(own),
                 search.batches(other),
             )
@@ -74,7 +88,8 @@ class _GateSearch:
     def _warm_up(self) -> None:
         """Gates that move too early close on the edges that the weights have yet to learn."""
         gap = CHECK_EVERY * len(self.copies)
-        limit, plateau = self.search.limit(6 * gap, 0.15), self.search.plateau(0.02)
+        limit = self.search.limit(MOST_WARM_UP_CHECKS * gap, WARM_UP_SHARE)
+        plateau = self.search.plateau(WARM_UP_TOLERANCE)
         probes = [next(twin.other) for twin in self.copies]
         for step in self.search.steps("warm-up", limit, [*self._parts(), plateau]):
             twin = self.copies[step % len(self.copies)]
@@ -87,16 +102,16 @@ class _GateSearch:
                     with torch.no_grad():
                         losses = functools.partial(twin.network.eval().losses, probe, structure.kept())
                         self.search.descend(twin.network, losses, held_out=True)
-                if plateau.update(self.search.record()) and step >= 3 * gap:
+                if plateau.update(self.search.record()) and step >= FEWEST_WARM_UP_CHECKS * gap:
                     break
         self.search.trace()
 
     def _move_gates(self) -> None:
-        limit = self.search.limit(GATE_STEPS, 0.3)
+        limit = self.search.limit(GATE_STEPS, GATE_SHARE)
         averages = [gate.detach().clone() for gate in self.gates.parameters]
         for step in self.search.steps("gates", limit, [*self._parts(), averages]):
             twin = self.copies[step % len(self.copies)]
-            twin.weights.slow_to(0.2 ** max(0.0, 2 * step / limit - 1))
+            twin.weights.slow_to(FINAL_RATE_SHARE ** max(0.0, 2 * step / limit - 1))
             structure = twin.network.train().structure
             if self.cross_fit:
                 self._train(twin, torch.no_grad()(structure.sample), twin.weights)
@@ -105,8 +120,10 @@ class _GateSearch:
             else:
                 self._train(twin, structure.sample, twin.weights, self.gates)
             # The gates wander about their resting points; the result is their mean over the last steps.
-            torch._foreach_lerp_(averages, [gate.data for gate in self.gates.parameters], min(1.0, 6 / step))
-            if step % 10 == 0:
+            torch._foreach_lerp_(
+                averages, [gate.data for gate in self.gates.parameters], min(1.0, AVERAGING_SPEED / step)
+            )
+            if step % TRACE_EVERY == 0:
                 self.search.trace()
             if step % CHECK_EVERY == 0 or step == limit:
                 self.search.record()

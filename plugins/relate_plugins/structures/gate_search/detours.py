@@ -16,9 +16,20 @@ from torch import Tensor
 
 from relate import Closes, Edges, Rows, Search
 
+# A refit's steps. More let the task find the direct edge more surely, and take longer.
 REFIT_STEPS = 100
+# All refits together have this share of ``max_steps``. If that leaves each fewer steps than these, a refit
+# would show too little, and none is made.
+REFITS_SHARE, FEWEST_REFIT_STEPS = 0.1, 25
+# A refit's rate rises over this many steps, which are lost to it, so that Adam's first do no harm.
+RAMP_STEPS = 10
+# Weights in a search are thrown away, so they learn faster than the user's rate, and less exactly.
+SEARCH_LEARNING_RATE_FACTOR = 2
+# The rows that put the edges in order, and those that judge a refit. More are surer, and slower.
 RANKING_ROWS = 512
 JUDGING_ROWS = 8192
+# Rows at a time, which bounds the memory.
+BATCH = 512
 
 RowLosses = Callable[[Tensor, Tensor | None], Tensor]
 
@@ -33,11 +44,11 @@ def close_detours(search: Search, halves: tuple[Rows, Rows], row_losses: RowLoss
     if not isinstance(structure, Closes):
         return
     price = structure.price()
-    unseen = unseen.subset(torch.randperm(len(unseen), device=unseen.device)[:JUDGING_ROWS])
+    unseen = unseen.draw(JUDGING_ROWS)
     ranked = search.agreed(lambda: _task_edges(search, unseen, price))
     counts = [0, *(2**k for k in range(len(ranked)) if 2**k < len(ranked))]
-    steps = search.limit(REFIT_STEPS, 0.1 / (len(counts) + 1))
-    if not ranked or steps < REFIT_STEPS / 4:
+    steps = search.limit(REFIT_STEPS, REFITS_SHARE / (len(counts) + 1))
+    if not ranked or steps < FEWEST_REFIT_STEPS:
         return
 
     losses_without = functools.partial(refitted_losses, search, (seen, unseen), row_losses, steps)
@@ -61,7 +72,7 @@ def refitted_losses(
     _refit(search, trial, halves[0], steps)
     with torch.no_grad():
         return torch.cat(
-            [row_losses(trial(batch.features), batch.target) for batch in halves[1].batches(512)]
+            [row_losses(trial(batch.features), batch.target) for batch in halves[1].batches(BATCH)]
         )
 
 
@@ -95,10 +106,12 @@ def _marked(pairs: list[tuple[int, int]], network: Any) -> Tensor:
 
 
 def _refit(search: Search, network: Any, rows: Rows, steps: int) -> None:
-    optimizer = search.optimizer(network.task.parameters(), 2 * search.learning_rate)
+    optimizer = search.optimizer(
+        network.task.parameters(), SEARCH_LEARNING_RATE_FACTOR * search.learning_rate
+    )
     batches = search.batches(rows)
     for step in search.steps("detours", steps):
-        optimizer.slow_to(min(step / 10, 1 - (step - 1) / steps))
+        optimizer.slow_to(min(step / RAMP_STEPS, 1 - (step - 1) / steps))
         search.descend(
             network.train(), lambda: search.on_batch(network.frozen_losses, next(batches)), optimizer
         )

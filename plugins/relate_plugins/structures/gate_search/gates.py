@@ -9,6 +9,11 @@ from torch import Tensor, nn
 LOGIT_BOUND = 6.0
 # Past this many rows, the noise of training is larger than the gains that a smaller penalty would admit.
 MOST_EFFECTIVE_ROWS = 50_000
+# The logit of a gate that is set open, or minus that of one set closed. Larger takes longer to overturn.
+OPEN_LOGIT = 2.0
+# In training, a closed edge is open in this share of steps, so that its weights keep learning and it can
+# reopen. More spends the weights on edges that will not be there.
+EXPLORATION = 0.1
 
 
 def edge_price(rows: int, nodes: int) -> float:
@@ -52,7 +57,7 @@ class Gates(nn.Module):
     def close(self, edges: Tensor) -> None:
         """Make the marked edges unlikely, as far as they are free."""
         logits = self.edge_logits.data[:, : len(edges), : len(edges)]
-        logits.copy_(torch.where(edges, logits.clamp(max=-2.0), logits))
+        logits.copy_(torch.where(edges, logits.clamp(max=-OPEN_LOGIT), logits))
 
     def _arranged(self, values: Tensor) -> Tensor:
         if not self.directed:

@@ -15,23 +15,41 @@ from torch import Tensor, nn
 from relate import Batch, Edges, Rows, Schema, Search, StructureModule
 from relate_plugins.structures.common.reconstruction import Reconstruction
 from relate_plugins.structures.gate_search.cross_fitting import TrustedTask, halves_of
-from relate_plugins.structures.gate_search.detours import REFIT_STEPS, refitted_losses
-from relate_plugins.structures.gate_search.gates import LOGIT_BOUND, Gates
+from relate_plugins.structures.gate_search.detours import (
+    REFIT_STEPS,
+    SEARCH_LEARNING_RATE_FACTOR,
+    refitted_losses,
+)
+from relate_plugins.structures.gate_search.gates import EXPLORATION, LOGIT_BOUND, OPEN_LOGIT, Gates
 from relate_plugins.structures.gate_search.triples import pairs_in_triples
 
+#: Each phase's most steps. More find weaker edges, and every fit pays for them.
 WARM_UP_STEPS, GATE_STEPS = 40, 20
-GATE_RATE = 0.25
+#: The shares of ``max_steps`` that those phases have, and each of the two refits.
+WARM_UP_SHARE, GATE_SHARE, REFIT_SHARE = 0.3, 0.2, 0.025
+#: With so few steps, the gates and the reconstruction networks must learn fast, at the price of noise.
+GATE_RATE, RECONSTRUCTION_LEARNING_RATE_FACTOR = 0.25, 6
+#: Steps between two records of the losses, and between two snapshots for the plot. Fewer cost time.
+CHECK_EVERY, TRACE_EVERY = 20, 5
+#: The logit of a pair with no evidence. Up to 1 is added, so that no doubtful pair is kept untested.
+DOUBTFUL_LOGIT = -4
+#: The evidence that a neighbour in common counts for. More turns the gates from other pairs to those.
+NEIGHBOUR_EVIDENCE = 0.25
+#: The chance that any useless edge passes the test of its gain. More finds weaker edges, and false ones.
+LEVEL = 0.02
 #: A step takes as many rows as make this many cells, within the user's batch size.
 CELLS_PER_STEP, FEWEST_STEP_ROWS = 2500, 32
 #: Each column offers this many doubtful pairs, so that a small table has a gate on every pair.
 OFFERS = 3
+#: Up to this many doubtful pairs all get a gate. More miss fewer, and make the test of each stricter.
 FEWEST_CANDIDATES = 28
-#: The most neighbours that a column's network reads.
+#: The most neighbours that a column's network reads. More suit a dense graph, and slow every step.
 MOST_SOURCES = 16
 #: In nats a row. So short a training leaves errors of this size, which any related column helps to mend.
 LEAST_GAIN = 0.02
 #: They are larger by this share of what the two columns' networks explain.
 LEAST_SHARE = 0.2
+#: The rows on which an opened edge is tested. More confirm weaker edges, and take longer.
 JUDGING_ROWS = 2048
 #: An edge whose worth in so many of them falls short by so many errors is not measured on the rest.
 FIRST_ROWS, HOPELESS = 256, 4
@@ -48,18 +66,20 @@ def search_screened(search: Search, gates: Gates, *, sparsity: float, price: flo
     # The probabilities rank the pairs by their evidence; each screen that finds a pair clear adds to it.
     ratios = (torch.stack(screens) + 1e-3) / (sparsity + 1e-3)
     beyond = ratios.clamp(min=1).log().sum(0)
-    logits = torch.where(clear, 2 + beyond, ratios.amax(0) - 4).clamp(max=2 * LOGIT_BOUND)
+    logits = torch.where(clear, OPEN_LOGIT + beyond, ratios.amax(0) + DOUBTFUL_LOGIT).clamp(
+        max=2 * LOGIT_BOUND
+    )
     gates.edge_logits.data[0] = logits
     search.trace()
     doubtful = torch.zeros_like(clear)
     # In a series, the networks would take columns that drift together for related ones.
-    if search.rows.order is None and search.limit(GATE_STEPS, 0.2):
+    if search.rows.order is None and search.limit(GATE_STEPS, GATE_SHARE):
         evidence = evidence + search.agreed(lambda: pairs_in_triples(search.rows).cpu()).to(evidence)
         doubtful = _candidates(evidence, clear | required, free & ~clear)
     if doubtful.any():
         trial = _Trial(search.rows.schema, clear | required, doubtful, evidence, price, hidden)
         opened = _Settling(search, trial.to(search.rows.device)).run()
-        gates.edge_logits.data[0] = logits.masked_fill(opened, 2.0)
+        gates.edge_logits.data[0] = logits.masked_fill(opened, OPEN_LOGIT)
     search.trace()
 
 
@@ -67,7 +87,7 @@ def _candidates(evidence: Tensor, clear: Tensor, allowed: Tensor) -> Tensor:
     """The likeliest pairs that are not clear. Two columns with a neighbour in common count for more."""
     near = clear.float() @ clear.float() > 0
     room = clear.sum(0) <= MOST_SOURCES - OFFERS
-    promise = (evidence + 0.25 * near).masked_fill(~(allowed & room & room[:, None]), -1)
+    promise = (evidence + NEIGHBOUR_EVIDENCE * near).masked_fill(~(allowed & room & room[:, None]), -1)
     offers = len(promise) if allowed.sum() <= 2 * FEWEST_CANDIDATES else OFFERS
     offered = torch.zeros_like(clear).scatter(1, promise.topk(min(offers, len(promise))).indices, True)
     return (offered | offered.T) & (promise >= 0)
@@ -95,7 +115,7 @@ class _Trial(StructureModule):
         return [self.gates.edge_logits, self.network.gain, self.network.log_variance]
 
     def sample(self) -> Edges:
-        return Edges(self.gates.sample(floor=0.1 if self.training else 0.0))
+        return Edges(self.gates.sample(floor=EXPLORATION if self.training else 0.0))
 
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
         cells = self.network(batch.features, edges.adjacency[0])
@@ -129,15 +149,21 @@ class _Settling:
 
     def _train(self) -> None:
         search, network, trial = self.search, self.network, self.trial
-        weights = search.optimizer(trial.network.weights(), 6 * search.learning_rate)
+        weights = search.optimizer(
+            trial.network.weights(), RECONSTRUCTION_LEARNING_RATE_FACTOR * search.learning_rate
+        )
         task = search.optimizer(
-            [] if network.task is None else network.task.parameters(), 2 * search.learning_rate
+            [] if network.task is None else network.task.parameters(),
+            SEARCH_LEARNING_RATE_FACTOR * search.learning_rate,
         )
         gates = search.optimizer([*trial.gate_parameters(), network.log_variance, self.task.trust], GATE_RATE)
         size = max(CELLS_PER_STEP // len(search.rows.schema), FEWEST_STEP_ROWS)
         own, other = (search.batches(rows, size) for rows in (self.seen, self.unseen))
         parts = [network, weights, task, gates, own, other, self.task.trust]
-        phases = {"warm-up": search.limit(WARM_UP_STEPS, 0.3), "gates": search.limit(GATE_STEPS, 0.2)}
+        phases = {
+            "warm-up": search.limit(WARM_UP_STEPS, WARM_UP_SHARE),
+            "gates": search.limit(GATE_STEPS, GATE_SHARE),
+        }
         for (phase, limit), usual in zip(phases.items(), (WARM_UP_STEPS, GATE_STEPS), strict=True):
             limit = min(limit, usual)
             for step in search.steps(phase, limit, parts):
@@ -148,9 +174,9 @@ class _Settling:
                     judge = functools.partial(self.task.losses, edges=network.eval().structure.sample())
                     judged = functools.partial(search.on_batch, judge, next(other))
                     search.descend(network, judged, gates, held_out=True)
-                    if step % 5 == 0:
+                    if step % TRACE_EVERY == 0:
                         search.trace()
-                if step % 20 == 0 or step == limit:
+                if step % CHECK_EVERY == 0 or step == limit:
                     search.record()
 
     def _effects(self, rows: Rows, opened: Tensor, least: float) -> dict[str, np.ndarray]:
@@ -170,8 +196,8 @@ class _Settling:
         opened = free & (self.network.adjacency[0] > 0)
         if not opened.any():
             return opened
-        rows = self.unseen.subset(torch.randperm(len(self.unseen), device=free.device)[:JUDGING_ROWS])
-        errors, least = -ndtri(0.02 / int(free.sum())), max(self.trial.price, LEAST_GAIN)
+        rows = self.unseen.draw(JUDGING_ROWS)
+        errors, least = -ndtri(LEVEL / int(free.sum())), max(self.trial.price, LEAST_GAIN)
         effects = search.agreed(lambda: self._effects(rows, opened, least))
         explained = (-self.trial.network.log_variance.detach().cpu().numpy() / 2).clip(min=0)
         floors = {"dependence": least + LEAST_SHARE * (explained + explained.T), "task_use": least}
@@ -182,7 +208,7 @@ class _Settling:
             for name, floor in floors.items()
         )
         used &= ~dependent
-        steps = min(search.limit(REFIT_STEPS, 0.025), REFIT_STEPS)
+        steps = min(search.limit(REFIT_STEPS, REFIT_SHARE), REFIT_STEPS)
         if not used.any() or not steps:
             return dependent
         # A task can lean on an edge that it does not need, which only a refit shows.

@@ -9,6 +9,10 @@ from torch.func import functional_call
 
 from relate import Batch, Edges
 
+# A weight that has had no gradient yet has no scale, and its step would be infinitely sensitive. A larger
+# floor is steadier, and understates the steps of weights with small gradients.
+LEAST_SCALE = 1e-4
+
 
 def outputs_after_steps(
     network: Any, descent: Any, training: Iterable[Batch], features: Tensor, edges: Edges
@@ -34,7 +38,6 @@ def outputs_after_steps(
             loss.mean(), list(weights.values()), create_graph=True, materialize_grads=True
         )
         for name, slope, moment in zip(list(weights), slopes, moments, strict=True):
-            # A weight that has had no gradient yet has no scale, and its step would be infinitely sensitive.
-            scale = moment.lerp(slope.detach().square(), 1 - memory).sqrt() + 1e-4
+            scale = moment.lerp(slope.detach().square(), 1 - memory).sqrt() + LEAST_SCALE
             weights[name] = weights[name] - descent.rate * (1 - momentum) * slope / scale
     return functional_call(network, weights, (features, edges))
