@@ -116,10 +116,19 @@ def test_gat_combines_columns_only_within_two_hops():
 
 
 @pytest.mark.parametrize(
-    "task", [GAT(hidden=30), GAT(dropout=1), GAT(members=0), Linear(1.5), Pairwise(rank=0)]
+    ("task", "setting"),
+    [
+        (GAT(hidden=30), "hidden"),
+        (GAT(hidden=8.0), "hidden"),
+        (GAT(dropout=1), "dropout"),
+        (GAT(dropout="0.1"), "dropout"),
+        (GAT(members=0), "members"),
+        (Linear(1.5), "members"),
+        (Pairwise(rank=0), "rank"),
+    ],
 )
-def test_impossible_sizes_are_refused(task):
-    with pytest.raises(RelateError, match=r"hidden|dropout|members"):
+def test_impossible_sizes_are_refused(task, setting):
+    with pytest.raises(RelateError, match=setting):
         task.build(samples.mixed_schema())
 
 
