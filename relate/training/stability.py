@@ -43,11 +43,8 @@ Found = dict[str, np.ndarray]
 
 def check_count(stability: Any) -> None:
     """Refuse a number of refits that gives no frequency."""
-    check_number("stability", stability, whole=True)
-    if 0 < stability < FEWEST_REFITS:
-        raise RelateError(
-            f"stability must be a number of refits from {FEWEST_REFITS} up, or 0 for none, not {stability!r}."
-        )
+    least = 0 if stability == 0 else FEWEST_REFITS
+    check_number("stability (the number of refits, or 0 for none)", stability, whole=True, least=least)
 
 
 def check_rows(data: Prepared) -> None:
