@@ -126,9 +126,6 @@ full = _operation(lambda _, x: x)
 #: Its argument is held within ±40, so that a product of two results is never subnormal, which is slow.
 exp = _operation(_exp)
 sin = _operation(_sin)
-maximum = _operation(_most)
-#: ``where_above(a, b, then, otherwise)``
-where_above = _operation(lambda builder, a, b, *both: builder.select(builder.fcmp_ordered(">", a, b), *both))
 #: The sum over the lanes.
 total = _operation(_total, types.float32)
 

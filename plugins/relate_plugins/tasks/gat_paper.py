@@ -1,17 +1,14 @@
 """The paper's task learner (its section 3.2), as written."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from relate import Edges, RelateError, Schema, Task
 from relate_plugins.layers import NEGATIVE_SLOPE, any_graph
-from relate_plugins.tasks import fused
 from relate_plugins.tasks.whole_row import Pooled, SharedLinear, WholeRowProjection, shared_linear, with_cls
 from relate_plugins.validation import check_counts, check_setting
 
@@ -89,18 +86,23 @@ class _Network(nn.Module):
 
     def forward(self, features: Tensor, graph: Tensor, maps: list[Tensor] | None = None) -> Tensor:
         """CLS's last state, ``[rows, hidden]``. Each earlier layer's attention is added to ``maps``."""
-        rows, compiled = len(features), len(graph) == 1 and maps is None and fused.suits(self, features)
-        states = _Attention.padded(features) if compiled else features
+        states = features
         for layer, (projection, scorer) in enumerate(zip(self.projections, self.scorers, strict=True)):
-            is_last = layer == len(self.scorers) - 1
             values = projection(states)  # [nodes, hidden, rows]
-            scores = shared_linear(torch.block_diag(*scorer).T, values).unflatten(1, (self.heads, 2))
-            inputs = scores, values.unflatten(1, (self.heads, -1)), graph[..., -1:] if is_last else graph
+            scores = shared_linear(torch.block_diag(*scorer).T, values)
+            scores = scores.unflatten(1, (self.heads, 2))  # [nodes, heads, as receiver and as sender, rows]
+
+            is_last = layer == len(self.scorers) - 1
+            if is_last:  # only CLS is read after it
+                graph = graph[..., -1:]
+            weights = _weights(scores, graph)
             if maps is not None and not is_last:
-                maps.append(_weights(scores, graph))
-            sums = fused.Fused.apply(_Attention(), *inputs) if compiled else _Attention().plain(*inputs)
+                maps.append(weights)
+
+            by_head = values.unflatten(1, (self.heads, -1)).permute(3, 1, 0, 2)  # [rows, heads, nodes, units]
+            sums = (weights @ by_head).permute(2, 1, 3, 0)  # [receivers, heads, units, rows]
             states = self.dropout(functional.elu(sums.flatten(1, 2)))
-        return states[0, :, :rows].T
+        return states[0].T
 
 
 def _weights(scores: Tensor, graph: Tensor) -> Tensor:
@@ -108,32 +110,3 @@ def _weights(scores: Tensor, graph: Tensor) -> Tensor:
     receiving, sending = scores.permute(2, 3, 1, 0).contiguous()
     sums = receiving[:, :, -graph.shape[2] :, None] + sending[:, :, None]
     return functional.leaky_relu(sums, NEGATIVE_SLOPE, inplace=True).softmax(-1) * graph.mT[:, None]
-
-
-class _Attention:
-    """A kernel, from the nodes' scores and values and a graph to the receivers' weighted sums."""
-
-    def plain(self, *inputs: Tensor) -> Tensor:
-        scores, values, graph = inputs
-        return (_weights(scores, graph) @ values.permute(3, 1, 0, 2)).permute(2, 1, 3, 0)
-
-    @staticmethod
-    def padded(features: Tensor) -> Tensor:
-        from relate_plugins.kernels.lanes import LANES
-
-        return functional.pad(features, (0, 0, 0, 0, 0, -len(features) % LANES))
-
-    def forward(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        from relate_plugins.kernels import gat_paper_loops
-
-        scores, values, graph = inputs
-        return gat_paper_loops.sums(scores, values, graph[0])
-
-    def backward(
-        self, inputs: Sequence[np.ndarray], result: np.ndarray, of_result: np.ndarray
-    ) -> Sequence[np.ndarray]:
-        from relate_plugins.kernels import gat_paper_loops
-
-        scores, values, graph = inputs
-        *of_nodes, of_graph = gat_paper_loops.gradients(scores, values, graph[0], result, of_result)
-        return *of_nodes, of_graph[None]

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from relate import Edges
-from relate_plugins import GAT, PaperGAT
+from relate_plugins import GAT
 from relate_plugins.kernels.lanes import LANES, exp, sin, view
 from relate_plugins.tasks import fused
 from tests import samples
@@ -16,8 +16,6 @@ from tests import samples
 TASKS = [
     GAT(hidden=8, heads=2, dropout=0, members=3),
     GAT(hidden=2, heads=2, dropout=0),
-    PaperGAT(hidden=8),
-    PaperGAT(hidden=6, heads=2, layers=3, whole_row=False),
 ]
 
 
@@ -78,14 +76,12 @@ def test_outputs_and_gradients(task, rows, seed, runs):
     found = []
     for module, arguments in both(task, rows, seed):
         inputs = list(module.parameters())
-        if isinstance(task, PaperGAT):
-            inputs.append(arguments[1].requires_grad_())
         found.append((output := module(*arguments), *gradients(output, inputs)))
-    assert len(runs) == getattr(task, "layers", 1)
+    assert len(runs) == 1
     assert_near(*found)
 
 
-@pytest.mark.parametrize("task", TASKS[::2])
+@pytest.mark.parametrize("task", TASKS[:1])
 def test_a_gradient_can_be_differentiated(task, runs):
     found = []
     for module, arguments in both(task, 9):
@@ -118,7 +114,7 @@ def test_terms(runs):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
-@pytest.mark.parametrize("task", TASKS[::2])
+@pytest.mark.parametrize("task", TASKS[:1])
 def test_tracing_and_vmap_see_torchs_own_operations(task):
     (module, (features, graph, _)), _ = both(task, 2 * fused.FEWEST_ROWS)
     halves = features.unflatten(0, (2, -1))
