@@ -11,7 +11,7 @@ from relate.runtime.version import VERSION as _VERSION
 if TYPE_CHECKING:
     from relate.concepts.corrections.policies import ExpectedGain as ExpectedGain
     from relate.concepts.corrections.policies import Policy as Policy
-    from relate.concepts.head import GraphHead as GraphHead
+    from relate.concepts.graph_head import GraphHead as GraphHead
     from relate.concepts.model import ConceptModel as ConceptModel
     from relate.data.reading.reader import read_table as read_table
     from relate.data.rows import Batch as Batch
@@ -63,7 +63,7 @@ __version__ = _VERSION
 
 # Names load on first use, so that `relate --help` does not wait for torch.
 _EXPORTS = {
-    "concepts.head": ["GraphHead"],
+    "concepts.graph_head": ["GraphHead"],
     "concepts.model": ["ConceptModel"],
     "concepts.corrections.policies": ["ExpectedGain", "Policy"],
     "data.reading.reader": ["read_table"],

@@ -9,16 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from relate.concepts import scoring
-from relate.concepts.corrections.applying import (
-    CorrectionState,
-    Corrector,
-    Spread,
-    correction_steps,
-    read_corrections,
-)
+from relate.concepts.corrections.corrector import Corrector, Spread, read_corrections
 from relate.concepts.corrections.policies import Policy, find_policy
+from relate.concepts.corrections.row_state import CorrectionState
 from relate.concepts.corrections.suggestions import suggestion_table
-from relate.concepts.encoder.beliefs import Reading
+from relate.concepts.encoder.beliefs import Reading, is_known
 from relate.concepts.encoder.examples import check_count, input_batches
 from relate.concepts.encoder.running import Encoder
 from relate.concepts.fitting import Fit, Fitted
@@ -87,8 +82,11 @@ class ConceptModel(ConceptSettings):
         As in ``RelateClassifier``.
     """
 
-    graph_, classes_, history_ = fitted_part("graph"), fitted_part("classes"), fitted_part("history")
-    notices_, seed_ = fitted_part("notices"), fitted_part("seed")
+    graph_ = fitted_part("graph")
+    classes_ = fitted_part("classes")
+    history_ = fitted_part("history")
+    notices_ = fitted_part("notices")
+    seed_ = fitted_part("seed")
 
     @classmethod
     def attach(cls, model: nn.Module, layer: str | None, concepts: ConceptsLike, **settings: Any) -> Self:
@@ -97,7 +95,7 @@ class ConceptModel(ConceptSettings):
         By default ``fit`` does not change that model. With ``head``, its predictions stay as they are.
         """
         attached = cls(model, concepts, layer=layer, **{"train_encoder": False, **settings})
-        Encoder(attached, Concepts(concepts))
+        Encoder(attached, Concepts(concepts))  # refuses a wrong layer now, and not only in fit
         return attached
 
     def fit(
@@ -165,7 +163,7 @@ class ConceptModel(ConceptSettings):
             raise RelateError(
                 "A table holds concepts alone; to inform the target, pass the corrections to predict."
             )
-        state = self._state(inputs, corrections, rows, spread)
+        state = self._state(inputs, corrections, rows=rows, spread=spread)
         return self._encoding().flat_table(state._after, _index(inputs))
 
     def suggest(
@@ -198,7 +196,9 @@ class ConceptModel(ConceptSettings):
             probability; the next likeliest, as alternative; the prediction now, and prediction_then,
             which would follow if the alternative were true.
         """
-        state = self._state(inputs, {} if corrections is None else corrections, None, spread, random_state)
+        if corrections is None:
+            corrections = {}
+        state = self._state(inputs, corrections, spread=spread, random_state=random_state)
         return suggestion_table(find_policy(policy), state, count, _index(inputs))
 
     def intervention_curves(
@@ -229,25 +229,29 @@ class ConceptModel(ConceptSettings):
         DataFrame
             order, corrected, the target's accuracy or rmse, and concept_accuracy on the other cells.
         """
-        corrector, reading = self._corrector(), self._reading(inputs)
-        truth, target = self._truth(concept_labels, reading), _target(y, reading)
-        known, seed, records = truth[..., -1] == 0, choose_seed(random_state), []
-        for policy in list(map(find_policy, [orders] if isinstance(orders, str | Policy) else orders)):
-            rng = np.random.default_rng(seed)
-            start = CorrectionState(corrector, reading, truth, torch.zeros_like(known), spread, rng)
-            for count, state in correction_steps(policy, start, known, counts):
-                left = known & ~state._chosen
-                rest = scoring.concept_accuracy(corrector.encoding.reader, state._after.beliefs, truth, left)
-                score = scoring.main_score(corrector, state._predictions, target)
-                records.append({"order": policy.name, "corrected": count, **score, "concept_accuracy": rest})
+        corrector = self._corrector()
+        reading = self._reading(inputs)
+        truth = self._truth(concept_labels, reading)
+        target = _target(y, reading)
+        seed = choose_seed(random_state)
+        if isinstance(orders, str | Policy):
+            orders = [orders]
+        policies = [find_policy(order) for order in orders]
+
+        nothing_chosen = torch.zeros_like(is_known(truth))
+        records = []
+        for policy in policies:
+            start = CorrectionState(
+                corrector, reading, truth, nothing_chosen, spread, np.random.default_rng(seed)
+            )
+            records += scoring.intervention_curve(policy, start, target, counts)
         return pd.DataFrame(records)
 
     def concept_scores(self, inputs: Any, concept_labels: Any) -> pd.DataFrame:
         """Each concept's accuracy and auc, or its rmse. ``majority`` is the share of its commonest value."""
         reading = self._reading(inputs)
-        return scoring.concept_table(
-            self._encoding().reader, reading.beliefs, self._truth(concept_labels, reading)
-        )
+        truth = self._truth(concept_labels, reading)
+        return scoring.concept_table(self._encoding().reader, reading.beliefs, truth)
 
     def leakage(self, inputs: Any, y: Any, concept_labels: Any = None) -> pd.DataFrame:
         """The scores with "soft" concepts, with "hard" ones and, given their labels, with the "true" ones.
@@ -267,7 +271,8 @@ class ConceptModel(ConceptSettings):
         save_concept_model(self, path)
 
     def _keep(self, fitted: Fitted) -> Self:
-        self._fitted, self._model = fitted, fitted.head._model
+        self._fitted = fitted
+        self._model = fitted.head._model
         return self
 
     def _concept_head(self) -> Any:
@@ -286,21 +291,25 @@ class ConceptModel(ConceptSettings):
         return Corrector(head.network_, head.encoding_, self.graph_, fitted.spreading, fitted.unexplained)
 
     def _predictions(self, inputs: Any, corrections: Any) -> np.ndarray:
-        if corrections is None:
-            return self._corrector().predictions(self._corrector().outputs(self._reading(inputs)))
-        return self._state(inputs, corrections, None, "target")._predictions
+        if corrections is not None:
+            return self._state(inputs, corrections, spread="target")._predictions
+        corrector = self._corrector()
+        return corrector.predictions(corrector.outputs(self._reading(inputs)))
 
     def _reading(self, inputs: Any) -> Reading:
-        encoding, parts = self._encoding(), []
-        if isinstance(inputs, pd.DataFrame):
-            parts = [encoding.read(inputs)] if len(inputs) else []
-        else:
+        """The concepts of some rows: from a table of them, or by running the encoder."""
+        encoding = self._encoding()
+        batches = []
+        if not isinstance(inputs, pd.DataFrame):
             encoder = Encoder(self, encoding.concepts)
             with encoder.evaluating():
-                parts = [encoding.of_encoder(encoder(batch)) for batch in input_batches(inputs, self)]
-        if not parts:
+                batches = [encoding.of_encoder(encoder(batch)) for batch in input_batches(inputs, self)]
+        elif len(inputs):
+            batches = [encoding.read(inputs)]
+        if not batches:
             raise RelateError("There are no inputs; give at least one row.")
-        return Reading(*map(torch.cat, zip(*parts, strict=True)))
+        beliefs, extras = zip(*batches, strict=True)
+        return Reading(torch.cat(beliefs), torch.cat(extras))
 
     def _labels(self, concept_labels: Any, count: int) -> Tensor:
         labels = self._encoding().concepts.read_labels(concept_labels)
@@ -311,14 +320,14 @@ class ConceptModel(ConceptSettings):
         return self._encoding().reader.truth(self._labels(concept_labels, len(reading.beliefs)))
 
     def _state(
-        self, inputs: Any, corrections: Any, rows: Any, spread: Spread, random_state: int | None = 0
+        self, inputs: Any, corrections: Any, *, spread: Spread, rows: Any = None, random_state: int | None = 0
     ) -> CorrectionState:
-        encoding, reading = self._encoding(), self._reading(inputs)
-        truth = encoding.reader.truth(
-            read_corrections(encoding.concepts, corrections, rows, len(reading.beliefs))
-        )
+        encoding = self._encoding()
+        reading = self._reading(inputs)
+        labels = read_corrections(encoding.concepts, corrections, rows, len(reading.beliefs))
+        truth = encoding.reader.truth(labels)
         rng = np.random.default_rng(choose_seed(random_state))
-        return CorrectionState(self._corrector(), reading, truth, truth[..., -1] == 0, spread, rng)
+        return CorrectionState(self._corrector(), reading, truth, is_known(truth), spread, rng)
 
 
 def _index(inputs: Any) -> pd.Index | None:

@@ -1,15 +1,12 @@
 """The settings of a ConceptModel, which describes them."""
 
-import math
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
 
 from torch import nn
 
 from relate.concepts.spec import ConceptsLike
-from relate.errors import RelateError, listing
+from relate.errors import RelateError, check_number, listing
 from relate.interfaces.adapter import Adapter
 from relate.interfaces.structure import Structure
 from relate.interfaces.task import Task
@@ -59,14 +56,7 @@ def check_settings(model: ConceptSettings) -> None:
         raise RelateError("batch_keys must be three: the keys of the inputs, the concept labels and y.")
     if model.problem not in (None, "classification", "regression"):
         raise RelateError(f"problem must be 'classification' or 'regression', not {model.problem!r}.")
-    if not isinstance(model.epochs, numbers.Integral) or model.epochs < 1:
-        raise RelateError(f"epochs must be a whole number from 1 up, not {model.epochs!r}.")
-    if not isinstance(model.validation_fraction, numbers.Real) or not 0 < model.validation_fraction < 1:
-        raise RelateError(f"validation_fraction must be between 0 and 1, not {model.validation_fraction!r}.")
-    Schedule(learning_rate=model.learning_rate)
+    check_number("epochs", model.epochs, whole=True, least=1)
+    check_number("validation_fraction", model.validation_fraction, most=1, strict=True)
+    Schedule(learning_rate=model.learning_rate)  # it checks the rate as the estimators do
     check_number("joint_weight", model.joint_weight)
-
-
-def check_number(what: str, value: Any) -> None:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
-        raise RelateError(f"{what} must be a number from 0 up, not {value!r}.")

@@ -14,7 +14,7 @@ from relate.errors import RelateError, listing
 
 #: Names, all binary; or for each name "binary", "continuous" or a list of categories.
 ConceptsLike = Sequence[str] | Mapping[str, Any]
-# Wide enough for probabilities that were computed in half precision.
+#: How far a concept's probabilities may sum from 1. Wide enough for those computed in half precision.
 SUM_TOLERANCE = 0.03
 
 
@@ -33,20 +33,16 @@ class Concepts:
         self.kinds = {name: _kind(name, kind) for name, kind in zip(self.names, kinds, strict=True)}
         #: A name for each of the encoder's outputs.
         self.columns = [column for name in self.names for column in self.columns_of(name)]
-        #: Where each concept stands among the columns.
-        ends = [0, *itertools.accumulate(len(self.columns_of(name)) for name in self.names)]
-        self.spans = [slice(*span) for span in itertools.pairwise(ends)]
+        #: How many columns each concept has, and where they stand.
+        self.widths = [len(self.columns_of(name)) for name in self.names]
+        ends = [0, *itertools.accumulate(self.widths)]
+        self.spans = [slice(start, stop) for start, stop in itertools.pairwise(ends)]
         for labels in map(pd.Index, (self.names, self.columns)):
             if labels.has_duplicates:
                 raise RelateError(
                     f"The concept {listing(labels[labels.duplicated()])} occurs twice; rename one."
                 )
-        self.nodes = tuple(
-            Node(name, "numeric")
-            if kind == "continuous"
-            else Node(name, "categorical", len(self.values(name)))
-            for name, kind in self.kinds.items()
-        )
+        self.nodes = tuple(self._node(name) for name in self.names)
         #: The concepts that are corrected together. One in no group is a group of its own.
         self.groups = self._grouped(groups or {})
 
@@ -68,6 +64,10 @@ class Concepts:
     def columns_of(self, name: str) -> list[str]:
         return [f"{name}={value}" for value in self.values(name)] if self.is_categorical(name) else [name]
 
+    def names_where(self, mask: Tensor) -> list[str]:
+        """The names that a boolean ``[concepts]`` mask marks."""
+        return list(itertools.compress(self.names, mask.tolist()))
+
     def position(self, name: Any) -> int:
         if str(name) not in self.kinds:
             raise RelateError(f"There is no concept {name!r}; the concepts are {listing(self.names)}.")
@@ -83,32 +83,8 @@ class Concepts:
             lists = {name: v.tolist() if hasattr(v, "tolist") else v for name, v in labels.items()}
             labels = pd.DataFrame(lists)
         if isinstance(labels, pd.DataFrame):
-            table = labels.rename(columns=str)
-            spelt_out = {name for name in self.names if set(self.columns_of(name)) <= set(table.columns)}
-            if absent := [name for name in self.names if name not in spelt_out and name not in table.columns]:
-                raise RelateError(f"The concept labels lack {listing(absent)}; give each concept a column.")
-            parts = [
-                self.read_column(name, table[name])
-                if name in table.columns
-                else self._checked(name, torch.tensor(table[self.columns_of(name)].to_numpy(float)))
-                for name in self.names
-            ]
-            return torch.cat(parts, 1)
-        try:
-            cells = labels if isinstance(labels, Tensor) else torch.tensor(np.asarray(labels, dtype=float))
-        except (TypeError, ValueError):
-            raise RelateError("Concept labels that are not numbers must come in a DataFrame.") from None
-        cells = (cells[..., 0] if cells.ndim == 3 and cells.shape[2] == 1 else cells).detach().cpu().float()
-        if cells.ndim != 2 or cells.shape[1] not in (len(self), len(self.columns)):
-            raise RelateError(
-                f"The concept labels have shape {list(cells.shape)}, but there are {len(self)} concepts; "
-                "give one column for each."
-            )
-        if cells.shape[1] == len(self.columns):
-            parts = [self._checked(n, cells[:, span]) for n, span in zip(self.names, self.spans, strict=True)]
-        else:
-            parts = [self._of_positions(name, cells[:, j, None]) for j, name in enumerate(self.names)]
-        return torch.cat(parts, 1)
+            return self._read_table(labels.rename(columns=str))
+        return self._read_array(labels)
 
     def read_column(self, name: str, column: pd.Series) -> Tensor:
         """One concept's labels, ``[rows, its columns]``, from its numbers or categories."""
@@ -121,16 +97,59 @@ class Concepts:
             raise self._bad_label(name, column[wrong].tolist()[0])
         return self._of_positions(name, torch.tensor(cells)[:, None])
 
+    def _node(self, name: str) -> Node:
+        if self.kinds[name] == "continuous":
+            return Node(name, "numeric")
+        return Node(name, "categorical", len(self.values(name)))
+
+    def _read_table(self, table: pd.DataFrame) -> Tensor:
+        given = set(table.columns)
+        absent = [
+            name for name in self.names if name not in given and not set(self.columns_of(name)) <= given
+        ]
+        if absent:
+            raise RelateError(f"The concept labels lack {listing(absent)}; give each concept a column.")
+        parts = []
+        for name in self.names:
+            if name in given:
+                parts.append(self.read_column(name, table[name]))
+            else:
+                probabilities = torch.tensor(table[self.columns_of(name)].to_numpy(float))
+                parts.append(self._checked(name, probabilities))
+        return torch.cat(parts, 1)
+
+    def _read_array(self, labels: Any) -> Tensor:
+        try:
+            cells = labels if isinstance(labels, Tensor) else torch.tensor(np.asarray(labels, dtype=float))
+        except (TypeError, ValueError):
+            raise RelateError("Concept labels that are not numbers must come in a DataFrame.") from None
+        cells = cells.detach().cpu().float()
+        if cells.ndim == 3:
+            cells = cells.squeeze(2)
+        if cells.ndim != 2 or cells.shape[1] not in (len(self), len(self.columns)):
+            raise RelateError(
+                f"The concept labels have shape {list(cells.shape)}, but there are {len(self)} concepts; "
+                "give one column for each."
+            )
+        if cells.shape[1] == len(self.columns):
+            parts = [self._checked(n, cells[:, span]) for n, span in zip(self.names, self.spans, strict=True)]
+        else:
+            parts = [self._of_positions(name, cells[:, j, None]) for j, name in enumerate(self.names)]
+        return torch.cat(parts, 1)
+
     def _of_positions(self, name: str, cells: Tensor) -> Tensor:
+        """From ``[rows, 1]`` values to the concept's columns, in which a category is one-hot."""
         if not self.is_categorical(name):
             return self._checked(name, cells)
-        chosen = cells == torch.arange(count := len(self.values(name)))
-        if (wrong := ~chosen.any(1) & ~cells[:, 0].isnan()).any():
+        count = len(self.values(name))
+        one_hot = cells == torch.arange(count)
+        wrong = ~one_hot.any(1) & ~cells[:, 0].isnan()
+        if wrong.any():
             raise RelateError(
                 f"The concept {name!r} cannot be {float(cells[wrong][0])!r}; an array holds its position, "
                 f"from 0 to {count - 1}, or NaN where unknown."
             )
-        return chosen.float().masked_fill(cells.isnan(), torch.nan)
+        return one_hot.float().masked_fill(cells.isnan(), torch.nan)
 
     def _checked(self, name: str, cells: Tensor) -> Tensor:
         wrong = cells.isinf() if self.kinds[name] == "continuous" else (cells < 0) | (cells > 1)
@@ -141,9 +160,12 @@ class Concepts:
         return cells.float()
 
     def _bad_label(self, name: str, label: Any) -> RelateError:
-        wanted = {"continuous": "a finite number", "binary": "0, 1 or a probability"}.get(
-            str(self.kinds[name]), f"one of {listing(self.values(name))}"
-        )
+        if self.kinds[name] == "continuous":
+            wanted = "a finite number"
+        elif self.kinds[name] == "binary":
+            wanted = "0, 1 or a probability"
+        else:
+            wanted = f"one of {listing(self.values(name))}"
         return RelateError(f"The concept {name!r} cannot be {label!r}; it is {wanted}, or NaN where unknown.")
 
     def _grouped(self, groups: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:

@@ -1,7 +1,5 @@
 """Policies: which of a row's concepts to check next."""
 
-import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from relate.errors import RelateError, listing
+from relate.errors import RelateError, check_number, listing
 
 
 class Policy(ABC):
@@ -62,8 +60,7 @@ class ExpectedGain(Policy):
         if not isinstance(self.costs, Mapping | None):
             raise RelateError(f"costs must map concepts' names to numbers, not {self.costs!r}.")
         for name, cost in (self.costs or {}).items():
-            if not isinstance(cost, numbers.Real) or not 0 < float(cost) < math.inf:
-                raise RelateError(f"The cost of {name!r} must be a positive number, not {cost!r}.")
+            check_number(f"The cost of {name!r}", cost, strict=True)
 
     @property
     def name(self) -> str:
@@ -72,13 +69,15 @@ class ExpectedGain(Policy):
     def priorities(self, state: Any) -> np.ndarray:
         if self.costs is None:
             return state.gain()
-        given, costs = {str(name): cost for name, cost in self.costs.items()}, np.ones(len(state.names))
+        given = {str(name): cost for name, cost in self.costs.items()}
         if unknown := [name for name in given if name not in state.names and name not in state.groups]:
             raise RelateError(
                 f"There is no concept {listing(unknown)}; the concepts are {listing(state.names)}."
             )
+        costs = np.ones(len(state.names))
         for group, members in state.groups.items():
-            costs[members] = given.get(group, sum(given.get(state.names[j], 1) for j in members))
+            cost_of_members = sum(given.get(state.names[j], 1) for j in members)
+            costs[members] = given.get(group, cost_of_members)
         return state.gain() / costs
 
 
@@ -101,14 +100,19 @@ class _MostUncertain(Policy):
 
 
 class _UncertainNeighbours(Policy):
-    """A doubtful concept is worth more if it is tied to neighbours that are in doubt too."""
+    """An uncertain concept is worth more if it is tied to neighbours that are uncertain too.
+
+    priority = uncertainty * (1 + the neighbours' uncertainties, summed by the edges' relative weights)
+    """
 
     name, adaptive = "graph", False
 
     def priorities(self, state: Any) -> np.ndarray:
-        doubt, count = state.uncertainty(), len(state.names)
-        strength = state.graph._weights()[:count, :count]
-        return doubt * (1 + doubt @ (strength / max(strength.sum(1).mean(), 1e-6)).T)
+        uncertainty = state.uncertainty()
+        count = len(state.names)
+        weights = state.graph._weights()[:count, :count]
+        mean_degree = max(weights.sum(1).mean(), 1e-6)
+        return uncertainty * (1 + uncertainty @ (weights / mean_degree).T)
 
 
 _NAMED = {p.name: p for p in (_AtRandom(), _MostUncertain(), _UncertainNeighbours(), ExpectedGain())}

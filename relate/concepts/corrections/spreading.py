@@ -11,6 +11,7 @@ from torch import Tensor
 
 from relate.concepts.corrections.target_evidence import belief_scores
 from relate.concepts.encoder.beliefs import Reading
+from relate.concepts.heads.losses import ROWS_AT_ONCE
 from relate.concepts.heads.tabular import ConceptEncoding, outputs_of
 from relate.data.rows import Batch
 from relate.interfaces.structure import Reconstructs
@@ -29,19 +30,25 @@ class Spreading:
         self, network: Network, encoding: ConceptEncoding, beliefs: Tensor, truth: Tensor, chosen: Tensor
     ) -> Tensor:
         """The beliefs after the ``chosen`` cells, ``[rows, concepts]``, are set to the ``truth``."""
-        reader, structure, cells = encoding.reader, network.structure, chosen[..., None]
+        reader, structure = encoding.reader, network.structure
         assert isinstance(structure, Reconstructs)
+
+        def corrected(features: Tensor) -> Tensor:
+            return truth.where(chosen[..., None], features)
+
         # A structure that conditions on the target has only the head's prediction to go by.
-        outputs = outputs_of(network, encoding, Reading.of(truth.where(cells, beliefs)))
+        outputs = outputs_of(network, encoding, Reading.of(corrected(beliefs)))
         target = outputs.argmax(1) if network.schema.classifies else outputs[:, 0]
 
-        def rebuilt(features: Tensor) -> Tensor:
-            parts = zip(features.split(1024), target.split(1024), strict=True)
-            return torch.cat([structure.reconstruct(Batch(*part), network.edges) for part in parts])
+        def reconstructed(features: Tensor) -> Tensor:
+            batches = map(Batch, features.split(ROWS_AT_ONCE), target.split(ROWS_AT_ONCE))
+            return torch.cat([structure.reconstruct(batch, network.edges) for batch in batches])
 
         starts = (beliefs, self.marginal.expand_as(beliefs))
-        shifts = torch.stack([rebuilt(truth.where(cells, start)) - rebuilt(start) for start in starts])
-        shift = (shifts * self.weights[:, reader.discrete.long()][:, None, :, None]).sum(0)
-        neighbours = chosen.float() @ network.adjacency.sum(0) > 0
-        moved = reader.of_logits(belief_scores(reader, beliefs) + shift)
-        return truth.where(cells, moved.where(neighbours[..., None], beliefs))
+        shifts = torch.stack([reconstructed(corrected(start)) - reconstructed(start) for start in starts])
+        weights = self.weights[:, reader.discrete.long()]  # [2, concepts]
+        shift = (shifts * weights[:, None, :, None]).sum(0)
+
+        shifted = reader.of_logits(belief_scores(reader, beliefs) + shift)
+        next_to_correction = chosen.float() @ network.adjacency.sum(0) > 0
+        return corrected(shifted.where(next_to_correction[..., None], beliefs))

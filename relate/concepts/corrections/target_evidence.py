@@ -2,82 +2,95 @@
 
 The head gives P(class | row). Labelled rows give P(concept | class, the encoder's belief). Bayes' rule
 then gives P(class | row, corrections), and that gives each concept that is left. A numeric target is
-cut into ranges, which stand in for classes.
+cut into bins, which stand in for classes.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from relate.concepts.corrections.pooling import fit_pooled_weights
+from relate.concepts.corrections.wrong_corrections import ERROR_RATE, error_density, normal_density
 from relate.concepts.encoder.beliefs import Reader
-from relate.concepts.weighing import concept_weights
 
-#: The chance that a correction says nothing of its concept. It bounds what one can do to a class.
-SLIP = 0.04
-LEAST_CHANCE = 1e-6
-TARGET_RANGES = 8
-#: The choices of how many rows' worth of a concept's overall rates each class starts from.
-PRIOR_ROWS = torch.logspace(-2, 3, 11)
+#: A floor under a probability before its logarithm. Higher lets evidence overturn a sure belief sooner.
+MIN_PROBABILITY = 1e-6
+#: The quantile bins of a numeric target. More follow it more finely, with fewer rows in each.
+TARGET_BINS = 8
+#: The strengths, in rows, that are tried for the prior that shrinks a class's rates to the overall ones.
+PRIOR_STRENGTHS = torch.logspace(-2, 3, 11)
+#: Jeffreys' prior on the overall rates, so that a value that no row has stays possible.
+PSEUDO_COUNT = 0.5
+#: Rows' worth of a variance of 1 in a residual variance, which is then defined with no labels.
+VARIANCE_PRIOR_ROWS = 1e-2
 
 
 class Labelled(NamedTuple):
-    beliefs: Tensor
-    truth: Tensor
-    y: Tensor
+    """Rows with their concept labels and their target."""
+
+    beliefs: Tensor  # [rows, concepts, width]: the encoder's
+    truth: Tensor  # the same shape: the labels
+    y: Tensor  # [rows]
 
     def joined(self, other: Self) -> Self:
         return type(self)(*map(torch.cat, zip(self, other, strict=True)))
 
+    def take(self, rows: Any) -> Self:
+        return type(self)(self.beliefs[rows], self.truth[rows], self.y[rows])
+
 
 class TargetEvidence(NamedTuple):
-    by_class: Tensor  # [classes, concepts, width - 1]: what a class adds to a concept's logits, or its mean
-    by_belief: Tensor  # [concepts, 1]: the weight of the encoder's own
+    """A model of each concept, given the class and the encoder's belief.
+
+    score = by_belief * belief_scores(belief) + by_class[class]
+
+    The scores are a discrete concept's logits, or the mean of a continuous one, which is normal.
+    """
+
+    by_class: Tensor  # [classes, concepts, width - 1]
+    by_belief: Tensor  # [concepts, 1]
     noise: Tensor  # [concepts]: a continuous concept's standard deviation, given both
-    cuts: Tensor  # between the ranges of a numeric target
+    cuts: Tensor  # between the bins of a numeric target
     centres: Tensor  # and its mean in each
 
     @classmethod
-    def fit(cls, reader: Reader, seen: Labelled, unseen: Labelled, classes: int) -> tuple[Self, Self]:
-        """From the ``seen`` rows' counts, to try on the others; and from all. A number has 1 class."""
-        rows, own = seen.joined(unseen), belief_scores(reader, unseen.beliefs)
+    def fit(cls, reader: Reader, fitting: Labelled, held_out: Labelled, classes: int) -> tuple[Self, Self]:
+        """Count the classes' effects on ``fitting``, and weigh them against the beliefs on ``held_out``.
+
+        Returns that model, which can still be tried on the held-out rows, and one with the counts of
+        all the rows. For a numeric target, ``classes`` is 1.
+        """
+        all_rows = fitting.joined(held_out)
         cuts = centres = torch.zeros(0)
         if classes == 1:
-            cuts = _cuts(rows.y)
-            classes, ranges = len(cuts) + 1, _classes_of(rows.y, cuts)
-            centres = ranges.bincount(rows.y, classes) / ranges.bincount(minlength=classes).clamp(min=1)
-        rates, final = (_class_scores(reader, r.truth, _classes_of(r.y, cuts), classes) for r in (seen, rows))
-        typical, known = rates[_classes_of(unseen.y, cuts)], 1 - unseen.truth[..., -1]
-        last = functional.one_hot(reader.used.sum(1) - 1, own.shape[2])
+            cuts = quantile_cuts(all_rows.y)
+            centres = _bin_means(all_rows.y, cuts)
+            classes = len(centres)
 
-        def errors(scores: Tensor) -> Tensor:
-            return reader.losses(reader.of_logits(scores), unseen.truth)
+        effects = _class_effects(reader, fitting.truth, class_or_bin(fitting.y, cuts), classes)
+        final_effects = _class_effects(reader, all_rows.truth, class_or_bin(all_rows.y, cuts), classes)
+        held_out_effects = effects[class_or_bin(held_out.y, cuts)]
+        by_belief, class_weight, intercept, noise = _regress_labels(reader, held_out, held_out_effects)
 
-        def variance(scores: Tensor) -> Tensor:
-            return ((2 * errors(scores).sum(0) + 1e-2) / (known.sum(0) + 1e-2)).where(~reader.discrete, 1)
-
-        unit = variance(own)
-        a, b, c = concept_weights(
-            lambda w: errors(w[0] * own + w[1] * typical + (w[2] - 1) * last) / unit,
-            3,
-            reader.discrete,
-            len(own),
-        )
-        bias = (c - 1) * last
-        noise = variance(a * own + b * typical + bias).sqrt()
-        return cls(b * rates + bias, a, noise, cuts, centres), cls(b * final + bias, a, noise, cuts, centres)
+        provisional = cls(class_weight * effects + intercept, by_belief, noise, cuts, centres)
+        final = provisional._replace(by_class=class_weight * final_effects + intercept)
+        return provisional, final
 
     def classes_of(self, y: Tensor) -> Tensor:
-        return _classes_of(y, self.cuts)
+        return class_or_bin(y, self.cuts)
 
     def log_prior(self, outputs: Tensor, variance: Tensor) -> Tensor:
-        """``[rows, classes]``, from a head's logits, or from its values and their error."""
+        """log P(class | row), ``[rows, classes]``, from a head's logits or values.
+
+        A numeric target is taken as normal about the head's value, with this ``variance``.
+        """
         if outputs.shape[1] > 1:
             return outputs.log_softmax(1)
-        below = torch.special.ndtr((self.cuts - outputs) / variance.sqrt())
-        ends = torch.zeros_like(outputs), torch.ones_like(outputs)
-        return below.diff(prepend=ends[0], append=ends[1]).clamp(min=LEAST_CHANCE).log()
+        below_cut = torch.special.ndtr((self.cuts - outputs) / variance.sqrt())
+        in_bin = below_cut.diff(prepend=torch.zeros_like(outputs), append=torch.ones_like(outputs))
+        return in_bin.clamp(min=MIN_PROBABILITY).log()
 
     def expected(self, reader: Reader, beliefs: Tensor, y: Tensor) -> Tensor:
         """The concepts of rows whose target is known."""
@@ -86,109 +99,162 @@ class TargetEvidence(NamedTuple):
 
 
 class GivenClass:
-    """P(concept | class) for some rows. It is a product of a row's factor and a class's, which spares
-    a tensor over rows, classes, concepts and their values all at once."""
+    """P(concept | class) for some rows, after any ``shift`` of the rows' scores.
+
+    A softmax of a sum is a product: P(value) = row factor * class factor * norm. Keeping the three
+    apart spares a tensor over rows, classes, concepts and their values all at once.
+    """
 
     def __init__(self, evidence: TargetEvidence, reader: Reader, beliefs: Tensor, shift: Tensor | float = 0):
-        self._evidence, self._reader = evidence, reader
-        self._own = evidence.by_belief * belief_scores(reader, beliefs) + shift
-        self._rows, self._classes = (
-            (reader.softmax(scores).clamp(min=1e-12) * reader.used).transpose(0, 1).contiguous()
-            for scores in (self._own, evidence.by_class)
-        )
-        self._norms = (self._rows @ self._classes.mT).reciprocal()  # [concepts, rows, classes]
+        self._evidence = evidence
+        self._reader = reader
+        self._row_scores = evidence.by_belief * belief_scores(reader, beliefs) + shift
+        self._row_factors = self._factors(self._row_scores)  # [concepts, rows, values]
+        self._class_factors = self._factors(evidence.by_class)  # [concepts, classes, values]
+        self._norms = (self._row_factors @ self._class_factors.mT).reciprocal()  # [concepts, rows, classes]
 
     def log_likelihood(self, truth: Tensor, chosen: Tensor) -> Tensor:
-        """``[rows, classes]``: of the corrections, each of which may be a slip."""
-        reader, evidence, (row, j) = self._reader, self._evidence, chosen.nonzero().T
-        chances = ((self._rows * truth[..., :-1].transpose(0, 1)) @ self._classes.mT)[j, row] * self._norms[
-            j, row
-        ]
-        slips = 1 / reader.used.sum(1)[j, None]
-        if not reader.discrete.all():
-            value, discrete = truth[row, j, :1], reader.discrete[j, None]
-            means = self._own[row, j, :1] + evidence.by_class[:, j, 0].T
-            chances = chances.where(discrete, normal_density(value - means, evidence.noise[j, None]))
-            slips = slips.where(discrete, slip_density(value))
-        cells = ((1 - SLIP) * chances + SLIP * slips).clamp(min=1e-30).log()
-        return cells.new_zeros(self._norms.shape[1:]).index_add(0, row, cells)
+        """log P(corrections | class), ``[rows, classes]``.
 
-    def mean(self, classes: Tensor) -> Tensor:
-        """The beliefs that follow from the classes' probabilities."""
-        chances = (self._rows * ((classes * self._norms) @ self._classes)).transpose(0, 1)
-        values = self._own + torch.einsum("rk,kjw->rjw", classes, self._evidence.by_class)
-        return functional.pad(
-            chances.where(self._reader.discrete[:, None], values) * self._reader.used, (0, 1)
-        )
-
-    def information(self, classes: Tensor) -> Tensor:
-        """``[rows, concepts]``: what each concept would tell about the class, in nats."""
+        It is the sum over the ``chosen`` cells of log((1 - e) P(value | class) + e P(value | wrong)),
+        where e is ``ERROR_RATE``.
+        """
         reader, evidence = self._reader, self._evidence
-        weights, entropy = classes * self._norms, torch.special.entr
-        # -sum p log p, where p = row factor * class factor * norm.
-        within = entropy(self._rows) * (weights @ self._classes) + self._rows * (
-            weights @ entropy(self._classes)
-        )
-        within = within.sum(2) - (classes * self._norms.log()).sum(2)
-        discrete = entropy(self.mean(classes).clamp(0, 1)).sum(2) - within.T
-        means = evidence.by_class[..., 0]
-        between = (classes @ means.square() - (classes @ means).square()).clamp(min=0)
-        return discrete.where(reader.discrete, (between / evidence.noise.square()).log1p() / 2).clamp(min=0)
+        row, concept = chosen.nonzero().T
+
+        labels = truth[..., :-1].transpose(0, 1)  # [concepts, rows, values]
+        unnormalised = (self._row_factors * labels) @ self._class_factors.mT
+        if_right = unnormalised[concept, row] * self._norms[concept, row]  # [corrections, classes]
+        if_wrong = 1 / reader.used.sum(1)[concept, None]  # any category is as likely
+
+        if not reader.discrete.all():
+            discrete = reader.discrete[concept, None]
+            value = truth[row, concept, :1]
+            means = self._row_scores[row, concept, :1] + evidence.by_class[:, concept, 0].T
+            if_right = if_right.where(discrete, normal_density(value - means, evidence.noise[concept, None]))
+            if_wrong = if_wrong.where(discrete, error_density(value))
+
+        mixture = (1 - ERROR_RATE) * if_right + ERROR_RATE * if_wrong
+        per_correction = mixture.clamp(min=1e-30).log()
+        return per_correction.new_zeros(self._norms.shape[1:]).index_add(0, row, per_correction)
+
+    def mean(self, posterior: Tensor) -> Tensor:
+        """Beliefs from ``[rows, classes]`` probabilities: the sum of P(class) E[concept | class]."""
+        mixed_factors = (posterior * self._norms) @ self._class_factors
+        probabilities = (self._row_factors * mixed_factors).transpose(0, 1)
+        numbers = self._row_scores + torch.einsum("rk,kjw->rjw", posterior, self._evidence.by_class)
+        values = probabilities.where(self._reader.discrete[:, None], numbers) * self._reader.used
+        return functional.pad(values, (0, 1))
+
+    def information(self, posterior: Tensor) -> Tensor:
+        """The mutual information of each concept and the class, ``[rows, concepts]``, in nats.
+
+        For a discrete concept it is H(concept) - H(concept | class). For a continuous one it is that of
+        a Gaussian channel, log(1 + variance between classes / variance within) / 2.
+        """
+        entropy = torch.special.entr(self.mean(posterior).clamp(0, 1)).sum(2)
+        of_discrete = entropy - self._conditional_entropy(posterior)
+
+        means = self._evidence.by_class[..., 0]  # [classes, concepts]
+        between_classes = (posterior @ means.square() - (posterior @ means).square()).clamp(min=0)
+        of_continuous = (between_classes / self._evidence.noise.square()).log1p() / 2
+        return of_discrete.where(self._reader.discrete, of_continuous).clamp(min=0)
+
+    def _conditional_entropy(self, posterior: Tensor) -> Tensor:
+        """H(concept | class), ``[rows, concepts]``. -p log p has a term for each of p's three factors."""
+        weights = posterior * self._norms
+        row_term = torch.special.entr(self._row_factors) * (weights @ self._class_factors)
+        class_term = self._row_factors * (weights @ torch.special.entr(self._class_factors))
+        norm_term = (posterior * self._norms.log()).sum(2)
+        return ((row_term + class_term).sum(2) - norm_term).T
+
+    def _factors(self, scores: Tensor) -> Tensor:
+        probabilities = self._reader.softmax(scores).clamp(min=1e-12) * self._reader.used
+        return probabilities.transpose(0, 1).contiguous()
 
 
 def belief_scores(reader: Reader, beliefs: Tensor) -> Tensor:
     """Log-probabilities and standardised numbers, ``[rows, concepts, width - 1]``."""
     values = beliefs[..., :-1]
-    return values.clamp(min=LEAST_CHANCE).log().where(reader.discrete[:, None], values) * reader.used
+    log_probabilities = values.clamp(min=MIN_PROBABILITY).log()
+    return log_probabilities.where(reader.discrete[:, None], values) * reader.used
 
 
-def imputed(reader: Reader, rows: Labelled, everything: Labelled) -> Labelled:
-    """Labels for rows that have none, drawn from the encoder's belief and the concept's rate in the class.
-
-    A class's mean belief lies nearer the overall mean than its true rate does. If the encoder's
-    probabilities can be believed, that is by the share of the concept's variance that they hold.
-    """
-    cuts = _cuts(everything.y.float())
-    own, classes = _classes_of(rows.y, cuts), _classes_of(everything.y, cuts)
-    beliefs = everything.beliefs[..., :-1]
-    overall, sizes = beliefs.mean(0).clamp(min=LEAST_CHANCE), classes.bincount()[:, None, None]
-    held = (beliefs.var(0) / (overall * (1 - overall))).clamp(0.05, 1)
-    means = (beliefs.new_zeros(len(sizes), *overall.shape).index_add(0, classes, beliefs) + overall) / (
-        sizes + 1
-    )
-    rates = (overall + (means - overall) / held).clamp(min=1e-3)
-    chances = reader.softmax(belief_scores(reader, rows.beliefs) + (rates / overall).log()[own])
-    drawn = torch.multinomial(chances.nan_to_num(1).flatten(0, 1), 1).view(chances.shape[:2])
-    return rows._replace(truth=reader.of_labels(drawn).where(reader.discrete[:, None], rows.beliefs))
+def quantile_cuts(y: Tensor) -> Tensor:
+    """The edges between bins of equal size. Ties leave fewer."""
+    return y.quantile(torch.arange(1, TARGET_BINS) / TARGET_BINS).unique()
 
 
-def normal_density(deviation: Tensor, scale: Tensor | float) -> Tensor:
-    return (-(deviation / scale).square() / 2).exp() / (scale * (2 * torch.pi) ** 0.5)
-
-
-def slip_density(standardised: Tensor) -> Tensor:
-    """A wrong number may be anywhere in its concept's range, or somewhat beyond."""
-    return normal_density(standardised, 2.0)
-
-
-def _cuts(y: Tensor) -> Tensor:
-    return y.quantile(torch.arange(1, TARGET_RANGES) / TARGET_RANGES).unique()
-
-
-def _classes_of(y: Tensor, cuts: Tensor) -> Tensor:
+def class_or_bin(y: Tensor, cuts: Tensor) -> Tensor:
+    """Each row's class, or the bin of its number."""
     return torch.bucketize(y.contiguous(), cuts) if y.is_floating_point() else y
 
 
-def _class_scores(reader: Reader, truth: Tensor, classes: Tensor, count: int) -> Tensor:
-    """How far each class's log-rates, or means, lie from the overall ones."""
-    sums = truth.new_zeros(count, *truth.shape[1:]).index_add(0, classes, truth)
-    sizes = classes.bincount(minlength=count)[:, None, None] - sums[..., -1:]
-    sums, discrete = sums[..., :-1], reader.discrete[:, None]
-    overall = (sums.sum(0) + 0.5 * discrete) / (sizes.sum(0) + 0.5 * reader.used.sum(1, keepdim=True))
-    # Each concept takes the prior under which its labels, left out one at a time, are likeliest.
-    prior = PRIOR_ROWS[:, None, None, None]
-    left_out = ((sums - 1).clamp(min=0) + prior * overall) / ((sizes - 1).clamp(min=0) + prior)
-    likelihood = (sums * left_out.clamp(min=1e-12).log()).sum((1, 3))
-    rows = PRIOR_ROWS[likelihood.argmax(0)][:, None].where(discrete, 1)
-    rates = (sums + rows * overall) / (sizes + rows)
-    return (rates / overall).log().where(discrete, rates - overall).where(reader.used, 0)
+def _bin_means(y: Tensor, cuts: Tensor) -> Tensor:
+    bins = class_or_bin(y, cuts)
+    count = len(cuts) + 1
+    return bins.bincount(y, count) / bins.bincount(minlength=count).clamp(min=1)
+
+
+def _regress_labels(reader: Reader, rows: Labelled, effects: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Regress each concept's label on the encoder's score and on the effect of the row's class.
+
+    The regression is logistic or linear, by the concept's kind. Returns the two slopes, the intercept
+    and the residual standard deviation.
+    """
+    encoder_scores = belief_scores(reader, rows.beliefs)
+    labelled_rows = (1 - rows.truth[..., -1]).sum(0)  # [concepts]
+    last_value = functional.one_hot(reader.used.sum(1) - 1, encoder_scores.shape[2])
+
+    def intercept(weights: Tensor) -> Tensor:
+        return (weights[2] - 1) * last_value  # pooled weights shrink to 1, and so this to 0
+
+    def scores(weights: Tensor) -> Tensor:
+        return weights[0] * encoder_scores + weights[1] * effects + intercept(weights)
+
+    def losses(predicted: Tensor) -> Tensor:
+        return reader.losses(reader.of_logits(predicted), rows.truth)
+
+    def residual_variance(predicted: Tensor) -> Tensor:
+        squared_errors = 2 * losses(predicted).sum(0)
+        variance = (squared_errors + VARIANCE_PRIOR_ROWS) / (labelled_rows + VARIANCE_PRIOR_ROWS)
+        return variance.where(~reader.discrete, 1)
+
+    # Half a squared error is in nats once it is divided by the variance.
+    encoder_variance = residual_variance(encoder_scores)
+    weights = fit_pooled_weights(
+        lambda weights: losses(scores(weights)) / encoder_variance,
+        terms=3,
+        discrete=reader.discrete,
+        rows=len(rows.y),
+    )
+    return weights[0], weights[1], intercept(weights), residual_variance(scores(weights)).sqrt()
+
+
+def _class_effects(reader: Reader, truth: Tensor, classes: Tensor, count: int) -> Tensor:
+    """How far each class's log-rates, or means, lie from the overall ones: ``[classes, concepts, values]``.
+
+    rate = (sum in the class + strength * overall rate) / (labels in the class + strength)
+    """
+    discrete = reader.discrete[:, None]
+    totals = truth.new_zeros(count, *truth.shape[1:]).index_add(0, classes, truth)
+    sums, missing = totals[..., :-1], totals[..., -1:]
+    sizes = classes.bincount(minlength=count)[:, None, None] - missing
+
+    values_per_concept = reader.used.sum(1, keepdim=True)
+    overall = (sums.sum(0) + PSEUDO_COUNT * discrete) / (sizes.sum(0) + PSEUDO_COUNT * values_per_concept)
+    strength = _best_prior_strength(sums, sizes, overall).where(discrete, 1)
+    rates = (sums + strength * overall) / (sizes + strength)
+
+    effects = (rates / overall).log().where(discrete, rates - overall)
+    return effects.where(reader.used, 0)
+
+
+def _best_prior_strength(sums: Tensor, sizes: Tensor, overall: Tensor) -> Tensor:
+    """``[concepts, 1]``: the strength that gives a concept's labels the best leave-one-out likelihood."""
+    strengths = PRIOR_STRENGTHS[:, None, None, None]
+    other_sums = (sums - 1).clamp(min=0)
+    other_sizes = (sizes - 1).clamp(min=0)
+    rates = (other_sums + strengths * overall) / (other_sizes + strengths)
+    log_likelihood = (sums * rates.clamp(min=1e-12).log()).sum((1, 3))  # [strengths, concepts]
+    return PRIOR_STRENGTHS[log_likelihood.argmax(0)][:, None]

@@ -1,5 +1,6 @@
 """Training examples, from memory or streamed from a DataLoader. Only their labels are ever gathered."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,15 +12,19 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
+from relate.concepts.encoder.loaders import (
+    Example,
+    has_row_positions,
+    loader_examples,
+    loader_inputs,
+    loader_over,
+)
 from relate.concepts.settings import ConceptSettings
 from relate.concepts.spec import Concepts
 from relate.data.splitting import split_rows
 from relate.data.target import read_target
-from relate.errors import RelateError, listing
+from relate.errors import RelateError
 from relate.training.preparation import FEWEST_ROWS
-
-#: A batch of inputs, their ``[rows, columns]`` labels if there are any, and their targets.
-Example = tuple[Any, Tensor | None, pd.Series]
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,13 @@ def read_examples(
         return _streamed(concepts, inputs, model.batch_keys)
     if y is None:
         raise RelateError("The target y is missing; pass the inputs, the concept labels and y.")
-    cells, target = None if labels is None else concepts.read_labels(labels), read_target(y)
+    if labels is not None:
+        labels = concepts.read_labels(labels)
+    target = read_target(y)
     inputs = _indexable(inputs)
-    for what, values in {"concept labels": cells, "targets": target}.items():
-        check_count(_count(inputs), values, what)
-    return _in_memory(inputs, cells, target, np.arange(len(target)), model.batch_size)
+    check_count(_count(inputs), labels, "concept labels")
+    check_count(_count(inputs), target, "targets")
+    return _in_memory(inputs, labels, target, np.arange(len(target)), model.batch_size)
 
 
 def split_examples(
@@ -67,21 +74,15 @@ def split_examples(
 
 
 def input_batches(inputs: Any, model: ConceptSettings) -> Iterator[Any]:
-    """The inputs alone, in order. A DataLoader may yield labels after them."""
+    """The inputs alone, in order."""
     if isinstance(inputs, data.DataLoader):
-        if isinstance(inputs.sampler, data.RandomSampler | data.WeightedRandomSampler) or inputs.drop_last:
-            raise RelateError(
-                "Predictions need every row in order; use a DataLoader without shuffle or drop_last."
-            )
-        for batch in inputs:
-            if model.batch_keys is not None and isinstance(batch, Mapping | tuple | list):
-                yield _keyed(batch, model.batch_keys[0])
-            else:
-                yield batch[0] if isinstance(batch, tuple | list) and not isinstance(batch[0], str) else batch
+        yield from loader_inputs(inputs, model.batch_keys)
         return
-    inputs, size = _indexable(inputs), model.batch_size
-    for start in range(0, _count(inputs), size):
-        yield _take(inputs, np.arange(start, min(start + size, _count(inputs))))
+    inputs = _indexable(inputs)
+    count = _count(inputs)
+    for start in range(0, count, model.batch_size):
+        stop = min(start + model.batch_size, count)
+        yield _take(inputs, np.arange(start, stop))
 
 
 def part_of(inputs: Any, part: slice) -> Any:
@@ -103,96 +104,56 @@ def check_count(count: int, values: Any, what: str) -> None:
 
 
 def _in_memory(inputs: Any, labels: Tensor | None, y: pd.Series, rows: np.ndarray, size: int) -> Examples:
+    """The examples at the positions ``rows``, in nearly equal batches of at most ``size``."""
+
     def batches(shuffled: bool) -> Iterator[Example]:
         order = rows[torch.randperm(len(rows)).numpy()] if shuffled else rows
-        for part in np.array_split(order, math.ceil(len(rows) / size)):
-            yield _take(inputs, part), None if labels is None else labels[part], y.iloc[part]
+        for batch in np.array_split(order, math.ceil(len(rows) / size)):
+            yield _take(inputs, batch), _labels_at(labels, batch), y.iloc[batch]
 
     def subset(positions: np.ndarray) -> Examples:
         return _in_memory(inputs, labels, y, rows[positions], size)
 
-    return Examples(batches, None if labels is None else labels[rows], y.iloc[rows], subset)
-
-
-def _keyed(batch: Any, key: Any) -> Any:
-    try:
-        return batch[key]
-    except (KeyError, IndexError, TypeError):
-        has = listing(batch) if isinstance(batch, Mapping) else f"{len(batch)} parts"
-        raise RelateError(f"batch_keys names {key!r}, but the DataLoader's batches have {has}.") from None
-
-
-def _parts(batch: Any, keys: Sequence[Any] | None) -> tuple[Any, Any, Any]:
-    """The inputs, the concept labels or None, and y."""
-    if keys is not None:
-        inputs, labels, y = (None if key is None else _keyed(batch, key) for key in keys)
-        return inputs, labels, y
-    if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
-        raise RelateError(
-            "The DataLoader must yield (inputs, concept labels, y), or (inputs, y); for any other batch, "
-            "give the keys or positions of those three as batch_keys."
-        )
-    if len(batch) == 2:
-        return batch[0], None, batch[1]
-    # There are at least two concepts and only one target, so their shapes tell them apart.
-    swapped = _has_columns(batch[2]) and not _has_columns(batch[1])
-    return (batch[0], batch[2], batch[1]) if swapped else tuple(batch)
-
-
-def _has_columns(values: Any) -> bool:
-    if isinstance(values, list | tuple):
-        return pd.api.types.is_list_like(values[0]) and getattr(values[0], "ndim", 1) > 0
-    return isinstance(values, Mapping) or math.prod(np.shape(values)[1:]) > 1
-
-
-def _read_collated(concepts: Concepts, labels: Any, rows: int) -> Tensor:
-    """torch collates each row's list of labels into a list that has one entry for each concept."""
-    if not isinstance(labels, list | tuple) or (len(labels) == rows and len(labels[0]) != rows):
-        return concepts.read_labels(labels)
-    if all(isinstance(column, Tensor) for column in labels):
-        return concepts.read_labels(torch.cat([column.reshape(rows, -1).double() for column in labels], 1))
-    if len(labels) == len(concepts) and all(isinstance(column, Tensor | tuple) for column in labels):
-        return concepts.read_labels(dict(zip(concepts.names, labels, strict=True)))
-    return concepts.read_labels(labels)
+    return Examples(batches, _labels_at(labels, rows), y.iloc[rows], subset)
 
 
 def _streamed(concepts: Concepts, loader: data.DataLoader, keys: Sequence[Any] | None) -> Examples:
-    def read(source: data.DataLoader) -> Iterator[Example]:
-        for inputs, labels, y in (_parts(batch, keys) for batch in source):
-            target = read_target(y)
-            yield inputs, None if labels is None else _read_collated(concepts, labels, len(target)), target
+    """A first pass gathers the labels and the targets. The inputs are loaded anew in each later one."""
 
-    def over(rows: Sequence[int], shuffled: bool) -> data.DataLoader:
-        shared = (
-            "batch_size",
-            "num_workers",
-            "collate_fn",
-            "pin_memory",
-            "worker_init_fn",
-            "multiprocessing_context",
-        )
-        return data.DataLoader(
-            data.Subset(loader.dataset, rows),
-            shuffle=shuffled,
-            # Batch normalisation cannot train on a single row.
-            drop_last=shuffled and len(rows) > 1 and len(rows) % (loader.batch_size or 1) == 1,
-            **{name: getattr(loader, name) for name in shared},
-        )
+    def batches(_shuffled: bool) -> Iterator[Example]:
+        return loader_examples(loader, concepts, keys)  # in the order that the loader chooses
+
+    def batches_of(rows: Sequence[int], shuffled: bool) -> Iterator[Example]:
+        return loader_examples(loader_over(loader, rows, shuffled), concepts, keys)
+
+    if not has_row_positions(loader):
+        labels, y = _gather_labels(batches(False))
+        return Examples(batches, labels, y, subset=None)
+
+    every_row = range(len(loader.dataset))  # type: ignore[arg-type]
+    labels, y = _gather_labels(batches_of(every_row, False))
 
     def subset(rows: np.ndarray) -> Examples:
-        own = None if labels is None else labels[rows]
-        return Examples(lambda shuffled: read(over(rows.tolist(), shuffled)), own, y.iloc[rows], None)
+        own_batches = functools.partial(batches_of, rows.tolist())
+        return Examples(own_batches, _labels_at(labels, rows), y.iloc[rows], subset=None)
 
-    plain = (
-        type(loader.sampler) in (data.SequentialSampler, data.RandomSampler) and loader.batch_size is not None
-    )
-    source = over(range(len(loader.dataset)), False) if plain else loader  # type: ignore[arg-type]
-    seen = [(cells, target) for _, cells, target in read(source)]
-    if not seen:
+    return Examples(batches, labels, y, subset)
+
+
+def _gather_labels(batches: Iterable[Example]) -> tuple[Tensor | None, pd.Series]:
+    labels, targets = [], []
+    for _, batch_labels, batch_targets in batches:
+        targets.append(batch_targets)
+        if batch_labels is not None:
+            labels.append(batch_labels)
+    if not targets:
         raise RelateError("The DataLoader is empty; give it at least one row.")
-    labels = None if seen[0][0] is None else torch.cat([cells for cells, _ in seen if cells is not None])
-    y = pd.concat([target for _, target in seen], ignore_index=True)
-    return Examples(lambda shuffled: read(loader), labels, y, subset if plain else None)
+    y = pd.concat(targets, ignore_index=True)
+    return torch.cat(labels) if labels else None, y
+
+
+def _labels_at(labels: Tensor | None, rows: np.ndarray) -> Tensor | None:
+    return None if labels is None else labels[rows]
 
 
 def _indexable(inputs: Any) -> Any:
@@ -215,7 +176,8 @@ def _count(inputs: Any) -> int:
 def _take(inputs: Any, rows: np.ndarray) -> Any:
     if isinstance(inputs, dict):
         return {name: _take(values, rows) for name, values in inputs.items()}
-    if isinstance(inputs, Tensor) or (isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub"):
+    numeric_array = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub"
+    if isinstance(inputs, Tensor) or numeric_array:
         return torch.as_tensor(inputs[rows])
     items = [inputs[row] for row in rows]
     return data.default_collate(items) if isinstance(items[0], Tensor | np.ndarray | float | int) else items

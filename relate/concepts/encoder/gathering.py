@@ -13,8 +13,7 @@ from relate.errors import RelateError
 def concept_outputs(given: Any, concepts: Concepts, key: int | str | None = None) -> Tensor:
     """``[rows, columns]``, from the one part of ``given`` that has the concepts' shape."""
     if key is not None:
-        places = range(-len(given), len(given)) if isinstance(given, list | tuple) else ()
-        if key not in (given if isinstance(given, Mapping) else places):
+        if not _has_part(given, key):
             raise RelateError(f"encoder_output is {key!r}, but the encoder gave {_described(given)}.")
         given = given[key]
     found = list(_candidates(given, concepts))
@@ -37,11 +36,7 @@ def concept_embeddings(layers: Sequence[Any], concepts: Concepts) -> Tensor:
     vectors = []
     for given in layers:
         if isinstance(given, Mapping):
-            given = (
-                [given[name] for name in concepts.names]
-                if set(concepts.names) <= set(given)
-                else [*given.values()]
-            )
+            given = _in_concept_order(given, concepts)
         parts = [given] if isinstance(given, Tensor) else given
         joined = torch.cat([part.flatten(1) for part in parts], 1)
         if len(layers) > 2 or joined.shape[1] * len(layers) % (2 * len(concepts)):
@@ -53,28 +48,52 @@ def concept_embeddings(layers: Sequence[Any], concepts: Concepts) -> Tensor:
     return torch.cat(vectors, 2)
 
 
+def _has_part(given: Any, key: int | str) -> bool:
+    if isinstance(given, list | tuple):
+        return key in range(-len(given), len(given))
+    return isinstance(given, Mapping) and key in given
+
+
+def _in_concept_order(given: Mapping[Any, Any], concepts: Concepts) -> list[Any]:
+    """A dictionary's values: by name if it has every concept's, and otherwise as they come."""
+    if set(concepts.names) <= set(given):
+        return [given[name] for name in concepts.names]
+    return list(given.values())
+
+
 def _candidates(given: Any, concepts: Concepts) -> Iterator[Tensor]:
-    if isinstance(given, Tensor):
-        whole = given.ndim > 1 and given.shape[1:].numel() == len(concepts.columns)
-        if whole and (given.ndim == 2 or given.shape[1] in (len(concepts), len(concepts.columns))):
-            yield given.flatten(1)
-        return
+    """Every ``[rows, columns]`` tensor that a part of ``given`` could stand for, at any depth."""
     if isinstance(given, Mapping):
-        named = set(concepts.names) <= set(given)
-        given = [given[name] for name in concepts.names] if named else list(given.values())
-    if not isinstance(given, list | tuple):
-        return
-    # A head for each concept, perhaps before or after other outputs.
-    widths = [part.shape[1:].numel() if isinstance(part, Tensor) and part.ndim else 0 for part in given]
-    wanted = [span.stop - span.start for span in concepts.spans]
-    starts = [k for k in range(len(given)) if widths[k : k + len(wanted)] == wanted]
-    if not starts and all(widths) and sum(widths) == len(concepts.columns):  # a head for each group
-        starts, wanted = [0], widths
-    for start in starts:
-        run = zip(given[start:], wanted, strict=False)
-        yield torch.cat([part.reshape(len(part), width) for part, width in run], 1)
-    for part in given if len(given) > 1 or not starts else ():
-        yield from _candidates(part, concepts)
+        given = _in_concept_order(given, concepts)
+    if isinstance(given, Tensor) and _has_concept_shape(given, concepts):
+        yield given.flatten(1)
+    elif isinstance(given, list | tuple):
+        joined = _joined_heads(given, concepts)
+        yield from joined
+        if joined and len(given) == 1:  # its only part would be found a second time
+            return
+        for part in given:
+            yield from _candidates(part, concepts)
+
+
+def _has_concept_shape(tensor: Tensor, concepts: Concepts) -> bool:
+    columns = len(concepts.columns)
+    return _width(tensor) == columns and tensor.shape[1] in (len(concepts), columns)
+
+
+def _joined_heads(parts: Sequence[Any], concepts: Concepts) -> list[Tensor]:
+    """Each run of parts that has a head for each concept; failing that, all as a head for each group."""
+    widths = [_width(part) for part in parts]
+    count = len(concepts)
+    runs = [parts[k : k + count] for k in range(len(parts)) if widths[k : k + count] == concepts.widths]
+    if not runs and all(widths) and sum(widths) == len(concepts.columns):
+        runs = [parts]
+    return [torch.cat([part.reshape(len(part), _width(part)) for part in run], 1) for run in runs]
+
+
+def _width(part: Any) -> int:
+    """The numbers in each row of a tensor; 0 for anything else."""
+    return part.shape[1:].numel() if isinstance(part, Tensor) and part.ndim else 0
 
 
 def _described(given: Any) -> str:

@@ -12,13 +12,16 @@ from torch.nn import functional
 
 from relate.concepts.encoder.beliefs import Reader, Reading
 from relate.concepts.encoder.running import Encoded
+from relate.concepts.heads.losses import ROWS_AT_ONCE
 from relate.concepts.heads.own_head import PASSES, OwnHead, OwnHeadModule, rows_of
 from relate.concepts.heads.tabular import Target, reading_of
 from relate.data.target import ClassTarget, NumberTarget, target_classes
 from relate.errors import RelateError, listing
 
-#: Wide enough for a model that computes in half precision.
+#: The relative error within which two values agree. Wide enough for a model in half precision.
 TOLERANCE = 0.01
+#: Beyond this, a logit has no probability of its own in single precision, and so cannot be compared.
+MAX_RECOVERABLE_LOGIT = 80
 
 
 def possible_heads(
@@ -30,17 +33,18 @@ def possible_heads(
     embedded = encoded.embeddings is not None
     if embedded and set(reader.concepts.kinds.values()) != {"binary"}:
         raise RelateError("A concept with embeddings is present or absent; make every concept binary.")
-    forms = [form for form in ([passes] if passes else PASSES) if not (embedded and form == "logits")]
-    if received is None:
-        if not passes and (embedded or reader.gives == "probabilities" or not reader.discrete.any()):
-            forms = ["probabilities"]
-        heads = [OwnHead(module, reader, form) for form in forms if passes or form != "hard"]
-    elif len(received) == 1 and isinstance(given := received[0], Tensor):
-        heads = [OwnHead(module, reader, form, tuple(given.shape[1:]) or (1,)) for form in forms]
-        errors = [_mismatch(head, encoded, given.cpu().float().flatten(1)) for head in heads]
-        heads = [heads[int(np.argmin(errors))]] if min(errors, default=1) < TOLERANCE else []
-    else:
-        heads = []
+
+    forms = [passes] if passes else list(PASSES)
+    if embedded:
+        forms = [form for form in forms if form != "logits"]
+    if received is not None:
+        heads = _matching_head([OwnHead(module, reader, form) for form in forms], encoded, received)
+    elif passes:
+        heads = [OwnHead(module, reader, form) for form in forms]
+    else:  # nothing tells, so ``best_head`` chooses by the loss
+        heads = [OwnHead(module, reader, "probabilities")]
+        if not embedded and reader.gives == "logits" and reader.discrete.any():
+            heads.append(OwnHead(module, reader, "logits"))
     if not heads:
         wanted = "mix of their embeddings (present, then absent)" if embedded else listing(forms)
         raise RelateError(
@@ -54,18 +58,19 @@ def possible_heads(
 def head_reading(head: OwnHead, encoded: Encoded) -> Reading:
     """On the CPU. A head that takes a categorical concept's logits needs their offset."""
     concepts = head.reader.concepts
-    offsets = head.passes == head.reader.gives == "logits" and len(concepts.columns) > len(concepts)
+    has_categories = len(concepts.columns) > len(concepts)
+    offsets = has_categories and head.passes == "logits" and head.reader.gives == "logits"
     beliefs, extras = reading_of(head.reader, encoded, offsets=offsets)
     return Reading(beliefs.cpu(), extras.cpu())
 
 
 @torch.no_grad()
 def head_outputs(head: OwnHead, encoded: Encoded) -> Tensor:
-    module, reading = OwnHeadModule(head), head_reading(head, encoded)
+    module = OwnHeadModule(head)
+    reading = head_reading(head, encoded)
+    chunks = torch.arange(len(reading.beliefs)).split(ROWS_AT_ONCE)
     try:
-        return torch.cat(
-            [module.outputs(reading.take(rows)) for rows in torch.arange(len(reading[0])).split(256)]
-        )
+        return torch.cat([module.outputs(reading.take(rows)) for rows in chunks])
     except RuntimeError as error:
         raise RelateError(
             f"The head cannot take the concepts, which have {module.inputs(reading).shape[1]} values in "
@@ -88,8 +93,9 @@ def typical_extras(reading: Reading) -> Tensor:
     beliefs, extras = reading
     if extras.shape[2] < 2:
         return extras.mean(0)
-    use = beliefs[..., [1, 0]].repeat_interleave(extras.shape[2] // 2, 2).clamp(min=1e-12)
-    return (use * extras).sum(0) / use.sum(0)
+    present_then_absent = beliefs[..., [1, 0]]
+    weights = present_then_absent.repeat_interleave(extras.shape[2] // 2, 2).clamp(min=1e-12)
+    return (weights * extras).sum(0) / weights.sum(0)
 
 
 def head_target(outputs: int, y: pd.Series, classifies: bool) -> Target:
@@ -98,8 +104,10 @@ def head_target(outputs: int, y: pd.Series, classifies: bool) -> Target:
         if outputs != 1:
             raise RelateError(f"The head gives {outputs} outputs, but a regression has one.")
         return NumberTarget(str(y.name), 0.0, 1.0, None)
-    classes, count = target_classes(y), max(outputs, 2)
-    if len(classes) < count and classes.dtype.kind in "iuf" and set(classes) <= set(range(count)):
+    classes = target_classes(y)
+    count = max(outputs, 2)
+    are_positions = classes.dtype.kind in "iuf" and set(classes) <= set(range(count))
+    if are_positions and len(classes) < count:  # some of the head's classes have no row here
         classes = np.arange(count)
     if len(classes) != count:
         raise RelateError(
@@ -109,31 +117,49 @@ def head_target(outputs: int, y: pd.Series, classifies: bool) -> Target:
     return ClassTarget.fit(str(y.name), classes)
 
 
-def settle_head(heads: list[OwnHead], encoded: Encoded, y: Tensor) -> tuple[OwnHead, list[str]]:
-    """The head as it does best on some rows, and a notice if there was a choice."""
-    settled, losses = [], []
-    for head in heads:
-        outputs = head_outputs(head, encoded)
-        if y.is_floating_point():
-            settled.append(dataclasses.replace(head, gives="values"))
-            losses.append(float(functional.mse_loss(outputs[:, 0], y.cpu())))
-            continue
-        sums_to_one = outputs.shape[1] == 1 or ((outputs.sum(1) - 1).abs() < TOLERANCE).all()
-        chances = bool(sums_to_one and ((outputs >= 0) & (outputs <= 1)).all())
-        settled.append(dataclasses.replace(head, gives="probabilities" if chances else "logits"))
-        losses.append(float(functional.cross_entropy(OwnHeadModule(settled[-1]).logits(outputs), y.cpu())))
-    best = int(np.argmin(losses))
-    if len(heads) == 1:
-        return settled[best], []
-    return settled[best], [
-        f"The head is given {heads[best].passes}, on which its loss is {losses[best]:.3g}, against "
-        f"{losses[1 - best]:.3g} on {heads[1 - best].passes}; set passes to say what it takes."
+def best_head(heads: list[OwnHead], encoded: Encoded, y: Tensor) -> tuple[OwnHead, list[str]]:
+    """Of one or two possible heads, that with the lower loss on some rows; and a notice of any choice."""
+    scored = [_score_head(head, encoded, y.cpu()) for head in heads]
+    best = int(np.argmin([loss for _, loss in scored]))
+    head, loss = scored.pop(best)
+    notices = [
+        f"The head is given {head.passes}, on which its loss is {loss:.3g}, against "
+        f"{other_loss:.3g} on {other.passes}; set passes to say what it takes."
+        for other, other_loss in scored
     ]
+    return head, notices
 
 
-def _mismatch(head: OwnHead, encoded: Encoded, given: Tensor) -> float:
+def _score_head(head: OwnHead, encoded: Encoded, y: Tensor) -> tuple[OwnHead, float]:
+    """The head with what it ``gives`` filled in, and its loss."""
+    outputs = head_outputs(head, encoded)
+    if y.is_floating_point():
+        return dataclasses.replace(head, gives="values"), float(functional.mse_loss(outputs[:, 0], y))
+    head = dataclasses.replace(head, gives="probabilities" if _are_probabilities(outputs) else "logits")
+    return head, float(functional.cross_entropy(OwnHeadModule(head).logits(outputs), y))
+
+
+def _are_probabilities(outputs: Tensor) -> bool:
+    in_unit_interval = ((outputs >= 0) & (outputs <= 1)).all()
+    sum_to_one = outputs.shape[1] == 1 or ((outputs.sum(1) - 1).abs() < TOLERANCE).all()
+    return bool(in_unit_interval and sum_to_one)
+
+
+def _matching_head(heads: list[OwnHead], encoded: Encoded, received: tuple[Any, ...]) -> list[OwnHead]:
+    """The one head whose inputs, rebuilt from the concepts, are what its model passed it; or none."""
+    if not heads or len(received) != 1 or not isinstance(received[0], Tensor):
+        return []
+    given = received[0].cpu().float()
+    errors = [_relative_error(head, encoded, given.flatten(1)) for head in heads]
+    best = int(np.argmin(errors))
+    if errors[best] < TOLERANCE:
+        return [dataclasses.replace(heads[best], shape=tuple(given.shape[1:]))]
+    return []
+
+
+def _relative_error(head: OwnHead, encoded: Encoded, given: Tensor) -> float:
     rebuilt = OwnHeadModule(head).inputs(head_reading(head, encoded))
     if rebuilt.shape != given.shape:
         return np.inf
-    # Beyond this, a logit has no probability of its own in single precision.
-    return float(((rebuilt - given).abs() / (1 + given.abs())).where(given.abs() < 80, 0).max())
+    errors = (rebuilt - given).abs() / (1 + given.abs())
+    return float(errors.where(given.abs() < MAX_RECOVERABLE_LOGIT, 0).max())

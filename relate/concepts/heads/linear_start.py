@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relate.concepts.weighing import minimise
+from relate.concepts.heads.losses import prediction_losses
+from relate.concepts.lbfgs import minimise
 from relate.data.rows import Batch, Rows
 from relate.interfaces.structure import Edges
 from relate.interfaces.task import Attends, Decomposes
@@ -22,6 +23,10 @@ VARIANCE_DEVIATION, FACTOR_DEVIATION = 0.5, 0.1
 FACTOR_COST = 3.0
 #: Of a standardised target. With less, the categories of one concept would leave the weights undetermined.
 LEAST_NOISE = 1e-3
+#: The precision of the intercept's prior: next to none, but enough for a class that no row has.
+INTERCEPT_PRECISION = 0.01
+#: Of L-BFGS, for the weights and for the two factors: time against convergence.
+WEIGHT_ITERATIONS, FACTOR_ITERATIONS = 50, 10
 
 
 class LinearStart(nn.Module):
@@ -53,14 +58,20 @@ class LinearStart(nn.Module):
         return outputs + self.adds * self.task(features, *graph)
 
     def _scopes(self, edges: Edges) -> list[list[int]]:
+        """The task's scopes, and one for each node whose linear term has no place among them."""
         own = self._own_scopes(edges)
         return own + [host for host in self._hosts(own) if host not in own]
 
     def _term(self, scope: list[int], features: Tensor, edges: Edges) -> Tensor:
-        own, task = self._own_scopes(edges), self.task
-        assert isinstance(task, Decomposes)
-        linear = features[:, 0] @ self.weight[scope[0]] * (self._hosts(own)[scope[0]] == scope)
-        return linear + self.adds * task.term(scope, features, edges) if scope in own else linear
+        """A scope's part of the outputs: the task's, and its first node's linear term if it hosts it."""
+        assert isinstance(self.task, Decomposes)
+        own = self._own_scopes(edges)
+        node = scope[0]
+        hosts_linear_term = self._hosts(own)[node] == scope
+        linear = features[:, 0] @ self.weight[node] * hosts_linear_term
+        if scope not in own:
+            return linear
+        return linear + self.adds * self.task.term(scope, features, edges)
 
     def _own_scopes(self, edges: Edges) -> list[list[int]]:
         task: Any = self.task
@@ -71,14 +82,6 @@ class LinearStart(nn.Module):
         heads = Counter(scope[0] for scope in scopes)
         only = {scope[0]: scope for scope in scopes if heads[scope[0]] == 1}
         return [only.get(j, [j]) for j in range(len(self.weight))]
-
-
-def prediction_losses(outputs: Tensor, batch: Batch) -> Tensor:
-    """Each row's cross-entropy, or half its squared error."""
-    assert batch.target is not None
-    if batch.target.is_floating_point():
-        return (outputs[:, 0] - batch.target).square() / 2
-    return functional.cross_entropy(outputs, batch.target, reduction="none")
 
 
 class _Solution(NamedTuple):
@@ -137,7 +140,7 @@ class LinearFit:
             return nats + (logs / FACTOR_DEVIATION).square().sum() / (2 * len(design))
 
         plain = len(design) * loss().item()
-        minimise(loss, [logs], 10)
+        minimise(loss, [logs], FACTOR_ITERATIONS)
         tempered = len(design) * loss().item() + FACTOR_COST
         factors = (logs.detach() * (tempered < plain)).exp()[[0] * len(self._mean) + [1], None]
         cost = min(plain, tempered) + (math.log(variance) / VARIANCE_DEVIATION) ** 2 / 2
@@ -148,7 +151,9 @@ class LinearFit:
 
     def _solve(self, batch: Batch, variance: float, start: Tensor) -> Tensor:
         design = self._design(batch)
-        precision = functional.pad(torch.full_like(self._mean, self._noise / variance), (0, 1), value=0.01)
+        precision = functional.pad(
+            torch.full_like(self._mean, self._noise / variance), (0, 1), value=INTERCEPT_PRECISION
+        )
         # In these coordinates the loss curves about alike in every direction.
         curvature = design.T.double() @ design.double() / start.shape[1] + precision.diag()
         root = torch.linalg.cholesky(curvature / len(design))
@@ -159,5 +164,5 @@ class LinearFit:
             penalty = (precision[:, None] * (basis @ free).square()).sum() / (2 * len(design))
             return prediction_losses(whitened @ free, batch).mean() + penalty
 
-        minimise(loss, [free], 50)
+        minimise(loss, [free], WEIGHT_ITERATIONS)
         return basis @ free.detach()

@@ -43,6 +43,7 @@ class OwnHead(Task):
 class OwnHeadModule(nn.Module):
     """Holds a copy of the head, so that the user's stays on its device and in its mode."""
 
+    #: ``[concepts, width - 1]``: the log-probability of a value that a correction has ruled out.
     doubts: Tensor
 
     def __init__(self, settings: OwnHead) -> None:
@@ -50,7 +51,6 @@ class OwnHeadModule(nn.Module):
         self.passes, self.shape, self.gives = settings.passes, settings.shape, settings.gives
         self.head = copy.deepcopy(settings.module).cpu().float().eval().requires_grad_(False)
         self.reader = copy.deepcopy(settings.reader).cpu()
-        # The log-probability of a value that a correction has ruled out.
         self.register_buffer("doubts", torch.full(self.reader.used.shape, -SURE_LOGIT))
 
     def train(self, mode: bool = True) -> Any:
@@ -63,22 +63,27 @@ class OwnHeadModule(nn.Module):
 
     def logits(self, outputs: Tensor) -> Tensor:
         """One for each class. A single output is the second class against the first."""
-        if self.gives == "probabilities":
-            both = torch.cat([1 - outputs, outputs], 1) if outputs.shape[1] == 1 else outputs
-            return both.clamp(min=1e-30).log()
-        return functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
+        single = outputs.shape[1] == 1
+        if self.gives != "probabilities":
+            return functional.pad(outputs, (1, 0)) if single else outputs
+        if single:
+            outputs = torch.cat([1 - outputs, outputs], 1)
+        return outputs.clamp(min=1e-30).log()
 
     def inputs(self, reading: Reading) -> Tensor:
-        """The rows as the head takes them, but flat."""
-        reader, (beliefs, extras) = self.reader, reading
+        """The rows as the head takes them, but flat.
+
+        With embeddings, a concept is p * present + (1 - p) * absent (Espinosa Zarlenga et al., 2022).
+        """
+        reader = self.reader
+        beliefs, extras = reading
         cells = reader.in_units(reader.rounded(beliefs) if self.passes == "hard" else beliefs)
         if extras.shape[2] > 1:
             present, absent = extras.chunk(2, 2)
-            return (cells[..., 1:2] * present + (1 - cells[..., 1:2]) * absent).flatten(1)
+            probability = cells[..., 1:2]
+            return (probability * present + (1 - probability) * absent).flatten(1)
         if self.passes == "logits":
-            logits = reader.logits(beliefs).where(beliefs[..., :-1] > 0, self.doubts)
-            offsets = (-logits[..., :1]).where(reader.binary[:, None], extras.sum(2, keepdim=True))
-            cells = (logits + offsets).where(reader.discrete[:, None], cells)
+            cells = self._encoder_logits(reading).where(reader.discrete[:, None], cells)
         return reader.by_column(cells)
 
     def outputs(self, reading: Reading) -> Tensor:
@@ -86,11 +91,19 @@ class OwnHeadModule(nn.Module):
         inputs = self.inputs(reading)
         return rows_of(self.head(inputs.unflatten(1, self.shape)), len(inputs))
 
-    def follow(self, beliefs: Tensor) -> None:
-        """Set the logits of corrections from those that the encoder gives."""
-        lost = functional.one_hot(beliefs[..., :-1].argmax(2), self.doubts.shape[1]) == 0
-        logits = self.reader.logits(beliefs).where(lost, torch.nan)
-        self.doubts.copy_(logits.nanquantile(1 - SURE_QUANTILE, 0).nan_to_num(-SURE_LOGIT))
+    def fit_correction_logits(self, beliefs: Tensor) -> None:
+        """Make a correction as sure as the encoder is at its surest, so that it stays in the head's range."""
+        rejected = functional.one_hot(beliefs[..., :-1].argmax(2), self.doubts.shape[1]) == 0
+        log_probabilities = self.reader.logits(beliefs).where(rejected, torch.nan)
+        self.doubts.copy_(log_probabilities.nanquantile(1 - SURE_QUANTILE, 0).nan_to_num(-SURE_LOGIT))
+
+    def _encoder_logits(self, reading: Reading) -> Tensor:
+        """Undo the softmax: a binary concept's log-odds, or log-probabilities plus their stored offset."""
+        beliefs, extras = reading
+        log_probabilities = self.reader.logits(beliefs).where(beliefs[..., :-1] > 0, self.doubts)
+        log_absent = log_probabilities[..., :1]
+        stored_offsets = extras.sum(2, keepdim=True)  # 0 if there are none
+        return log_probabilities + torch.where(self.reader.binary[:, None], -log_absent, stored_offsets)
 
 
 def rows_of(outputs: Any, count: int) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from relate.concepts.encoder.beliefs import Reader, Reading
 from relate.concepts.encoder.running import Encoded
+from relate.concepts.heads.losses import ROWS_AT_ONCE
 from relate.data.rows import Rows
 from relate.data.schema import Node, Schema
 from relate.data.target import ClassTarget, NumberTarget
@@ -40,21 +41,26 @@ class ConceptEncoding:
     def __init__(
         self, reader: Reader, adapter: Adapter, target: Target, typical: Tensor | None = None
     ) -> None:
-        self.reader, self.adapter, self.target, self.concepts = reader, adapter, target, reader.concepts
+        self.reader = reader
+        self.adapter = adapter
+        self.target = target
+        self.concepts = reader.concepts
         self.schema = dataclasses.replace(schema_of(reader, target), reconstructed=False)
+
         self.typical = torch.zeros(len(self.concepts), 0) if typical is None else typical
-        self.embedded = (extras := self.typical.shape[1]) > 1
-        self._extras = [
-            extras * (self.embedded or self.concepts.is_categorical(n)) for n in self.schema.names
-        ]
+        self.embedded = self.typical.shape[1] > 1  # a single extra is an offset
         self._extras_column = EMBEDDINGS if self.embedded else OFFSETS
         self.kinds = {
             name: "vector" if self.embedded or self.concepts.is_categorical(name) else "numeric"
             for name in self.schema.names
         }
-        self.classes = list(target.classes) if isinstance(target, ClassTarget) else None
-        self.target_center = target.center if isinstance(target, NumberTarget) else 0.0
-        self.target_scale = target.scale if isinstance(target, NumberTarget) else 1.0
+
+        self.classes: list[Any] | None = None
+        self.target_center, self.target_scale = 0.0, 1.0
+        if isinstance(target, ClassTarget):
+            self.classes = list(target.classes)
+        else:
+            self.target_center, self.target_scale = target.center, target.scale
 
     def features(self, table: pd.DataFrame) -> Tensor:
         return self.passed(self.read(table))
@@ -72,32 +78,32 @@ class ConceptEncoding:
     def read(self, table: pd.DataFrame) -> Reading:
         """From any of ``table``, ``flat_table`` and a table of labels."""
         table = table.rename(columns=str)
-        parts = [self._read(table, name) for name in self.concepts.names]
-        widths = [span.stop - span.start for span in self.concepts.spans]
-        values = np.hstack([part[:, :width] for part, width in zip(parts, widths, strict=True)])
+        own_values, own_extras = [], []
+        for name, width in zip(self.concepts.names, self.concepts.widths, strict=True):
+            cells = self._read_concept(table, name)
+            own_values.append(cells[:, :width])
+            own_extras.append(cells[:, width:])
+
+        values = np.hstack(own_values)
         if np.isnan(values).any():
             gaps = np.array(self.concepts.columns)[np.isnan(values).any(0)]
             raise RelateError(
                 f"The table of concepts has gaps in {listing(gaps, 5)}; to set some cells, use intervene."
             )
-        extras = self.typical.repeat(len(table), 1, 1)
-        carried = [j for j, part in enumerate(parts) if part.shape[1] > widths[j]]
-        for j in carried:
-            extras[:, j] = torch.from_numpy(parts[j][:, widths[j] :])
-        if extras.numel() and self._extras_column in table.columns:
-            extras = torch.from_numpy(np.stack(table[self._extras_column].tolist()))
-        elif self.embedded and not carried:
-            warn(f"The table has no column {EMBEDDINGS!r}, so every row gets each concept's mean embeddings.")
+        extras = self._read_extras(table, own_extras)
         return Reading(self.reader(torch.from_numpy(values), "probabilities"), extras)
 
     def table(self, reading: Reading, index: pd.Index | None = None) -> pd.DataFrame:
         """One column for each concept."""
-        values, columns = self._values(reading.beliefs), {}
+        values = self._values(reading.beliefs)
+        columns: dict[str, Any] = {}
         for j, name in enumerate(self.concepts.names):
-            cells = np.hstack(
-                [values[:, self.concepts.spans[j]], reading.extras[:, j, : self._extras[j]].numpy()]
-            )
-            columns[name] = list(cells) if cells.shape[1] > 1 else cells[:, 0]
+            cells = values[:, self.concepts.spans[j]]
+            if self.kinds[name] == "vector":
+                extras = reading.extras[:, j, : self.typical.shape[1]].numpy()
+                columns[name] = list(np.hstack([cells, extras]))
+            else:
+                columns[name] = cells[:, 0]
         return pd.DataFrame(columns, index=index)
 
     def is_table(self, rows: Any) -> bool:
@@ -120,12 +126,26 @@ class ConceptEncoding:
         return table
 
     def _values(self, beliefs: Tensor) -> np.ndarray:
-        reader, cells = self.reader, self.reader.in_units(beliefs.double())
+        """``[rows, columns]`` probabilities, and numbers in the labels' units."""
+        cells = self.reader.in_units(beliefs.double())
         # Summed to 1 in double precision, a probability near 1 keeps its logit.
-        cells = (cells / cells.sum(2, keepdim=True)).where(reader.discrete[:, None], cells)
-        return reader.by_column(cells).numpy()
+        normalised = cells / cells.sum(2, keepdim=True)
+        return self.reader.by_column(normalised.where(self.reader.discrete[:, None], cells)).numpy()
 
-    def _read(self, table: pd.DataFrame, name: str) -> np.ndarray:
+    def _read_extras(self, table: pd.DataFrame, in_cells: list[np.ndarray]) -> Tensor:
+        """From a flat table's column of them; or else from each concept's cells; or else the typical ones."""
+        extras = self.typical.repeat(len(table), 1, 1)
+        if extras.numel() and self._extras_column in table.columns:
+            return torch.from_numpy(np.stack(table[self._extras_column].tolist()))
+        with_extras = [j for j, cells in enumerate(in_cells) if cells.shape[1]]
+        for j in with_extras:
+            extras[:, j] = torch.from_numpy(in_cells[j])
+        if self.embedded and not with_extras:
+            warn(f"The table has no column {EMBEDDINGS!r}, so every row gets each concept's mean embeddings.")
+        return extras
+
+    def _read_concept(self, table: pd.DataFrame, name: str) -> np.ndarray:
+        """``[rows, any]``: from a column of vectors, from a column for each output, or from labels."""
         columns = self.concepts.columns_of(name)
         if name in table.columns and len(table) and isinstance(table[name].iloc[0], np.ndarray):
             return np.stack(table[name].tolist())
@@ -143,6 +163,7 @@ class ConceptEncoding:
 
 
 def reading_of(reader: Reader, encoded: Encoded, *, offsets: bool = False) -> Reading:
+    """Beliefs, with any embeddings; or with the ``offsets``, log sum exp, that a softmax takes off logits."""
     beliefs = reader(encoded.outputs)
     if encoded.embeddings is not None:
         return Reading(beliefs, encoded.embeddings.to(beliefs))
@@ -171,4 +192,4 @@ def as_estimator(model: FittedModel, **settings: Any) -> Any:
 @torch.no_grad()
 def outputs_of(network: Network, encoding: ConceptEncoding, reading: Reading) -> Tensor:
     """Logits, or standardised values, ``[rows, outputs]``."""
-    return torch.cat([network(part) for part in encoding.passed(reading).split(256)])
+    return torch.cat([network(part) for part in encoding.passed(reading).split(ROWS_AT_ONCE)])

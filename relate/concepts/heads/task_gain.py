@@ -5,7 +5,8 @@ import copy
 import torch
 from torch import Tensor
 
-from relate.concepts.heads.linear_start import LinearStart, prediction_losses
+from relate.concepts.heads.linear_start import LinearStart
+from relate.concepts.heads.losses import mean_exceeds, prediction_losses, row_outputs
 from relate.data.rows import Rows
 from relate.model.network import Network
 from relate.training.finish import finish_task
@@ -13,76 +14,107 @@ from relate.training.history import History
 from relate.training.steps import Schedule
 
 #: In nats a row. A task gains less by only being surer, on validation rows that happen to hold few mistakes.
-LEAST_GAIN = 0.005
-SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
+MIN_GAIN = 0.005
+#: A classifier that is nearly perfect cannot gain that much, so this share of its loss is enough.
+MIN_RELATIVE_GAIN = 0.25
+#: The standard errors by which a task must gain to be kept. More keep fewer, useless and useful alike.
+KEEP_STANDARD_ERRORS = 2
+#: The same for a task that the user trained, which gets the benefit of more doubt.
+SHRINK_STANDARD_ERRORS = 1
+#: A second task is tested on one of so many parts of the fitting rows: rows to test against rows to learn.
+REFIT_FOLDS = 3
+#: The shares of a task's output that are tried.
+TASK_SHARES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 
 
 def task_helps(network: Network, fitting: Rows, validation: Rows, schedule: Schedule) -> bool:
     """Whether a task that has stopped at its best on the validation rows gains on rows that it has not seen.
 
     Those rows are often too few to tell, and a gain on the fitting rows may be memory. A second task
-    is then fitted without a third of the fitting rows, which add to the evidence.
+    is then fitted without some of the fitting rows, which add to the evidence.
     """
-    (linear, whole), seen = _losses(network, validation), _losses(network, fitting)
-    gains, loss = linear - whole, float(linear.mean())
-    # Half a squared error is in nats once it is divided by the variance.
-    least = min(LEAST_GAIN, loss / 4) if network.schema.classifies else LEAST_GAIN * 2 * loss
-    if gains.mean() <= 0 or torch.cat([gains, seen[0] - seen[1]]).mean() < least:
+    linear_losses, gains = _losses_and_gains(network, validation)
+    _, fitting_gains = _losses_and_gains(network, fitting)
+    min_gain = _smallest_useful_gain(float(linear_losses.mean()), network.schema.classifies)
+    if gains.mean() <= 0 or torch.cat([gains, fitting_gains]).mean() < min_gain:
         return False
-    if not _exceeds(gains, least, errors=2) and len(fitting) > 2:
-        order, second = torch.randperm(len(fitting), device=fitting.device), copy.deepcopy(network)
-        aside, rest = (fitting.subset(part) for part in order.tensor_split([len(order) // 3]))
-        assert isinstance(second.task, LinearStart) and second.task_plugin is not None
-        second.task.task = second.task_plugin.build(second.schema).to(fitting.device)
-        with History(False) as history:
-            finish_task(second, rest, aside, schedule, history)
-        linear, whole = _losses(second, aside)
-        gains = torch.cat([gains, linear - whole])
-    return bool(gains.mean() > least) and _exceeds(gains, 0, errors=2)
+
+    conclusive = mean_exceeds(gains, min_gain, standard_errors=KEEP_STANDARD_ERRORS)
+    if not conclusive and len(fitting) >= REFIT_FOLDS:
+        gains = torch.cat([gains, _gains_of_refit(network, fitting, schedule)])
+    return bool(gains.mean() > min_gain) and mean_exceeds(gains, 0, standard_errors=KEEP_STANDARD_ERRORS)
 
 
-def temper_task(network: Network, unseen: Rows) -> None:
+def shrink_task(network: Network, held_out: Rows) -> None:
     """Scale down a task that was not stopped early and may be too sure, or leave it out.
 
-    It may have learned to undo some of the linear start, so scaling both down is tried too.
+    outputs = linear share * linear start + task share * task, with the shares from a grid search. The
+    task may have learned to undo some of the linear start, so scaling both down is tried too.
     """
-    head, batch, (linear, whole) = network.task, unseen.batch(), _ends(network, unseen)
+    head = network.task
     assert isinstance(head, LinearStart)
-    choices = [(factor, share) for share in SHARES for factor in (1, share)]
-    losses = torch.stack([prediction_losses(a * linear + b * (whole - linear), batch) for a, b in choices])
+    batch = held_out.batch()
+    linear, with_task = _outputs_without_and_with_task(network, held_out)
+    task = with_task - linear
+
+    grid = [(linear_share, task_share) for task_share in TASK_SHARES for linear_share in (1, task_share)]
+    losses = torch.stack(
+        [
+            prediction_losses(linear_share * linear + task_share * task, batch)
+            for linear_share, task_share in grid
+        ]
+    )
     best = int(losses.mean(1).argmin())
-    helps = _exceeds(prediction_losses(linear, batch) - losses[best], 0, errors=1)
-    factor, share = choices[best] if helps else (1, 0)
-    head.weight.mul_(factor)
-    head.bias.mul_(factor)
-    head.adds.fill_(share)
+    gains = prediction_losses(linear, batch) - losses[best]
+    if not mean_exceeds(gains, 0, standard_errors=SHRINK_STANDARD_ERRORS):
+        head.adds.fill_(0)
+        return
+    linear_share, task_share = grid[best]
+    head.weight.mul_(linear_share)
+    head.bias.mul_(linear_share)
+    head.adds.fill_(task_share)
 
 
-def row_losses(network: Network, rows: Rows) -> Tensor:
-    """Each row's cross-entropy, or half its squared error. The network is left in evaluation mode."""
-    return prediction_losses(_outputs(network, rows), rows.batch())
+def _smallest_useful_gain(linear_loss: float, classifies: bool) -> float:
+    if classifies:
+        return min(MIN_GAIN, MIN_RELATIVE_GAIN * linear_loss)
+    # Half a squared error is in nats once it is divided by the variance.
+    variance = 2 * linear_loss
+    return MIN_GAIN * variance
 
 
-def _ends(network: Network, rows: Rows) -> list[Tensor]:
-    """The outputs with none of the task's, and with all."""
-    head, ends = network.task, []
+def _gains_of_refit(network: Network, fitting: Rows, schedule: Schedule) -> Tensor:
+    """Train a fresh task without some of the rows, and give its gain on each of those."""
+    shuffled = fitting.draw(len(fitting))
+    positions = torch.arange(len(fitting), device=fitting.device)
+    cut = len(fitting) // REFIT_FOLDS
+    held_out = shuffled.subset(positions[:cut])
+    rest = shuffled.subset(positions[cut:])
+
+    refit = copy.deepcopy(network)
+    assert isinstance(refit.task, LinearStart) and refit.task_plugin is not None
+    refit.task.task = refit.task_plugin.build(refit.schema).to(fitting.device)
+    with History(False) as history:
+        finish_task(refit, rest, held_out, schedule, history)
+    _, gains = _losses_and_gains(refit, held_out)
+    return gains
+
+
+def _losses_and_gains(network: Network, rows: Rows) -> tuple[Tensor, Tensor]:
+    """Each row's loss under the linear start alone, and by how much the task lowers it."""
+    batch = rows.batch()
+    linear, with_task = _outputs_without_and_with_task(network, rows)
+    linear_losses = prediction_losses(linear, batch)
+    return linear_losses, linear_losses - prediction_losses(with_task, batch)
+
+
+def _outputs_without_and_with_task(network: Network, rows: Rows) -> tuple[Tensor, Tensor]:
+    head = network.task
     assert isinstance(head, LinearStart)
-    kept = float(head.adds)
-    for share in (0, 1):
-        head.adds.fill_(share)
-        ends.append(_outputs(network, rows))
-    head.adds.fill_(kept)
-    return ends
-
-
-def _losses(network: Network, rows: Rows) -> list[Tensor]:
-    return [prediction_losses(outputs, rows.batch()) for outputs in _ends(network, rows)]
-
-
-def _exceeds(gains: Tensor, least: float, errors: float) -> bool:
-    return len(gains) > 1 and bool(gains.mean() - least > errors * gains.std() / len(gains) ** 0.5)
-
-
-@torch.no_grad()
-def _outputs(network: Network, rows: Rows) -> Tensor:
-    return torch.cat([network.eval()(batch.features) for batch in rows.batches(256)])
+    share = float(head.adds)
+    head.adds.fill_(0)
+    linear = row_outputs(network, rows)
+    head.adds.fill_(1)
+    with_task = row_outputs(network, rows)
+    head.adds.fill_(share)
+    return linear, with_task

@@ -150,7 +150,7 @@ def test_curves_run_from_the_models_score_to_that_on_true_concepts(model):
 
 
 def test_the_orders_against_a_worked_example():
-    from relate.concepts.corrections.applying import ranked_groups
+    from relate.concepts.corrections.ordering import ranked_groups
     from relate.concepts.corrections.policies import find_policy
     from relate.concepts.spec import Concepts
 

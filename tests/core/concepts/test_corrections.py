@@ -10,8 +10,9 @@ from sklearn.metrics import log_loss
 from torch import nn
 
 import relate
-from relate.concepts.corrections.graph_evidence import on_graph
-from relate.concepts.corrections.target_evidence import SLIP, GivenClass, TargetEvidence
+from relate.concepts.corrections.graph_evidence import covariance_selection
+from relate.concepts.corrections.target_evidence import GivenClass, TargetEvidence
+from relate.concepts.corrections.wrong_corrections import ERROR_RATE
 from relate.concepts.encoder.beliefs import Reader
 from relate.concepts.spec import Concepts
 from relate_plugins import Fixed
@@ -81,7 +82,7 @@ def test_one_wrong_correction_is_outvoted_and_rules_nothing_out(model):
     assert np.mean(model.predict(X, wrong) == Y) > 0.7
     before, after = model.predict_proba(X), model.predict_proba(X, wrong[["a"]])
     assert (after / before).min() > 0.0099
-    assert log_loss(Y, after) < log_loss(Y, before) + np.log(2 / SLIP)
+    assert log_loss(Y, after) < log_loss(Y, before) + np.log(2 / ERROR_RATE)
 
 
 def test_a_correction_travels_along_a_chain_as_normal_theory_says():
@@ -106,7 +107,7 @@ def test_a_correction_travels_along_a_chain_as_normal_theory_says():
 def test_the_covariance_keeps_the_edges_and_has_no_other_partial_correlation():
     sample = np.cov(np.random.default_rng(0).normal(size=(5, 12)))
     ring = np.isin(np.abs(np.subtract.outer(range(5), range(5))), (0, 1, 4))
-    fitted = on_graph(sample, ring)
+    fitted = covariance_selection(sample, ring)
     np.testing.assert_allclose(fitted[ring], sample[ring], atol=1e-5)
     np.testing.assert_allclose(np.linalg.inv(fitted)[~ring], 0, atol=1e-4)
 
@@ -126,7 +127,9 @@ def test_the_factored_evidence_equals_its_definition():
     information = torch.special.entr(mean).sum(2) - (
         classes[..., None] * torch.special.entr(table).sum(3)
     ).sum(1)
-    likelihood = ((1 - SLIP) * table[:, :, 0, 1] + SLIP / 2) * ((1 - SLIP) * table[:, :, 1, 2] + SLIP / 3)
+    likelihood = ((1 - ERROR_RATE) * table[:, :, 0, 1] + ERROR_RATE / 2) * (
+        (1 - ERROR_RATE) * table[:, :, 1, 2] + ERROR_RATE / 3
+    )
     torch.testing.assert_close(given.mean(classes)[..., :3], mean)
     torch.testing.assert_close(given.information(classes), information)
     torch.testing.assert_close(given.log_likelihood(truth, torch.ones(6, 2).bool()), likelihood.log())

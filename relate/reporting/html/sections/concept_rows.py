@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from relate.concepts.corrections.applying import Spread
+from relate.concepts.corrections.corrector import Spread
 from relate.concepts.corrections.suggestions import named_values
 from relate.concepts.model import ConceptModel
 from relate.reporting.analysis.arguments import Inputs

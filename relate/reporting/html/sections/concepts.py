@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from relate.concepts.corrections.applying import Spread
+from relate.concepts.corrections.corrector import Spread
 from relate.concepts.heads.linear_start import LinearStart
 from relate.concepts.model import ConceptModel
 from relate.errors import RelateWarning

@@ -2,8 +2,6 @@
 
 import copy
 import dataclasses
-import math
-import numbers
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -12,24 +10,25 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from relate.concepts.corrections.applying import CorrectionState, Corrector, Spread, read_corrections
-from relate.concepts.corrections.inference import Inference
+from relate.concepts import recalibration
+from relate.concepts.corrections.corrector import Corrector, Spread, read_corrections
 from relate.concepts.corrections.policies import Policy, find_policy
+from relate.concepts.corrections.posterior import Inference
+from relate.concepts.corrections.row_state import CorrectionState
 from relate.concepts.corrections.suggestions import suggestion_table
-from relate.concepts.corrections.target_evidence import Labelled
-from relate.concepts.encoder.beliefs import FEWEST_TELLING_ROWS, Reader, Reading
+from relate.concepts.encoder.beliefs import MIN_ROWS_TO_DIAGNOSE, Reader, Reading, is_known
 from relate.concepts.encoder.examples import check_count
 from relate.concepts.encoder.gathering import concept_outputs
-from relate.concepts.heads.calibration import distil, measure_graph
+from relate.concepts.heads.distillation import distil
+from relate.concepts.heads.graph_rows import measure_graph
 from relate.concepts.heads.linear_start import LinearFit, LinearStart
-from relate.concepts.heads.tabular import ConceptEncoding, Target, as_estimator, outputs_of, schema_of
-from relate.concepts.heads.task_gain import temper_task
+from relate.concepts.heads.tabular import ConceptEncoding, Target, as_estimator, schema_of
 from relate.concepts.spec import Concepts, ConceptsLike
+from relate.concepts.tensor_arguments import as_outputs, as_target, standardise
 from relate.data.rows import Batch, Rows
 from relate.data.splitting import split_rows
 from relate.data.target import ClassTarget, NumberTarget
-from relate.errors import RelateError, warn
-from relate.inference.dependence.survey import Survey
+from relate.errors import RelateError, check_number, warn
 from relate.interfaces.adapter import Adapter
 from relate.interfaces.registry import resolve
 from relate.interfaces.structure import Edges, Structure
@@ -40,13 +39,18 @@ from relate.results.graph import EFFECTS, Graph
 from relate.runtime.seeds import choose_seed, seeded
 from relate.storage.container import under
 from relate.training.history import History
-from relate.training.phases import describe_graph, settle_graph
+from relate.training.phases import describe_graph
 from relate.training.preparation import FEWEST_ROWS, announce, check_structure
 from relate.training.steps import Schedule
 
-GATE_RATE = 0.05
-REMEMBERED_ROWS = 4096
-MEASURED_SHARE, TRIED_SHARE = 0.15, 0.35
+#: The least learning rate of the gates. Higher decides them in a shorter training, and more noisily.
+GATE_LEARNING_RATE = 0.05
+#: The latest training rows that are kept for distillation: memory against a more faithful task.
+REPLAY_ROWS = 4096
+#: The share of the given rows that validate and measure, and so are not fitted on.
+MEASURED_SHARE = 0.15
+#: The least momentum of the continuous concepts' running scale. More follows the encoder faster, with noise.
+SCALING_MOMENTUM = 0.02
 UNCALIBRATED = "The head is not calibrated, so its graph may hold false edges; call calibrate on unseen rows."
 
 
@@ -73,11 +77,11 @@ class GraphHead(nn.Module):
     torch.Size([8, 4])
     """
 
-    seed: Tensor
-    batches: Tensor
-    effects: Tensor
-    measured: Tensor
-    memory: Tensor
+    seed: Tensor  # the calibration's; -1 until there has been one
+    batches: Tensor  # how many have updated the continuous concepts' scale
+    effects: Tensor  # [EFFECTS, graphs, nodes, nodes]: each edge's figures, from the calibration
+    measured: Tensor  # the same shape: false where a figure is unknown
+    memory: Tensor  # [REPLAY_ROWS, concepts, width]: a ring buffer, which has the head's device and type
 
     def __init__(
         self,
@@ -91,31 +95,35 @@ class GraphHead(nn.Module):
         adapter: str | Adapter = "concept-bottleneck",
     ) -> None:
         super().__init__()
+        check_number("n_classes (None for regression)", n_classes, whole=True, least=2, optional=True)
         self._target: Target = NumberTarget("target", 0.0, 1.0, None)
         if n_classes is not None:
-            if not isinstance(n_classes, numbers.Integral) or n_classes < 2:
-                raise RelateError(f"n_classes must be 2 or more, or None for regression, not {n_classes!r}.")
             self._target = ClassTarget("target", tuple(range(n_classes)))
         self.reader = Reader(Concepts(concepts), inputs)
-        self._adapter: Adapter = resolve("adapter", adapter, **({"passes": passes} if passes else {}))
+        adapter_settings = {"passes": passes} if passes else {}
+        self._adapter: Adapter = resolve("adapter", adapter, **adapter_settings)
         self._schema = schema_of(self.reader, self._target)
         plugins = resolve("structure", structure), resolve("task", task)
         check_structure(*plugins, interventions=None)
         self.network = Network(self._schema, *plugins)
+
         shape = (len(EFFECTS), *self.network.edges.joined().shape)
-        self.register_buffer("seed", torch.tensor(-1))  # the calibration's, once there has been one
+        self.register_buffer("seed", torch.tensor(-1))
         self.register_buffer("batches", torch.tensor(0))
         self.register_buffer("effects", torch.zeros(shape))
         self.register_buffer("measured", torch.zeros(shape, dtype=torch.bool))
-        memory = torch.zeros(REMEMBERED_ROWS, len(self._schema), self._schema.width)
+        memory = torch.zeros(REPLAY_ROWS, len(self._schema), self._schema.width)
         self.register_buffer("memory", memory, persistent=False)
-        self._seen, self._calibrated = 0, False
-        self._sampled: Edges | None = None
-        self.register_load_state_dict_pre_hook(_pad_effects)
-        self._checked_rows = 0
+
         self.inference: Inference | None = None
-        self.register_load_state_dict_pre_hook(_make_room)
-        self.register_load_state_dict_post_hook(_follow_state)
+        self._calibrated = False
+        self._sampled: Edges | None = None  # the graph of the last training step
+        self._seen = 0  # rows that have been written to the memory
+        self._checked_rows = 0
+
+        self.register_load_state_dict_pre_hook(_pad_effects)
+        self.register_load_state_dict_pre_hook(_match_saved_parts)
+        self.register_load_state_dict_post_hook(_sync_calibration)
 
     @property
     def calibrated(self) -> bool:
@@ -129,27 +137,30 @@ class GraphHead(nn.Module):
         needs ``calibrate`` and gives outputs with no gradient.
         """
         if corrections is not None:
-            with torch.autocast(self.memory.device.type, enabled=False):
-                return self._state(concepts, corrections, "target")._result[1].to(self.memory)
+            with self._full_precision():
+                return self._state(concepts, corrections, "target")._outputs.to(self.memory)
+
         learning = self.training and not self._calibrated
         beliefs = self.reader(concepts)
         self._check_logits(concepts)
         # A linear start was fitted to the continuous concepts' scales, so those then stay.
-        follows = self.reader.concepts.continuous and not isinstance(self.network.task, LinearStart)
-        if learning and len(beliefs) and follows:
+        tracks_scale = self.reader.concepts.continuous and not isinstance(self.network.task, LinearStart)
+        if learning and len(beliefs) and tracks_scale:
             self.batches += 1
-            self.reader.follow(self.reader.to_labels(beliefs), max(0.02, 1 / int(self.batches)))
+            momentum = max(SCALING_MOMENTUM, 1 / int(self.batches))  # a plain mean over the first batches
+            self.reader.update_scaling(self.reader.to_labels(beliefs), momentum)
             beliefs = self.reader(concepts)
         if self.training:
             self._remember(beliefs)
         self._sampled = self.network.structure.sample() if learning else None
-        return self.network(self._adapter.features(beliefs, self._schema), self._edges())
+        return self.network(self._features(beliefs), self._edges())
 
     def auxiliary_loss(self, concepts: Tensor, y: Tensor) -> Tensor:
         """The structure's losses on the last forward's graph. They send no gradient to the encoder."""
-        with torch.autocast(self.memory.device.type, enabled=False):
+        with self._full_precision():
             beliefs = self.reader(concepts).detach()
-            losses = self.network.structure.losses(Batch(beliefs, self._labels(y, beliefs)), self._edges())
+            batch = Batch(beliefs, as_target(y, self._schema, beliefs))
+            losses = self.network.structure.losses(batch, self._edges())
             return sum(losses.values(), beliefs.new_zeros(()))
 
     def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
@@ -158,7 +169,7 @@ class GraphHead(nn.Module):
             {"params": self.network.weights(), "lr": lr},
             {
                 "params": self.network.structure.gate_parameters(),
-                "lr": max(lr, GATE_RATE),
+                "lr": max(lr, GATE_LEARNING_RATE),
                 "weight_decay": 0.0,
             },
         ]
@@ -173,22 +184,27 @@ class GraphHead(nn.Module):
         """
         if self._calibrated:
             raise RelateError("This head is calibrated; call start_linear on a new one, before training.")
-        seed, device, network = choose_seed(random_state), self.memory.device, self.network
-        with seeded(seed, device), torch.autocast(device.type, enabled=False), torch.no_grad():
-            concepts = _as_outputs(concepts)
+        seed = choose_seed(random_state)
+        with seeded(seed, self.memory.device), self._full_precision(), torch.no_grad():
+            concepts = as_outputs(concepts)
             beliefs = self.reader(concepts)
-            labels = self._labels(y, beliefs.float())
+            target = as_target(y, self._schema, beliefs.float())
             self._check_logits(concepts)
-            parts = self._split(labels, "start_linear", seed)
-            self.reader.follow(self.reader.to_labels(beliefs))
-            features = self._adapter.features(self.reader(concepts).float(), self._schema)
-            standard, center, scale = _standardised(labels)
-            linear = LinearFit(*map(Rows(self._schema, features, standard).subset, parts))
+            fitting, validation = self._split(target, "start_linear", seed)
+
+            self.reader.update_scaling(self.reader.to_labels(beliefs))
+            rescaled = self.reader(concepts).float()
+            standard_target, center, scale = standardise(target)
+            rows = Rows(self._schema, self._features(rescaled), standard_target)
+            linear = LinearFit(rows.subset(fitting), rows.subset(validation))
             linear.use_all_rows()
-            assert network.task_plugin is not None
+
+            assert self.network.task_plugin is not None
             start = self._use_linear_start()
-            start.task.load_state_dict(network.task_plugin.build(network.schema).state_dict())
+            fresh_task = self.network.task_plugin.build(self.network.schema)
+            start.task.load_state_dict(fresh_task.state_dict())
             linear.write_to(start)
+            # The head predicts in the user's units.
             start.weight.mul_(scale)
             start.bias.mul_(scale).add_(center)
         return self
@@ -210,42 +226,36 @@ class GraphHead(nn.Module):
         earlier outputs on the new graph, from these rows and the last 4,096 that it was trained on.
         The rows also show how a correction spreads, best if their ``concept_labels`` are given.
         """
-        schedule, seed, device = Schedule(max_steps), choose_seed(random_state), self.memory.device
-        with seeded(seed, device), torch.autocast(device.type, enabled=False), History(progress) as history:
-            beliefs = self.reader(_as_outputs(concepts)).detach().float()
-            cells = None if concept_labels is None else self.reader.concepts.read_labels(concept_labels)
-            truth = None if cells is None else self._truth(cells, len(beliefs))
-            labels = self._labels(y, beliefs)
-            searched, measured = self._split(labels, "calibrate", seed)
-            classifies, teacher = self._schema.classifies, self._frozen()
-            rows = Rows(self._schema, beliefs, _standardised(labels)[0])
-            network = Network(self._schema, teacher.structure_plugin, teacher.task_plugin).to(device)
-            network.task = copy.deepcopy(teacher.task)
-            survey = Survey(rows)
-            settle_graph(
-                network,
-                rows.subset(searched),
-                rows.subset(measured),
-                schedule,
-                history,
-                spare_task=True,
-                survey=survey,
-            )
+        schedule = Schedule(max_steps)
+        seed = choose_seed(random_state)
+        with seeded(seed, self.memory.device), self._full_precision(), History(progress) as history:
+            beliefs = self.reader(as_outputs(concepts)).detach().float()
+            truth = None
+            if concept_labels is not None:
+                truth = self._truth(self.reader.concepts.read_labels(concept_labels), len(beliefs))
+            target = as_target(y, self._schema, beliefs)
+            searched, measured = self._split(target, "calibrate", seed)
 
-            lessons = torch.cat([beliefs[searched], self.memory[: self._seen].float()])
+            teacher = self._frozen()
+            standard_target, _, _ = standardise(target)
+            graph_rows = Rows(self._schema, beliefs, standard_target)
+            network, survey = recalibration.search_graph(
+                teacher, graph_rows, searched, measured, schedule, history
+            )
             if network.uses_graph:
-                distil(network, teacher, self._adapter.features(lessons, self._schema), schedule, history)
-            features = Rows(self._schema, self._adapter.features(beliefs, self._schema), labels)
-            if isinstance(network.task, LinearStart):
-                temper_task(network, features)
-            before, after = (_errors(candidate.eval(), features) for candidate in (teacher, network))
-            network.log_variance.data.fill_(0 if classifies else math.log(max(float(after.mean()), 1e-12)))
-            graph = measure_graph(network, survey, features.subset(measured), self._classes())
-            inference = self._fit_inference(network, beliefs.cpu(), truth, labels.cpu(), seed)
+                replayed = torch.cat([beliefs[searched], self.memory[: self._seen].float()])
+                distil(network, teacher, self._features(replayed), schedule, history)
+
+            task_rows = Rows(self._schema, self._features(beliefs), target)
+            errors_before = recalibration.row_errors(teacher, task_rows)
+            errors_after = recalibration.calibrate_outputs(network, task_rows)
+            graph = measure_graph(network, survey, task_rows.subset(measured), self._classes())
+            inference = recalibration.fit_corrections(network, self._encoding(), beliefs, truth, target, seed)
+
         self._adopt(network, graph, seed)
-        self.inference = inference.to(device)
+        self.inference = inference.to(self.memory.device)
         announce(network.structure)
-        _warn_if_worse(before, after, "error rate" if classifies else "squared error")
+        recalibration.warn_if_worse(errors_before, errors_after, self._schema.classifies)
         return self
 
     def intervene(self, concepts: Tensor, corrections: Any, *, spread: bool = False) -> Tensor:
@@ -259,18 +269,19 @@ class GraphHead(nn.Module):
         spread : bool
             Let them update the other concepts. It needs ``calibrate``.
         """
-        given, reader = concept_outputs(_as_outputs(concepts), self.reader.concepts), self.reader
+        reader = self.reader
+        given = concept_outputs(as_outputs(concepts), reader.concepts)
         if isinstance(spread, str):
             raise RelateError("To inform the target too, pass the corrections to the head itself.")
         truth = self._truth(corrections, len(given)).to(self.memory.device)
-        chosen = reader.by_column((truth[..., -1:] == 0).expand(-1, *reader.used.shape)).to(given.device)
+        chosen_channels = is_known(truth)[..., None].expand(-1, *reader.used.shape)
+        chosen = reader.by_column(chosen_channels).to(given.device)  # [rows, columns]
         if spread:
-            with torch.autocast(self.memory.device.type, enabled=False):
+            with self._full_precision():
                 state = self._state(given, corrections, spread)
-                old, new = (
-                    reader.as_outputs(rows.beliefs.to(truth)) for rows in (state._before, state._after)
-                )
-            given = given + (new - old).to(given)
+                before = reader.as_outputs(state._before.beliefs.to(truth))
+                after = reader.as_outputs(state._after.beliefs.to(truth))
+            given = given + (after - before).to(given)  # added as a constant, which keeps the gradient
         return reader.as_outputs(truth).to(given).where(chosen, given)
 
     def suggest(
@@ -284,8 +295,10 @@ class GraphHead(nn.Module):
         random_state: int | None = 0,
     ) -> pd.DataFrame:
         """Which concepts to check next in each row, as in ``ConceptModel.suggest``."""
-        with torch.autocast(self.memory.device.type, enabled=False):
-            state = self._state(concepts, {} if corrections is None else corrections, spread, random_state)
+        if corrections is None:
+            corrections = {}
+        with self._full_precision():
+            state = self._state(concepts, corrections, spread, random_state)
             return suggestion_table(find_policy(policy), state, count, None)
 
     def graph(self) -> Graph:
@@ -303,14 +316,23 @@ class GraphHead(nn.Module):
     def _concept_head(self) -> Any:
         notices = [] if self._calibrated else [UNCALIBRATED]
         seed = max(int(self.seed), 0)
-        network, history = self._frozen().cpu(), pd.DataFrame()
+        network = self._frozen().cpu()
+        history = pd.DataFrame()
         return as_estimator(FittedModel(network, self._encoding(), self.graph(), history, notices, seed))
 
     def _concept_table(self, values: Any) -> pd.DataFrame:
         encoding = self._encoding()
         if isinstance(values, pd.DataFrame):
             return encoding.table(encoding.read(values), values.index)
-        return encoding.table(Reading.of(encoding.reader(_as_outputs(values)).detach()))
+        return encoding.table(Reading.of(encoding.reader(as_outputs(values)).detach()))
+
+    def _full_precision(self) -> torch.autocast:
+        """Switches off any mixed precision of the user's loop."""
+        return torch.autocast(self.memory.device.type, enabled=False)
+
+    def _features(self, beliefs: Tensor) -> Tensor:
+        """What the task receives."""
+        return self._adapter.features(beliefs, self._schema)
 
     def _split(self, labels: Tensor, caller: str, seed: int) -> list[Tensor]:
         """The positions of the rows to fit on, and of those to measure on."""
@@ -330,7 +352,8 @@ class GraphHead(nn.Module):
         """On the CPU. A concept that a mapping leaves out has no label."""
         if isinstance(labels, Mapping | pd.DataFrame):
             labels = read_corrections(self.reader.concepts, labels, None, count)
-        check_count(count, cells := self.reader.concepts.read_labels(labels), "concept labels")
+        cells = self.reader.concepts.read_labels(labels)
+        check_count(count, cells, "concept labels")
         return self._encoding().reader.truth(cells)
 
     def _state(
@@ -339,35 +362,30 @@ class GraphHead(nn.Module):
         if spread and self.inference is None:
             raise RelateError("Corrections spread only after calibrate; call it, or set spread=False.")
         encoding = self._encoding()
-        beliefs = encoding.reader(_as_outputs(concepts)).detach()
-        truth, rng = self._truth(corrections, len(beliefs)), np.random.default_rng(choose_seed(seed))
-        inference, unexplained = copy.deepcopy(self.inference), torch.ones(len(self._schema))
-        if inference is not None:
-            unexplained = inference.cpu().float().get_buffer("noise").square().clamp(max=1)
-        corrector = Corrector(self._frozen().cpu(), encoding, self.graph(), inference, unexplained)
-        return CorrectionState(corrector, Reading.of(beliefs), truth, truth[..., -1] == 0, spread, rng)
+        beliefs = encoding.reader(as_outputs(concepts)).detach()
+        truth = self._truth(corrections, len(beliefs))
+        rng = np.random.default_rng(choose_seed(seed))
+        return CorrectionState(
+            self._corrector(encoding), Reading.of(beliefs), truth, is_known(truth), spread, rng
+        )
 
-    def _fit_inference(
-        self, network: Network, beliefs: Tensor, truth: Tensor | None, y: Tensor, seed: int
-    ) -> Inference:
-        rows, encoding = Labelled(beliefs, beliefs if truth is None else truth, y), self._encoding()
-        parts = split_rows(len(y), TRIED_SHARE, labels=y if self._schema.classifies else None, seed=seed)
-        seen, unseen = (Labelled(*(values[part] for values in rows)) for part in parts)
-        network = copy.deepcopy(network).cpu()
-
-        def head(beliefs: Tensor, _rows: Tensor) -> Tensor:
-            return outputs_of(network, encoding, Reading.of(beliefs))
-
-        return Inference.fit(encoding.reader, seen, unseen, head, network.adjacency, labels=truth is not None)
+    def _corrector(self, encoding: ConceptEncoding) -> Corrector:
+        """It holds copies, on the CPU and in single precision."""
+        inference = None
+        unexplained = torch.ones(len(self._schema))
+        if self.inference is not None:
+            inference = copy.deepcopy(self.inference).cpu().float()
+            unexplained = inference.target_evidence.noise.square().clamp(max=1)
+        return Corrector(self._frozen().cpu(), encoding, self.graph(), inference, unexplained)
 
     def _check_logits(self, concepts: Any) -> None:
         """Warn, once, if the first rows that can tell hold probabilities."""
-        if self._checked_rows < FEWEST_TELLING_ROWS:
+        if self._checked_rows < MIN_ROWS_TO_DIAGNOSE:
             outputs = concept_outputs(concepts, self.reader.concepts)
             self._checked_rows = len(outputs)
-            doubt, probabilities = self.reader.doubts_logits(outputs)
-            if probabilities:
-                warn(f"{doubt}, but the head reads logits; if they are not, set inputs='probabilities'.")
+            sign, are_probabilities = self.reader.diagnose_logits(outputs)
+            if are_probabilities:
+                warn(f"{sign}, but the head reads logits; if they are not, set inputs='probabilities'.")
 
     def _encoding(self) -> ConceptEncoding:
         return ConceptEncoding(copy.deepcopy(self.reader).cpu().float(), self._adapter, self._target)
@@ -376,16 +394,18 @@ class GraphHead(nn.Module):
         return list(range(self._schema.outputs))
 
     def _edges(self) -> Edges:
+        """The frozen graph; or in training, the last sample; or else the edges that the gates now keep."""
         if self._calibrated:
             return self.network.edges
         if self.training and self._sampled is not None:
             return self._sampled
         # Nothing is stored here: a buffer that was made in inference mode could never be loaded into.
-        adjacency, target = (
-            edges if edges is None else edges.to(self.memory) for edges in self.network.structure.kept()
-        )
-        assert adjacency is not None
-        return Edges(adjacency * (1 - torch.eye(adjacency.shape[-1]).to(adjacency)), target)
+        adjacency, target_edges = self.network.structure.kept()
+        adjacency = adjacency.to(self.memory)
+        if target_edges is not None:
+            target_edges = target_edges.to(self.memory)
+        off_diagonal = 1 - torch.eye(adjacency.shape[-1]).to(adjacency)
+        return Edges(adjacency * off_diagonal, target_edges)
 
     def _frozen(self) -> Network:
         """A copy of the network in single precision, as it predicts in evaluation mode."""
@@ -394,32 +414,10 @@ class GraphHead(nn.Module):
             network.freeze()
         return network
 
-    def _labels(self, y: Any, beliefs: Tensor) -> Tensor:
-        try:
-            labels = torch.as_tensor(
-                y if isinstance(y, Tensor) else np.array(y), device=beliefs.device
-            ).detach()
-        except TypeError:
-            raise RelateError("A GraphHead's y holds numbers: class positions from 0, or values.") from None
-        if labels.shape not in ((len(beliefs),), (len(beliefs), 1)):
-            raise RelateError(
-                f"y has shape {list(labels.shape)}; give one value for each of {len(beliefs):,} rows."
-            )
-        labels, classes = labels.flatten(), self._schema.outputs
-        if not self._schema.classifies:
-            if not labels.isfinite().all():
-                raise RelateError("y holds NaN or infinity; leave those rows out.")
-            return labels.to(beliefs)
-        if ((labels < 0) | (labels >= classes) | (labels != labels.long())).any():
-            raise RelateError(
-                f"y must hold whole numbers from 0 to {classes - 1}, since n_classes is {classes}."
-            )
-        return labels.long()
-
     @torch.no_grad()
     def _remember(self, beliefs: Tensor) -> None:
-        latest = beliefs[-REMEMBERED_ROWS:]
-        places = torch.arange(self._seen, self._seen + len(latest), device=latest.device) % REMEMBERED_ROWS
+        latest = beliefs[-REPLAY_ROWS:]
+        places = torch.arange(self._seen, self._seen + len(latest), device=latest.device) % REPLAY_ROWS
         self.memory[places] = latest.to(self.memory)
         self._seen += len(latest)
 
@@ -430,30 +428,18 @@ class GraphHead(nn.Module):
         self.effects.copy_(effects.nan_to_num())
         self.measured.copy_(effects.isfinite())
         self.seed.fill_(seed)
-        _follow_state(self)
+        _sync_calibration(self)
 
 
 def _pad_effects(_head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     """A state that was saved with fewer figures for each edge lacks the last ones."""
     for key in {f"{prefix}effects", f"{prefix}measured"} & state.keys():
-        state[key] = nn.functional.pad(state[key], (0,) * 7 + (len(EFFECTS) - len(state[key]),))
+        saved = state[key]
+        missing = saved.new_zeros(max(0, len(EFFECTS) - len(saved)), *saved.shape[1:])
+        state[key] = torch.cat([saved[: len(EFFECTS)], missing])
 
 
-def _as_outputs(values: Any) -> Any:
-    """An array or a list of rows as a tensor. What an encoder may give is left as it is."""
-    of_tensors = isinstance(values, list | tuple) and any(isinstance(part, Tensor) for part in values)
-    return values if of_tensors or isinstance(values, Mapping) else torch.as_tensor(values)
-
-
-def _standardised(y: Tensor) -> tuple[Tensor, float, float]:
-    """With the centre and the scale that were taken out. Classes stay as they are."""
-    if not y.is_floating_point():
-        return y, 0.0, 1.0
-    center, scale = float(y.mean()), max(float(y.std()), 1e-12)
-    return (y - center) / scale, center, scale
-
-
-def _make_room(head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+def _match_saved_parts(head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     """A state may have a linear start, and only a calibrated head's says how corrections spread."""
     if f"{prefix}seed" not in state:  # it is of other parts of the user's model
         return
@@ -465,27 +451,10 @@ def _make_room(head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) 
     head.inference = Inference(saved).to(head.memory.device) if saved else None
 
 
-def _follow_state(head: GraphHead, _keys: Any = None) -> None:
-    head._calibrated, head._sampled = bool(head.seed >= 0), None
+def _sync_calibration(head: GraphHead, _keys: Any = None) -> None:
+    """A head is calibrated if it has a seed. Its gates are then frozen."""
+    head._calibrated = bool(head.seed >= 0)
+    head._sampled = None
     for gate in head.network.structure.gate_parameters():
-        gate.requires_grad_(not head._calibrated).grad = None
-
-
-@torch.no_grad()
-def _errors(network: Network, rows: Rows) -> Tensor:
-    """For each row, whether its class is missed, or its squared error."""
-    outputs = torch.cat([network(batch.features) for batch in rows.batches(256)])
-    target = rows.target
-    assert target is not None
-    return (
-        (outputs.argmax(1) != target).float() if rows.schema.classifies else (outputs[:, 0] - target).square()
-    )
-
-
-def _warn_if_worse(before: Tensor, after: Tensor, measure: str) -> None:
-    lost = after - before
-    if lost.mean() > 3 * lost.std() / len(lost) ** 0.5 + 0.05 * before.mean():
-        warn(
-            f"Calibration raised the {measure} on its rows from {before.mean():.3g} to {after.mean():.3g}; "
-            "more rows would support more of the edges that the head used."
-        )
+        gate.requires_grad_(not head._calibrated)
+        gate.grad = None
