@@ -9,7 +9,8 @@ from torch import Tensor
 
 from relate import Adapter, RelateError, Schema
 
-# A label or a correction is certain, and still needs a finite logit.
+#: A label or a correction is certain, and still needs a finite logit. A higher bound passes on more of an
+#: encoder's confidence, and of whatever else leaks through it.
 LOGIT_BOUND = 7.0
 
 
@@ -34,14 +35,31 @@ class ConceptBottleneck(Adapter):
     def features(self, beliefs: Tensor, schema: Schema) -> Tensor:
         if self.passes == "probabilities":
             return beliefs
-        widths = beliefs.new_tensor([[node.width * (node.kind == "categorical")] for node in schema.nodes])
-        categories = (torch.arange(schema.width, device=beliefs.device) < widths) & (beliefs[..., -1:] == 0)
-        chances = beliefs * categories
-        if self.passes == "hard":
-            best = torch.zeros_like(chances).scatter(2, chances.argmax(2, keepdim=True), 1)
-            return torch.where(categories, best + (chances - chances.detach()), beliefs)
-        # Shifted and scaled so that a label stays one-hot, as a categorical node is in any table.
-        logits = torch.log1p(chances * math.expm1(LOGIT_BOUND)) / LOGIT_BOUND
-        return torch.where(
-            categories, logits + (1 - logits.sum(2, keepdim=True)) / widths.clamp(min=1), beliefs
+        # [concepts, 1]; a continuous concept has no categories
+        categories = beliefs.new_tensor(
+            [[node.width * (node.kind == "categorical")] for node in schema.nodes]
         )
+        present = beliefs[..., -1:] == 0
+        is_probability = (torch.arange(schema.width, device=beliefs.device) < categories) & present
+        probabilities = beliefs * is_probability
+        if self.passes == "hard":
+            passed = _straight_through(probabilities)
+        else:
+            passed = _bounded_logits(probabilities, categories)
+        return torch.where(is_probability, passed, beliefs)
+
+
+def _straight_through(probabilities: Tensor) -> Tensor:
+    """The likeliest category, one-hot, with the gradient of the probabilities (Bengio et al., 2013)."""
+    one_hot = torch.zeros_like(probabilities).scatter(2, probabilities.argmax(2, keepdim=True), 1)
+    return one_hot + (probabilities - probabilities.detach())
+
+
+def _bounded_logits(probabilities: Tensor, categories: Tensor) -> Tensor:
+    """log(1 + p * (exp(B) - 1)) / B, where B is ``LOGIT_BOUND``, shifted so that a concept's sum to 1.
+
+    So a label stays one-hot, as a categorical node is in any table.
+    """
+    logits = torch.log1p(probabilities * math.expm1(LOGIT_BOUND)) / LOGIT_BOUND
+    shortfall = 1 - logits.sum(2, keepdim=True)
+    return logits + shortfall / categories.clamp(min=1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-#: The width of the network that gives one node's prior from its parents.
+#: The width of the network that gives one node's prior from its parents. Wider bends more, and is slower.
 PRIOR_WIDTH = 32
 #: Keeps a variance within e to the plus and minus of this.
 LOG_VARIANCE_LIMIT = 10.0
@@ -55,19 +55,29 @@ class LatentNodes(nn.Module):
         )
 
     def forward(self, evidence: Tensor, gates: Tensor, noise: Tensor) -> Draw:
-        """Draw from the posterior, from the last node to the first.
+        """Ancestral sampling from the posterior, from the last node to the first.
 
-        ``evidence`` is ``[rows, nodes, 2 * size]``: the mean and log variance that the input alone
-        suggests. ``gates[i, j]`` lets node i feed node j. ``noise`` is ``[rows, nodes, size]``.
+        A node's posterior is the product of its prior, given its parents, and what the input alone
+        suggests. ``evidence`` is ``[rows, nodes, 2 * size]``: the mean and log variance of the latter.
+        ``gates[i, j]`` lets node i feed node j. ``noise`` is ``[rows, nodes, size]``, standard normal.
         """
-        own = Gaussian.read(evidence)
-        each = list(map(Gaussian, own.mean.unbind(1), own.log_variance.unbind(1)))
-        feeds = gates.repeat_interleave(noise.shape[2], 0).unbind(1)
-        values, outputs = noise.new_zeros(len(noise), 0), [torch.zeros_like(evidence[:, 0])]
-        for node in reversed(range(len(each))):
-            if later := values.shape[1]:
-                outputs.insert(0, self.priors[node](values * feeds[node][-later:]))
-            mean, log_variance = each[node].fused(Gaussian.read(outputs[0]))
-            values = torch.cat([torch.addcmul(mean, noise[:, node], torch.exp(log_variance / 2)), values], 1)
-        prior = Gaussian.read(torch.stack(outputs, 1))
-        return Draw(values.view_as(noise), prior, own.fused(prior))
+        rows, nodes, size = noise.shape
+        bottom_up = Gaussian.read(evidence)
+        bottom_up_of = list(map(Gaussian, bottom_up.mean.unbind(1), bottom_up.log_variance.unbind(1)))
+        gates_into = gates.repeat_interleave(size, 0).unbind(1)  # for each node, [nodes * size]
+
+        drawn = noise.new_zeros(rows, 0)  # [rows, later nodes * size]
+        prior_outputs: list[Tensor] = []
+        for node in reversed(range(nodes)):
+            if node == nodes - 1:
+                outputs = torch.zeros_like(evidence[:, 0])  # a standard normal
+            else:
+                parents = drawn * gates_into[node][(node + 1) * size :]
+                outputs = self.priors[node](parents)
+            mean, log_variance = bottom_up_of[node].fused(Gaussian.read(outputs))
+            value = torch.addcmul(mean, noise[:, node], torch.exp(log_variance / 2))
+            drawn = torch.cat([value, drawn], 1)
+            prior_outputs.insert(0, outputs)
+
+        prior = Gaussian.read(torch.stack(prior_outputs, 1))
+        return Draw(drawn.view_as(noise), prior, bottom_up.fused(prior))
