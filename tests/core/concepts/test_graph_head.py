@@ -279,7 +279,7 @@ def test_a_report_says_that_a_head_is_not_calibrated(stages, tmp_path):
             lambda _: relate.GraphHead(NAMES, 3, inputs="probabilities")(-torch.ones(1, 6)),
             "not probabilities",
         ),
-        (lambda _: relate.GraphHead(NAMES, 1), "n_classes must be 2 or more"),
+        (lambda _: relate.GraphHead(NAMES, 1), "n_classes .* must be a whole number from 2 up, not 1"),
         (lambda _: relate.GraphHead(6, 2), "must list the names"),
         (lambda _: relate.GraphHead(["a", "a"], 2), "'a' occurs twice"),
         (lambda _: relate.GraphHead({"a": "binary", "b": "ordinal"}, 2), "'b' must be 'binary'"),
