@@ -27,6 +27,7 @@ from relate.interfaces.task import Task
 from relate.model.fitted import FittedModel, fitted_part
 from relate.results.graph import Graph
 from relate.runtime.files import PathLike
+from relate.stats.logits import centre_logits
 from relate.storage.parts import PLUGIN_KINDS
 from relate.training.preparation import VALIDATION_FRACTION, check_structure, prepare
 from relate.training.run import Run
@@ -304,8 +305,8 @@ class RelateClassifier(ClassifierMixin, _Estimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds of the second class or, with more than two, each class's centred logit."""
-        logits = self._outputs(X)
-        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits - logits.mean(1, keepdims=True)
+        centred = centre_logits(self._outputs(X))
+        return centred[:, 1] if centred.shape[1] == 2 else centred
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of ``classes_``."""

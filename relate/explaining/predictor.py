@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,25 @@ from relate.explaining.signature import Layout
 from relate.interfaces.model_library import Call, ModelCalls
 from relate.model.network import Network
 from relate.results.graph import Graph
+from relate.stats.logits import centre_logits
 
 SCALES = ("log-odds", "probability", "raw", "margin")
+#: The most rows in one call of the model. More spread a call's overhead, and take more memory.
 BATCH_ROWS = 16_384
+
+
+class _Limits(NamedTuple):
+    """How much a usual model evaluates in a few seconds. More gives smaller errors, and a longer wait."""
+
+    rows: float
+    #: Rows times columns, which binds on a wide table.
+    cells: float
+    #: The same for a relate model, whose network does far more work on each cell.
+    network_cells: float
+
+
+_ALONE = _Limits(rows=2e6, cells=2e8, network_cells=8e6)
+_SHARED = _Limits(rows=1e6, cells=1e8, network_cells=6e6)
 
 
 class Predictor:
@@ -68,6 +84,9 @@ class Predictor:
     network, schema, graph
         A relate model's module, layout and graph; None for any other model.
     """
+
+    #: The linear map from logits to the scale "log-odds", for an explainer that reads a model's weights.
+    centre_logits = staticmethod(centre_logits)
 
     def __init__(self, model: Any, X: Any, *, output: Any = None, scale: str | None = None) -> None:
         self.model = model
@@ -166,10 +185,11 @@ class Predictor:
     def budget(self, *, shared: bool = False) -> float:
         """How many rows it evaluates in a few seconds; fewer if other methods wait, as in a report.
 
-        They are counted, not timed, so that results repeat.
+        Every default budget of model calls starts here. They are counted, not timed, so that results repeat.
         """
-        most, cells, network_cells = (1e6, 1e8, 6e6) if shared else (2e6, 2e8, 8e6)
-        return min(most, (cells if self.network is None else network_cells) / len(self.names))
+        limits = _SHARED if shared else _ALONE
+        cells = limits.cells if self.network is None else limits.network_cells
+        return min(limits.rows, cells / len(self.names))
 
     def replace(self, *, output: Any = None, scale: str | None = None) -> Self:
         """The same model, with another output or scale explained."""
@@ -232,7 +252,7 @@ class Predictor:
         if not self.classifies:
             return outputs * self.final.encoding_.target_scale + self.final.encoding_.target_center
         if self.scale == "log-odds":
-            return (outputs - outputs.mean(-1, keepdim=True)) * (2 if len(self.classes) == 2 else 1)
+            return centre_logits(outputs)
         return outputs.softmax(-1) if self.scale == "probability" else outputs
 
     def mixer(self, rows: Any, background: Any) -> Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]:
@@ -444,11 +464,9 @@ class Predictor:
             raw = logs[0] - logs[1] if source.separate else logs
         if self.scale == "probability":
             return probabilities_of(source, raw)
-        if raw.shape[1] == 1:
-            return np.hstack([-raw, raw])
-        if self.scale == "raw" or source.separate:
+        if raw.shape[1] > 1 and (self.scale == "raw" or source.separate):
             return raw
-        return (raw - raw.mean(1, keepdims=True)) * (2 if raw.shape[1] == 2 else 1)
+        return centre_logits(raw)
 
 
 def _describe(part: Part) -> str:

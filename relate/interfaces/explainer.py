@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from relate.interfaces.plugin import Plugin
 
@@ -65,6 +65,23 @@ class Explainer(Plugin, ABC):
         is under 8, a screen may clear a pair but not find it interacting.
         """
         return {}
+
+    def is_fast(self, model: Any) -> bool:
+        """Whether it values this model from its structure, as ``shap`` does trees, and so affords many rows.
+
+        A report then asks a `narrowed` copy about some thousands of rows.
+        """
+        return False
+
+    def narrowed(
+        self, *, pairs: Sequence[Sequence[str]] | None = None, background: "pd.DataFrame | None" = None
+    ) -> Self | None:
+        """A cheaper copy, which a report runs on further rows; None if the method has none.
+
+        The copy measures only these ``pairs``, and with an empty list only the columns' contributions.
+        It sets each row against all of this ``background``. What is None stays as it was.
+        """
+        return None
 
     def partial_dependence(
         self, model: Any, rows: "pd.DataFrame", columns: Sequence[str], background: "pd.DataFrame"

@@ -11,11 +11,11 @@ from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.structure import Structure
 from relate.reporting.analysis.arguments import Inputs, positions_of
-from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis, analyse, analyse_data
 from relate.reporting.document import Report
 from relate.reporting.html.content import content_of, content_without_model
 from relate.reporting.wording.graphs import not_compared
+from relate.reporting.wording.methods import NO_CONTRIBUTIONS
 from relate.reporting.wording.pairs import public_pairs
 from relate.results.graph import Graph
 from relate.runtime.nesting import larger_work

@@ -9,24 +9,28 @@ import pandas as pd
 
 from relate import Capabilities, EdgeScores, Predictor
 from relate_plugins.explainers import games
+from relate_plugins.explainers.background import (
+    LEAST_POOL_IF_RANDOM,
+    BackgroundExplainer,
+    Generators,
+    pair_notes,
+    report_settings,
+)
+from relate_plugins.explainers.budget import Counts
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.games import Game, Part
 from relate_plugins.explainers.indices import at_the_row
 from relate_plugins.explainers.moments import Moments
-from relate_plugins.explainers.players import Players, players_of
-from relate_plugins.explainers.sampling import (
-    BackgroundExplainer,
-    chunks,
-    progress_bar,
-    randomness_notes,
-    report_settings,
-    sample_rows,
-)
-from relate_plugins.explainers.trees import exact
-from relate_plugins.explainers.trees.checking import check_trees, read_trees
+from relate_plugins.explainers.players import players_of
+from relate_plugins.explainers.sampling import chunks, progress_bar, randomness_notes, sample_rows
 from relate_plugins.explainers.trees.ensemble import Unserved
 
+#: Background rows for each row. A screen wants many rows more than it wants quiet ones.
 USUAL_BACKGROUND = 4
+#: What a report measures however wide the table is, even past its budget.
+LEAST_IN_A_REPORT = Counts(rows=16, background=1)
+#: The most differences that are held at once. More take memory, and save little.
+BLOCK_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -66,34 +70,32 @@ class Ablation(BackgroundExplainer):
     def within_budget(
         self, model: Predictor, evaluations: float, shortlist: pd.DataFrame | None
     ) -> dict[str, Any]:
-        players = players_of(model.names, self.column_groups)
-        if settings := exact.report_counts(model, self.background, players, evaluations):
+        if settings := self._tree_settings(model, evaluations):
             return settings
+        players = players_of(model.names, self.column_groups)
         cost = games.least_cost(model, players, lambda size: size * (size + 1) / 2)
-        return report_settings(evaluations, cost, (16, 1))
+        return report_settings(evaluations, cost, LEAST_IN_A_REPORT)
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         row_rng, rng = np.random.default_rng(self.random_state).spawn(2)
         pool, players = self._pool(model, data), players_of(model.names, self.column_groups)
         wanted = self._wanted_pairs(players.names)
         with contextlib.suppress(Unserved):
-            if self.background is not None and (
-                scores := self._by_leaves(model, data, pool, players, wanted)
-            ):
+            if self.background is not None and (scores := self._tree_scores(model, data, pool, wanted)):
                 return scores
         randomness = randomness_notes(model, data)
-        if randomness and self.background is not None and len(pool) < 4:  # noise shows only between draws
-            pool = pd.concat([pool] * 4)
+        if randomness and self.background is not None and len(pool) < LEAST_POOL_IF_RANDOM:
+            pool = pd.concat([pool] * LEAST_POOL_IF_RANDOM)
         parts = [games.whole(players, wanted)]
         if (terms := games.terms(model, players, wanted)) is not None:
             parts = min([part for part in terms if len(part.pairs)], parts, key=_cost)
         own = self.background is None  # a row is never its own background
         choices = len(pool) - own
-        most_rows, most_draws = self._wanted_counts(data, pool, USUAL_BACKGROUND)
-        count, draws = self._affordable_counts(model, (most_rows, min(most_draws, choices)), _cost(parts), 1)
-        positions, notes = self._rows(data, count, most_rows, row_rng)
+        budget = self._budget(model, self._wanted_counts(data, choices, USUAL_BACKGROUND))
+        count, draws = self._affordable_counts(budget, _cost(parts), least_background=1)
+        positions, notes = self._rows(data, count, budget.most.rows, row_rng)
         rows = data.iloc[positions]
-        others = np.array([rng.choice(choices, draws, replace=False) for _ in positions])
+        others = np.array([sample_rows(choices, draws, rng) for _ in positions])
         if own:
             others += others >= positions[:, None]
         if draws < choices:
@@ -118,7 +120,7 @@ class Ablation(BackgroundExplainer):
             output=model.output,
             rows=rows,
             exact=not unseen,
-            notes=notes + _pair_notes(wanted) + randomness,
+            notes=notes + pair_notes(wanted) + randomness,
             details={
                 "by_term": all(part.is_term for part in parts),
                 "evaluations": round(_cost(parts) * others.size),
@@ -128,42 +130,31 @@ class Ablation(BackgroundExplainer):
             },
         )
 
-    def _by_leaves(
-        self,
-        model: Predictor,
-        data: pd.DataFrame,
-        pool: pd.DataFrame,
-        players: Players,
-        wanted: np.ndarray | None,
+    def _tree_scores(
+        self, model: Predictor, data: pd.DataFrame, pool: pd.DataFrame, wanted: np.ndarray | None
     ) -> EdgeScores | None:
-        if (ensemble := read_trees(model)) is None:
+        """Exact scores; None if the model has no trees, or the rows' values are too many to keep."""
+        engine = self._tree_engine(model)
+        if engine is None:
             return None
         row_rng, rng = np.random.default_rng(self.random_state).spawn(2)
-        count, others = self._wanted_counts(data, pool, USUAL_BACKGROUND)
-        positions, notes = self._rows(data, count, count, row_rng)
-        rows, background = data.iloc[positions], pool.iloc[sample_rows(len(pool), others, rng)]
-        trees, chosen = check_trees(model, ensemble, rows, background), model.chosen(rows)
-        game = exact.TreeGame.of(trees, players.of_column, wanted, at_the_row)
-        with progress_bar(self, len(rows)) as bar:
-            values, _, moments = exact.tree_values(game, trees, chosen, None, bar.update)
-        if values is None:
+        counts = self._wanted_counts(data, len(pool), USUAL_BACKGROUND)
+        generators = Generators(rows=row_rng, background=rng, other=rng)
+        found, notes = self._by_leaves(engine, data, pool, counts, wanted, at_the_row, generators)
+        if found.interactions is None:
             return None
-        variance = moments.sizes()[1] + exact.background_variance(game, trees, chosen, len(pool), rng)
-        if others < len(pool):
-            notes.append(f"The background is {others:,} of {len(pool):,} rows, drawn at random.")
-        details = {"by_term": False, "evaluations": 0, "outputs": trees.outputs[np.arange(count), chosen]}
         return EdgeScores.from_pairs(
-            players.names,
-            game.pairs,
-            values,
-            stderr=np.sqrt(variance[: len(game.pairs)]),
+            engine.players.names,
+            found.pairs,
+            found.interactions,
+            stderr=found.stderr[: len(found.pairs)],
             others=0 if wanted is None else np.nan,
             method=self.name,
             quantity="interaction",
             output=model.output,
-            rows=rows,
-            notes=notes + _pair_notes(wanted),
-            details=details | {"faithfulness": None},
+            rows=found.rows,
+            notes=notes + pair_notes(wanted),
+            details={"by_term": False, "evaluations": 0, "outputs": found.outputs, "faithfulness": None},
         )
 
     def _run(
@@ -182,7 +173,7 @@ class Ablation(BackgroundExplainer):
         draws = others.shape[1]
         values, variance = np.zeros((2, len(rows), pairs))
         with progress_bar(self, sum(map(_evaluations, parts)) * others.size) as bar:
-            for at in chunks(len(rows), 2**21 // max(1, draws * pairs)):
+            for at in chunks(len(rows), BLOCK_VALUES // max(1, draws * pairs)):
                 row = np.arange(at.start, at.stop).repeat(draws)
                 total = np.zeros((len(row), pairs))
                 for part, mixer, slot in zip(parts, mixers, slots, strict=True):
@@ -195,10 +186,6 @@ class Ablation(BackgroundExplainer):
                 by_row = total.reshape(at.stop - at.start, draws, pairs)
                 values[at], variance[at] = by_row.mean(1), by_row.var(1)
         return values, variance
-
-
-def _pair_notes(wanted: np.ndarray | None) -> list[str]:
-    return [] if wanted is None else [f"Only {len(wanted):,} chosen pairs were measured."]
 
 
 def _evaluations(part: Part) -> int:

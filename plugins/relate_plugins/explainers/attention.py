@@ -9,8 +9,9 @@ import pandas as pd
 import torch
 
 from relate import Attends, Capabilities, EdgeScores, Explainer, Predictor, RelateError
+from relate_plugins.explainers.budget import DEFAULT_ROWS
 from relate_plugins.explainers.faithfulness import faithfulness, kept_pairs, masked_batch, why_no_graph
-from relate_plugins.explainers.sampling import DEFAULT_ROWS, check_counts, chunks, explained_rows
+from relate_plugins.explainers.sampling import check_counts, chunks, explained_rows
 
 
 @dataclass(frozen=True)

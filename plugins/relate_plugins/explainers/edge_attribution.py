@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from relate import Capabilities, EdgeScores, Explainer, Predictor
+from relate_plugins.explainers.budget import DEFAULT_ROWS
 from relate_plugins.explainers.faithfulness import (
     faithfulness,
     kept_pairs,
@@ -16,19 +17,19 @@ from relate_plugins.explainers.faithfulness import (
     masked_output,
     why_no_graph,
 )
-from relate_plugins.explainers.sampling import (
-    DEFAULT_ROWS,
-    check_counts,
-    chunks,
-    explained_rows,
-    progress_bar,
-)
+from relate_plugins.explainers.sampling import check_counts, chunks, explained_rows, progress_bar
 
 # Under a softmax, a neighbour with a high score takes over while its edge is still faint. Fading the
 # edges in as u ** 4 follows the same path, so the integral is the same, but puts the steps there.
 FADE_POWER = 4
+#: The points on the path, tried in turn until the values add up. Most rows need only the first, quickest.
 STEPS = (24, 64, 256)
+#: What the values may miss, as a share of what the graph adds. Less sends more rows to the longer paths.
 TOLERANCE = 1e-3
+#: And as a share of the output, which allows for rounding where the graph hardly matters.
+ROUNDING_TOLERANCE = 1e-5
+#: A miss of so many times the tolerance gets a note.
+NOTED_MISS = 10
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,7 @@ class EdgeAttribution(Explainer):
         with torch.no_grad():
             parts = [output(0 * full[at], features[at], chosen[at]) for at in chunks(len(rows), batch)]
         base = torch.cat(parts).numpy()
-        # The second term allows for rounding where the graph hardly matters.
-        allowed = TOLERANCE * np.abs(outputs - base).mean() + 1e-5 * np.abs(outputs).max()
+        allowed = TOLERANCE * np.abs(outputs - base).mean() + ROUNDING_TOLERANCE * np.abs(outputs).max()
         values, residual = np.zeros((len(rows), len(pairs))), base - outputs
         if len(pairs):
             from captum.attr import IntegratedGradients
@@ -102,7 +102,7 @@ class EdgeAttribution(Explainer):
                     bar.update(at.stop - at.start)
         else:
             notes.append("The model's graph has no edges, so there is nothing to attribute.")
-        if (worst := np.abs(residual).max()) > 10 * allowed:
+        if (worst := np.abs(residual).max()) > NOTED_MISS * allowed:
             notes.append(f"The attributions of some rows miss their total by up to {worst:.2g}; raise steps.")
         return EdgeScores.from_pairs(
             model.names,

@@ -8,8 +8,13 @@ from torch import Tensor
 from relate import Edges, Predictor
 from relate_plugins.explainers.sampling import chunks, sample_rows
 
+#: The rows of the check, and the random sets of edges that it compares with. More are steadier, and slower.
 MOST_ROWS = 64
 RANDOM_DRAWS = 8
+#: The share of the edges that a row loses, and the most. With more, top and random sets overlap.
+DELETED_SHARE, MOST_DELETED = 0.2, 5
+#: The most nodes, and cells of masks, in one call of the network. More take memory, and save little.
+BATCH_NODES, BATCH_MASK_CELLS = 2**13, 2**21
 
 
 def why_no_graph(model: Predictor, method: str) -> str | None:
@@ -38,7 +43,7 @@ def masked_output(model: Predictor, features: Tensor, mask: Tensor, chosen: Tens
 def masked_batch(model: Predictor) -> int:
     """How many rows, each with a graph of its own, fit comfortably in memory."""
     size = len(model.names)
-    return max(1, min(2**13 // size, 2**21 // size**2))
+    return max(1, min(BATCH_NODES // size, BATCH_MASK_CELLS // size**2))
 
 
 def faithfulness(
@@ -57,7 +62,7 @@ def faithfulness(
         return None
     used = sample_rows(len(rows), MOST_ROWS, rng)
     edges, sizes = torch.as_tensor(pairs[is_edge]), np.abs(values[used][:, is_edge])
-    count = int(np.clip(round(len(edges) / 5), 1, 5))
+    count = int(np.clip(round(DELETED_SHARE * len(edges)), 1, MOST_DELETED))
     features, chosen = model.features(rows.iloc[used]), torch.as_tensor(model.chosen(rows.iloc[used]))
     before = model.explained(rows.iloc[used])
 

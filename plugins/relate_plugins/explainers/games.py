@@ -13,6 +13,10 @@ from relate_plugins.explainers.players import Players
 from relate_plugins.explainers.sampling import chunks
 
 Mixer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+#: Many couples with few coalitions are quicker to mix than the other way round, so a batch has so many.
+LEAST_BATCH_COUPLES = 32
+#: The cells in one call of a term. Small batches stay in the processor's cache, but each has an overhead.
+TERM_BATCH_CELLS = 2**14
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,7 @@ class Game:
     def values(self, row: np.ndarray, other: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
         """Each coalition's value for each couple of a row and a background row: ``[couples, coalitions]``."""
         values = np.empty((len(row), len(coalitions)))
-        # Many couples with few coalitions are quicker to mix than the other way round.
-        for masks in chunks(len(coalitions), self.batch_size // min(32, len(row))):
+        for masks in chunks(len(coalitions), self.batch_size // min(LEAST_BATCH_COUPLES, len(row))):
             for couples in chunks(len(row), self.batch_size // (masks.stop - masks.start)):
                 values[couples, masks] = self._call(row[couples], other[couples], coalitions[None, masks])
         return values
@@ -167,9 +170,8 @@ def mixers(
         def mixer(row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
             keep = torch.as_tensor(present, device=own.device)[..., None]
             features = torch.where(keep, mine[row, None], theirs[other, None]).flatten(0, 1)
-            # Small batches stay in the cache.
             outputs = torch.cat(
-                [term(scope, part, edges) for part in features.split(2**14 // len(scope) + 1)]
+                [term(scope, part, edges) for part in features.split(TERM_BATCH_CELLS // len(scope) + 1)]
             )
             outputs = outputs.cpu().double().unflatten(0, (len(row), -1))
             return (outputs @ slopes[row, :, None])[..., 0].numpy()

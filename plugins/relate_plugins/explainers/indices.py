@@ -18,6 +18,9 @@ INDICES: dict[str, Index] = {
     "banzhaf": lambda inside, outside: 0.5 ** (inside + outside),  # it is 1/2
 }
 
+#: The last axis of `leaf_weights`: the value of one player, and then that of a pair.
+KEPT, DROPPED, BOTH_KEPT, ONE_KEPT, BOTH_DROPPED = range(5)
+
 
 def at_the_row(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """Ablation's second difference, for which t is 1."""
@@ -33,7 +36,15 @@ def leaf_weights(index: Index, players: int) -> np.ndarray:
     kept, dropped = np.indices((players + 1, players + 1))
 
     def value(chance: Index, of_kept: int, of_dropped: int) -> np.ndarray:
-        return (-1) ** of_dropped * chance(np.maximum(kept - of_kept, 0), np.maximum(dropped - of_dropped, 0))
+        """The chance that the other players are as the game needs them, negated for each dropped one."""
+        other_kept = np.maximum(kept - of_kept, 0)
+        other_dropped = np.maximum(dropped - of_dropped, 0)
+        return (-1) ** of_dropped * chance(other_kept, other_dropped)
 
-    singles = [value(INDICES["shapley"], 1 - k, k) for k in range(2)]
-    return np.stack(singles + [value(index, 2 - k, k) for k in range(3)], axis=-1, dtype=float)
+    weights = np.empty((players + 1, players + 1, 5))
+    weights[..., KEPT] = value(INDICES["shapley"], 1, 0)
+    weights[..., DROPPED] = value(INDICES["shapley"], 0, 1)
+    weights[..., BOTH_KEPT] = value(index, 2, 0)
+    weights[..., ONE_KEPT] = value(index, 1, 1)
+    weights[..., BOTH_DROPPED] = value(index, 0, 2)
+    return weights

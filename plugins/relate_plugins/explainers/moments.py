@@ -8,6 +8,8 @@ from scipy.special import erf
 #: The noise that is added to the copy that gives the sign, as a share of the value's own. With less, the
 #: smaller figure below comes nearer the truth, but varies more.
 SPLIT = 0.5
+#: Past so many errors from zero a sign is certain, to double precision.
+CERTAIN_Z = 40
 
 
 class Moments:
@@ -29,7 +31,7 @@ class Moments:
         noises = np.full(values.shape[1], np.nan)
         if variance is not None:
             noise, noises = SPLIT * np.sqrt(np.nan_to_num(variance)), variance.sum(0)
-            z = np.minimum(np.divide(size, noise, out=np.full_like(size, np.inf), where=noise > 0), 40)
+            z = np.minimum(np.divide(size, noise, out=np.full_like(size, np.inf), where=noise > 0), CERTAIN_Z)
             signed, doubt = size * erf(z / 2**0.5), noise * np.exp(-z * z / 2) * (2 / np.pi) ** 0.5
             low, high = signed - doubt / SPLIT**2, signed + doubt
         self._sums += np.array(

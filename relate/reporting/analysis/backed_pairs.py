@@ -10,7 +10,7 @@ from relate.errors import listing
 from relate.explaining.predictor import BATCH_ROWS, Predictor
 from relate.reporting.analysis import backing
 from relate.reporting.analysis.arguments import Inputs
-from relate.reporting.analysis.measuring import USUAL_ROWS, Measurement, explain_rows, failure
+from relate.reporting.analysis.measuring import Measurement, explain_rows, failure, report_budget
 from relate.results.edge_scores import EdgeScores
 
 #: The most local values to keep of a method that has a quick way through the model.
@@ -53,7 +53,7 @@ def mark_backed(
 
     rows, scores, screened = inputs.frame.iloc[order[: backing.MOST_ROWS]], driving[0].scores, None
     try:
-        if len(scores.rows) > USUAL_ROWS:
+        if driving[0].fast:
             scores = _every_pair(model, rows, background, driving[0], len(table)) or scores
         else:
             screened = _top_pairs(model, rows, background.head(BACKGROUND_ROWS), testable, driving)
@@ -80,13 +80,10 @@ def _every_pair(
 ) -> EdgeScores | None:
     """A method that could afford so many rows can afford far more against a small background."""
     rows = rows.head(min(MOST_VALUES // pairs, 5 * len(method.scores.rows)))
-    if (
-        method.as_given
-        or "background" not in method.explainer.get_params()
-        or len(rows) < 2 * len(method.scores.rows)
-    ):
+    explainer = method.explainer.narrowed(background=background)
+    if explainer is None or len(rows) < 2 * len(method.scores.rows):
         return None
-    return explain_rows(model, method.explainer.replace(background=background), rows)
+    return explain_rows(model, explainer, rows)
 
 
 def _top_pairs(
@@ -94,14 +91,16 @@ def _top_pairs(
 ) -> EdgeScores | None:
     """A screen's values of the top pairs, if it can cover far more rows than were explained."""
     screen = next((method.explainer for method in driving if method.declared.screens), None)
-    if screen is None or not {"pairs", "background", "max_background"} <= set(screen.get_params()):
+    if screen is None:
         return None
     top = table[table["interaction"] > 0].nlargest(MOST_PAIRS, "interaction")[["source", "target"]]
     cost = len(few) * (1 + len(top) + len(np.unique(top))) + MAIN_EFFECT_ROWS * len(model.names)
-    rows = rows.head(min(MOST_ROWS, int(model.budget(shared=True) / 2 / cost)))
+    rows = rows.head(min(MOST_ROWS, int(report_budget(model, supporting=True) / cost)))
     if top.empty or len(rows) < 2 * len(driving[0].scores.rows):
         return None
-    scores = explain_rows(model, screen.replace(pairs=top, background=few, max_background=len(few)), rows)
+    if (screen := screen.narrowed(pairs=top.to_numpy().tolist(), background=few)) is None:
+        return None
+    scores = explain_rows(model, screen, rows)
     if (local := scores.local_pairs()) is None:
         return None
     ends = [pd.Index(model.names).get_indexer(local.columns.get_level_values(end)) for end in (0, 1)]

@@ -9,14 +9,19 @@ import pandas as pd
 
 from relate.errors import RelateError
 from relate.explaining.predictor import Predictor
-from relate.reporting.analysis.measuring import USUAL_ROWS, Measurement, explain_rows
+from relate.reporting.analysis.measuring import USUAL_ROWS, Measurement, explain_rows, report_budget
 from relate.results.edge_scores import EdgeScores
 
-NO_CONTRIBUTIONS = "None of the report’s methods gave Shapley values; the default ones do."
+#: A fast method gives contributions for so many times the rows whose pairs it measured, in a like time.
+FAST_ROWS_FACTOR = 10
+#: A second run, without pairs, is worth its time only if it covers so many times the rows of the first.
+LEAST_ROWS_FACTOR = 1.5
 
 
 @dataclass(frozen=True)
 class Contributions:
+    """Shapley values: with a base value, a row's add up to its output."""
+
     #: The name of the method that gave them.
     name: str
     method: Measurement
@@ -33,52 +38,73 @@ class Contributions:
     ) -> Self | None:
         """From the first method with Shapley values, if any. ``order`` begins with the explained rows."""
         for name, method in methods.items():
-            if method.declared.shapley:
-                try:
-                    scores = _on_more_rows(method, model, frame.iloc[order]) or method.scores
-                    return cls(name, method, scores, model, frame, steps(scores, model, frame, order))
-                except RelateError:  # it measured only some pairs
-                    continue
+            if not method.declared.shapley:
+                continue
+            try:
+                scores = _on_more_rows(method, model, frame.iloc[order]) or method.scores
+                known = steps(scores, model, frame, order)
+            except RelateError:  # it measured only some pairs
+                continue
+            return cls(name, method, scores, model, frame, known)
         return None
 
     @property
     def values(self) -> pd.DataFrame:
+        """``known`` without the base value: ``[rows, columns]``."""
         return self.known.iloc[:, 1:]
 
     def row(self, position: int) -> pd.Series:
-        if position in self.known.index and self.method.for_single_rows is self.method.explainer:
+        """One row's base value and contributions, against the background that all single rows share."""
+        same_background = self.method.for_single_rows is self.method.explainer
+        if same_background and position in self.known.index:
             return self.known.loc[position].copy()
         scores = explain_rows(self.model, self.method.for_single_rows, self.frame.iloc[[position]])
         return steps(scores, self.model, self.frame, [position]).iloc[0]
 
 
 def _on_more_rows(method: Measurement, model: Predictor, rows: pd.DataFrame) -> EdgeScores | None:
-    """Without its pairs a row costs far less, and curves and close ranks need many rows."""
-    explainer, explained = method.explainer, len(method.scores.rows)
-    if method.as_given or not {"interactions", "pairs"} <= set(explainer.get_params()):
+    """The contributions alone, for more of the rows; None if the method cannot afford many more.
+
+    Without its pairs a row costs far less, and curves and close ranks need many rows.
+    """
+    if method.as_given:
         return None
-    explainer = explainer.replace(interactions=False, pairs=None)
-    if explained > USUAL_ROWS:  # it has a quick way through the model
-        rows = rows.head(10 * explained)
-    elif explained < USUAL_ROWS and method.for_single_rows is not method.explainer:
-        budget = explainer.within_budget(model, model.budget(shared=True) / 2, None)
-        explainer, rows = explainer.replace(**budget), rows.head(budget.get("max_rows", 0))
+    explainer = method.explainer.narrowed(pairs=[])
+    if explainer is None:
+        return None
+
+    explained = len(method.scores.rows)
+    has_small_background = method.for_single_rows is not method.explainer
+    if method.fast:
+        affordable = FAST_ROWS_FACTOR * explained
+    elif explained < USUAL_ROWS and has_small_background:  # its budget was tight
+        settings = explainer.within_budget(model, report_budget(model, supporting=True), None)
+        explainer = explainer.replace(**settings)
+        affordable = settings.get("max_rows", 0)
     else:
         return None
-    return explain_rows(model, explainer, rows) if len(rows) >= 1.5 * explained else None
+
+    rows = rows.head(affordable)
+    if len(rows) < LEAST_ROWS_FACTOR * explained:
+        return None
+    return explain_rows(model, explainer, rows)
 
 
 def steps(
     scores: EdgeScores, model: Predictor, frame: pd.DataFrame, positions: Sequence[int] | np.ndarray
 ) -> pd.DataFrame:
-    """The base value and the contributions of the rows at ``positions``, whose places label ``scores``."""
+    """The steps from the average to each row's output: ``[rows, 1 + columns]``, the base value first.
+
+    ``scores`` labels a row by its place in ``positions``; the result, by its position in ``frame``.
+    """
     values = scores.contributions().reindex(columns=list(model.names), fill_value=0.0)
     values.index = pd.Index(np.asarray(positions)[values.index])
     base = scores.base_values
-    if base is None:
-        base = model.explained(frame.iloc[values.index]) - values.sum(axis=1).to_numpy()
+    if base is None:  # then it is whatever the contributions leave of the output
+        outputs = model.explained(frame.iloc[values.index])
+        base = outputs - values.sum(axis=1).to_numpy()
     label = "base"
-    while label in values:
+    while label in values:  # the user has a column of that name
         label += " (report)"
     values.insert(0, label, base)
     return values

@@ -2,9 +2,10 @@
 
 import contextlib
 import copy
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,18 +20,50 @@ from relate.reporting.analysis.arguments import Inputs
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
 
+#: How many of a screen's strongest pairs a dearer method measures. More pairs leave fewer rows for each.
 SHORTLIST = 40
-#: The rows for a method that does not say how many it can afford.
+#: The rows for a method that does not say how many it can afford. More give steadier means, and take longer.
 USUAL_ROWS = 200
-#: The background of the curves, where a method has a quick way to them.
+#: The background of the curves, where a method has a quick way to them. More is smoother, and slower.
 CURVE_BACKGROUND = 1000
 #: A mean over fewer background rows overstates an interaction: it can clear a pair but not convict it.
 LEAST_BACKGROUND = 8
 #: A row that is shown by itself has no others to average its noise away, so it meets at least so many.
 SINGLE_ROW_BACKGROUND = 16
+#: The share of a method's budget for a job that only supports the verdicts, such as a screen.
+SUPPORTING_SHARE = 0.5
 
-#: An explainer, whether the user made its settings, or the error that came of making it.
-Choice = tuple[str, Explainer | Exception, bool]
+
+class Choice(NamedTuple):
+    """A method that the report is to run."""
+
+    name: str
+    #: The explainer, or the error that came of making it.
+    explainer: Explainer | Exception
+    #: Whether the user made its settings.
+    as_given: bool
+
+
+@dataclass(frozen=True)
+class Shortlisted:
+    """A method measured only the pairs that a screen ranked first."""
+
+    method: str
+    screen: str
+    measured_pairs: int
+    all_pairs: int
+    screen_clears_only: bool
+
+
+@dataclass(frozen=True)
+class RowsExplained:
+    """How many rows a method's verdicts rest on."""
+
+    method: str
+    rows: int
+
+
+Coverage = Shortlisted | RowsExplained
 
 
 @dataclass(frozen=True)
@@ -48,6 +81,10 @@ class Measurement:
     for_single_rows: Explainer
     #: Whether the user made its settings, which the report then leaves alone.
     as_given: bool
+    #: Whether the report may ask it about many more rows, since it has a fast way through this model.
+    fast: bool
+    #: How many pairs it measured, if its budget kept it to a screen's shortlist.
+    shortlisted: int | None
 
     @property
     def drives_verdicts(self) -> bool:
@@ -60,7 +97,7 @@ class Measurements:
     methods: Mapping[str, Measurement]
     #: Why each other method gave nothing.
     left_out: Mapping[str, str]
-    notes: Sequence[str]
+    coverage: Sequence[Coverage]
 
     def partial_dependence(
         self, model: Predictor, rows: pd.DataFrame, columns: Sequence[str], inputs: Inputs, few: pd.DataFrame
@@ -73,32 +110,56 @@ class Measurements:
         for method in self.methods.values():
             if (means := method.explainer.partial_dependence(model, rows, columns, many)) is not None:
                 return means, len(many)
-        row, other = np.indices((len(rows), len(few))).reshape(2, -1)
-        mixed = few.iloc[other].reset_index(drop=True)
-        for name in columns:
-            mixed[name] = rows[name].iloc[row].reset_index(drop=True)
-        return model.outputs(mixed).reshape(len(rows), len(few), -1).mean(1), len(few)
+        return _partial_dependence_by_calls(model, rows, columns, few), len(few)
+
+
+def _partial_dependence_by_calls(
+    model: Predictor, rows: pd.DataFrame, columns: Sequence[str], background: pd.DataFrame
+) -> np.ndarray:
+    """Partial dependence by its definition (Friedman, 2001): the mean of f(row's columns, other's rest)."""
+    row, other = np.indices((len(rows), len(background))).reshape(2, -1)  # every row with every other
+    mixed = background.iloc[other].reset_index(drop=True)
+    for name in columns:
+        mixed[name] = rows[name].iloc[row].reset_index(drop=True)
+    outputs = model.outputs(mixed).reshape(len(rows), len(background), -1)  # [rows, background, outputs]
+    return outputs.mean(1)
+
+
+def report_budget(model: Predictor, *, supporting: bool) -> float:
+    """On how many rows one job of a report may evaluate the model. The explainer divides them up."""
+    share = SUPPORTING_SHARE if supporting else 1
+    return share * model.budget(shared=True)
 
 
 def choose_methods(methods: Sequence[Any] | None) -> list[Choice]:
     """The user's methods, which must exist, or else all that are registered."""
-    if methods is not None:
-        listed = [methods] if isinstance(methods, str | Explainer) else methods
-        made = [(resolve("explainer", method), isinstance(method, Explainer)) for method in listed]
-        return [(name_of(explainer), explainer, as_given) for explainer, as_given in made]
+    if methods is None:
+        return _registered_methods()
+    if isinstance(methods, str | Explainer):
+        methods = [methods]
+    choices = []
+    for method in methods:
+        explainer = resolve("explainer", method)
+        choices.append(Choice(name_of(explainer), explainer, as_given=isinstance(method, Explainer)))
+    return choices
+
+
+def _registered_methods() -> list[Choice]:
+    """Every registered explainer. A plugin that is broken is listed too, with its error."""
     registry = default_registry()
-    choices: list[Choice] = [(name, RelateError(why), False) for name, why in registry.failures.items()]
+    choices = [Choice(name, RelateError(why), as_given=False) for name, why in registry.failures.items()]
     for name in registry.providers("explainer"):
         try:
-            choices.append((name, resolve("explainer", name), False))
+            choices.append(Choice(name, resolve("explainer", name), as_given=False))
         except Exception as error:
-            choices.append((name, error, False))
+            choices.append(Choice(name, error, as_given=False))
     return choices
 
 
 def verdict_methods() -> list[str]:
     """The registered explainers that can drive a verdict."""
-    return [name for name, explainer, _ in choose_methods(None) if _sizes_interaction(_declared(explainer))]
+    choices = _registered_methods()
+    return [choice.name for choice in choices if _sizes_interaction(_declared(choice.explainer))]
 
 
 def failure(error: BaseException) -> str:
@@ -116,66 +177,135 @@ def measure(
     graph: Graph | None,
     rounding: float,
 ) -> Measurements:
-    """Run the screens, and then the other methods, which may narrow their work to the first's shortlist."""
-    methods: dict[str, Measurement] = {}
-    left_out, notes = {}, []
-    with_graph = copy.copy(model)
-    with_graph.graph = model.graph or graph
+    """Run the screens, and then the other methods, which may narrow their work to the first's shortlist.
 
-    def run(name: str, explainer: Explainer, as_given: bool) -> None:
-        declared, budget = _declared(explainer), {}
-        screen = next((key for key, m in methods.items() if m.drives_verdicts and m.declared.screens), None)
-        if takes_background := getattr(explainer, "background", False) is None:
+    ``sample`` has the rows to explain, of which each method takes as many as it can afford. ``rounding``
+    is the size of the rounding error in the model's output.
+    """
+    runner = _Runner(model, inputs, sample, background, graph, rounding)
+    methods: dict[str, Measurement] = {}
+    left_out: dict[str, str] = {}
+    coverage: list[Coverage] = []
+    screens_first = sorted(choices, key=lambda choice: not _declared(choice.explainer).screens)
+    for choice in screens_first:
+        screen = _first_screen(methods)
+        try:
+            method = runner.run(choice, None if screen is None else methods[screen])
+        except (Exception, SystemExit) as error:
+            left_out[choice.name] = failure(error)
+            continue
+        name = _unique_name(choice.name, method, taken=methods)
+        methods[name] = method
+        if screen is not None and method.shortlisted is not None:
+            pairs = math.comb(len(model.names), 2)
+            coverage.append(Shortlisted(name, screen, method.shortlisted, pairs, methods[screen].clears_only))
+        if method.drives_verdicts and len(method.scores.rows):
+            coverage.append(RowsExplained(name, len(method.scores.rows)))
+    best_first = sorted(methods, key=lambda name: _rank(methods[name]))
+    return Measurements({name: methods[name] for name in best_first}, left_out, coverage)
+
+
+@dataclass(frozen=True)
+class _Runner:
+    """What all the methods of one report are given, and how one of them is run."""
+
+    model: Predictor
+    inputs: Inputs
+    sample: pd.DataFrame
+    background: pd.DataFrame
+    graph: Graph | None
+    rounding: float
+
+    def run(self, choice: Choice, screen: Measurement | None) -> Measurement:
+        """Give a method its background and its budget, and run it. See `Explainer.within_budget`."""
+        if isinstance(choice.explainer, Exception):
+            raise choice.explainer
+        explainer, declared = choice.explainer, _declared(choice.explainer)
+        takes_background = _awaits_background(explainer)
+        if takes_background:
             with contextlib.suppress(RelateError):  # an engine that takes no background
-                explainer = explainer.replace(background=background)
-        if not as_given:
-            shortlist = None if screen is None else methods[screen].scores.pairs().head(SHORTLIST)
-            evaluations = model.budget(shared=True) / (2 if declared.screens else 1)
-            budget = explainer.within_budget(model, evaluations, shortlist)
-            explainer = explainer.replace(random_state=inputs.seed, progress=inputs.progress, **budget)
-            if takes_background and budget.get("max_background"):  # so that its errors cover the draw
-                explainer = explainer.replace(background=inputs.reference)
-        data = inputs.reference if declared.many_rows else sample.iloc[: budget.get("max_rows") or USUAL_ROWS]
-        subject = with_graph if declared.quantity == "dependence" else model
-        scores = _checked(explain(subject, data, explainer), model, data)
+                explainer = explainer.replace(background=self.background)
+
+        settings: dict[str, Any] = {}
+        fast = False
+        if not choice.as_given:
+            fast = explainer.is_fast(self.model)
+            settings = self._affordable_settings(explainer, declared, screen)
+            seed, progress = self.inputs.seed, self.inputs.progress
+            explainer = explainer.replace(random_state=seed, progress=progress, **settings)
+
+        background_rows = settings.get("max_background") or len(self.background)
+        for_single_rows = None
+        if takes_background and settings.get("max_background"):
+            # It draws its own background from all the rows, so that its errors cover that draw.
+            explainer = explainer.replace(background=self.inputs.reference)
+            if declared.shapley:
+                for_single_rows = self._for_single_rows(explainer, background_rows)
+
+        pairs = settings.get("pairs")
+        return Measurement(
+            scores=self._scores(explainer, declared, settings.get("max_rows") or USUAL_ROWS),
+            explainer=explainer,
+            declared=declared,
+            floor=self.rounding if _sizes_interaction(declared) else 0,
+            clears_only=declared.screens and background_rows < min(LEAST_BACKGROUND, len(self.background)),
+            for_single_rows=for_single_rows or explainer,
+            as_given=choice.as_given,
+            fast=fast,
+            shortlisted=None if pairs is None else len(pairs),
+        )
+
+    def _affordable_settings(
+        self, explainer: Explainer, declared: Capabilities, screen: Measurement | None
+    ) -> dict[str, Any]:
+        """The explainer's own answer to its budget, and to the shortlist of a screen that has run."""
+        shortlist = None if screen is None else screen.scores.pairs().head(SHORTLIST)
+        evaluations = report_budget(self.model, supporting=declared.screens)
+        return explainer.within_budget(self.model, evaluations, shortlist)
+
+    def _for_single_rows(self, explainer: Explainer, background_rows: int) -> Explainer | None:
+        """A copy whose rows all meet one background; None if the method affords more than the report's."""
+        if background_rows > len(self.background):
+            return None
+        shared = self.background.head(max(background_rows, SINGLE_ROW_BACKGROUND))
+        return explainer.replace(background=shared, max_background=len(shared))
+
+    def _scores(self, explainer: Explainer, declared: Capabilities, most_rows: int) -> EdgeScores:
+        """The method's scores, on the rows and the graph that it declares a need for."""
+        rows = self.inputs.reference if declared.many_rows else self.sample.iloc[:most_rows]
+        model = self.model
+        if declared.quantity == "dependence":
+            model = copy.copy(model)
+            model.graph = model.graph or self.graph
+        scores = _checked(explain(model, rows, explainer), model, rows)
         if declared.many_rows and scores.local_pairs() is not None:
             raise RelateError("It asks for many rows, so it must give global scores, not local values.")
+        return scores
 
-        # A declared method may qualify its name, where a setting changes what its scores mean.
-        key = label = scores.method if declared.quantity and scores.method.startswith(f"{name} (") else name
-        for number in range(2, len(methods) + 2):
-            key = f"{label} ({number})" if key in methods else key
-        draws = budget.get("max_background") or len(background)
-        clears_only = declared.screens and draws < min(LEAST_BACKGROUND, len(background))
-        floor = rounding if _sizes_interaction(declared) else 0
-        single = explainer
-        if (
-            takes_background
-            and declared.shapley
-            and 0 < (budget.get("max_background") or 0) <= len(background)
-        ):
-            shared = background.head(max(draws, SINGLE_ROW_BACKGROUND))
-            single = explainer.replace(background=shared, max_background=len(shared))
-        methods[key] = Measurement(scores, explainer, declared, floor, clears_only, single, as_given)
-        if screen is not None and budget.get("pairs") is not None:
-            count = len(model.names) * (len(model.names) - 1) // 2
-            caveat = ", which here can only clear a pair: one that it does not clear is untested"
-            notes.append(
-                f"The table is wide, so all {count:,} pairs were screened with {screen}, and {key} measured "
-                f"the top {len(budget['pairs'])}. The other verdicts rest on {screen}"
-                f"{caveat if methods[screen].clears_only else ''}."
-            )
-        if methods[key].drives_verdicts and len(scores.rows):
-            notes.append(f"{key} explained {len(scores.rows):,} rows, drawn at random.")
 
-    for name, explainer, as_given in sorted(choices, key=lambda choice: not _declared(choice[1]).screens):
-        try:
-            if isinstance(explainer, Exception):
-                raise explainer
-            run(name, explainer, as_given)
-        except (Exception, SystemExit) as error:
-            left_out[name] = failure(error)
-    return Measurements(dict(sorted(methods.items(), key=lambda item: _rank(item[1]))), left_out, notes)
+def _awaits_background(explainer: Explainer) -> bool:
+    """An explainer asks for the report's background with a setting ``background`` that is left at None."""
+    return getattr(explainer, "background", False) is None
+
+
+def _first_screen(methods: Mapping[str, Measurement]) -> str | None:
+    """The name of the screen whose shortlist the later methods get."""
+    for name, method in methods.items():
+        if method.drives_verdicts and method.declared.screens:
+            return name
+    return None
+
+
+def _unique_name(name: str, method: Measurement, taken: Mapping[str, Measurement]) -> str:
+    """What the report calls a method: "shap", "shap (banzhaf)", or "shap (2)" for a second of that name."""
+    # A declared method may qualify its name, where a setting changes what its scores mean.
+    if method.declared.quantity and method.scores.method.startswith(f"{name} ("):
+        name = method.scores.method
+    unique, number = name, 1
+    while unique in taken:
+        number += 1
+        unique = f"{name} ({number})"
+    return unique
 
 
 def _declared(explainer: Explainer | Exception) -> Capabilities:
@@ -187,10 +317,12 @@ def _declared(explainer: Explainer | Exception) -> Capabilities:
 
 
 def _sizes_interaction(declared: Capabilities) -> bool:
+    """Whether its scores are sizes of interaction, in the units of the output."""
     return declared.quantity == "interaction" and declared.effect_sizes
 
 
 def _rank(method: Measurement) -> tuple[bool, ...]:
+    """A key that sorts the methods behind the verdicts first, screens last of those, then by quantity."""
     declared = method.declared
     others = (declared.quantity != quantity for quantity in ("interaction", "dependence", "edge use"))
     return not method.drives_verdicts, declared.screens, *others
@@ -205,6 +337,7 @@ def explain_rows(model: Predictor, explainer: Explainer, rows: pd.DataFrame) -> 
 
 
 def _checked(scores: EdgeScores, model: Predictor, data: pd.DataFrame) -> EdgeScores:
+    """The scores, once they are known to be about this model's columns and these rows."""
     if unknown := [name for name in scores.names if name not in model.names]:
         raise RelateError(f"Its scores are for {listing(unknown, 5)}, which the model does not take.")
     if scores.local_pairs() is not None and not (

@@ -6,6 +6,7 @@ import pandas as pd
 
 from relate.reporting.analysis.measuring import Measurements
 from relate.reporting.analysis.verdicts import FURTHER_EVIDENCE, LEAST_INTERACTION, Remark, is_true
+from relate.reporting.wording.methods import coverage_notes
 from relate.reporting.wording.sentences import Finding, joined, named_pairs
 from relate.results.graph import Graph
 
@@ -51,7 +52,7 @@ def table_notes(
         notes.append(
             "The grey columns are each method’s own scores, in its own units: compare down, not across."
         )
-    notes += measurements.notes
+    notes += coverage_notes(measurements)
     if count > most:
         notes.append(
             f"This file holds the first {most:,} of {count:,} pairs, by verdict and "

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
-from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
 from relate.reporting.analysis.picked_rows import Reason
 from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.analysis.verdicts import is_true
 from relate.reporting.wording.formats import number, percent
+from relate.reporting.wording.methods import NO_CONTRIBUTIONS
 from relate.reporting.wording.sentences import Finding, capitalised
 from relate.reporting.wording.units import Unit, as_chance
 from relate.reporting.wording.values import cell_text

@@ -235,7 +235,7 @@ def test_progress_bar(capsys):
     ("settings", "message"),
     [
         ({"budget": 20}, "give at least 76"),
-        ({"budget": 0}, "positive whole number"),
+        ({"budget": 0}, "budget must be a whole number from 1 up"),
         ({"max_evaluations": 5}, "One row needs 256"),
         ({"pairs": [("x0", "nope")]}, "'nope'"),
         ({"pairs": ("x0", "x1")}, "list of pairs"),

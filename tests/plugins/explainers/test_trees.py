@@ -224,7 +224,7 @@ def test_chosen_pairs_no_pairs_threads_and_too_many_values_agree(monkeypatch):
     some, none = relate.explain(model, X, pairs=[("d", "a")]), relate.explain(model, X, interactions=False)
     pd.testing.assert_frame_equal(some.local_pairs(), every.local_pairs()[[("a", "d")]])
     assert none.pairs().empty
-    monkeypatch.setattr("relate_plugins.explainers.trees.exact.MOST_LOCAL_VALUES", 100)
+    monkeypatch.setattr("relate_plugins.explainers.trees.engine.MOST_LOCAL_VALUES", 100)
     totals = relate.explain(model, X, max_rows=300)
     assert totals.local is None and "too many to keep" in totals.notes[-1]
     pd.testing.assert_frame_equal(totals.pairs(), every.pairs())
@@ -401,4 +401,4 @@ def test_the_kernel_compiles_where_nothing_can_be_written(monkeypatch):
     from relate_plugins.explainers.trees import kernel
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
-    assert kernel.compiled(kernel._place.py_func)(np.array([4, 7, 0]), 2, 7) == 1
+    assert kernel.compiled(kernel._place_on_path.py_func)(np.array([4, 7, 0]), 2, 7) == 1

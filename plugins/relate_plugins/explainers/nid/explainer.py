@@ -13,8 +13,11 @@ from relate_plugins.explainers.nid.surrogate import fit_surrogate
 from relate_plugins.explainers.nid.weights import Perceptron, read_perceptron
 from relate_plugins.explainers.sampling import check_counts, progress_bar, sample_rows
 
+#: With fewer rows, too few are held out to check a surrogate.
 LEAST_SURROGATE_ROWS = 20
+#: Below this held-out R², a note warns that the surrogate's weights may not be about the model.
 POOR_FIT = 0.9
+#: How many sets of columns are listed, and the largest. Past these they are mostly noise.
 MOST_SETS = 20
 LARGEST_SET = 10
 
@@ -54,8 +57,7 @@ class NID(Explainer):
 
     def __post_init__(self) -> None:
         check_counts(self, "steps", "max_rows", optional=False)
-        if not (isinstance(self.penalty, int | float) and 0 <= self.penalty < np.inf):
-            raise RelateError(f"penalty must be a number from 0 up, not {self.penalty!r}.")
+        self.check_number("penalty", self.penalty)
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         rng, notes = np.random.default_rng(self.random_state), []

@@ -1,4 +1,8 @@
-"""The surrogate's network, with its gradients written out: at this size autograd is mostly overhead."""
+"""The surrogate's network, with its gradients written out.
+
+At this size autograd is mostly overhead: with it ``nid`` takes three to five times as long, and a report on a
+small table over twice. A test holds these gradients equal to autograd's.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,9 +12,16 @@ import numpy as np
 # The paper has four hidden layers. There a new unit pays the L1 penalty in every layer, so weak
 # interactions die out or share the units of strong ones. One wide layer keeps them apart.
 HIDDEN = 256
+#: The units in each layer of a column's own network. With too few, a sharp effect leaks into the joint one.
 MAIN_HIDDEN = 12
+#: Rows in a step. More give a steadier gradient, and a slower step.
 BATCH = 128
+#: Higher fits in fewer steps, and leaves the weights noisier.
 LEARNING_RATE = 1e-2
+#: Adam's usual settings (Kingma and Ba, 2015): the decay of its two averages, and the floor of its divisor.
+MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8
+#: Added to each gradient, or a dead unit's averages decay into subnormal numbers, which are slow.
+GRADIENT_FLOOR = 1e-15
 
 
 class Weights(NamedTuple):
@@ -80,17 +91,17 @@ class Imitator:
         gradient, (mean, square, scratch) = self._gradient, np.zeros((3, len(self._values)), np.float32)
         for step, batch in enumerate(rng.integers(len(inputs), size=(steps, BATCH)), 1):
             self.differentiate(inputs[batch], targets[batch], penalty)
-            gradient += 1e-15  # or a dead unit's averages decay into subnormal numbers, which are slow
-            mean *= 0.9
+            gradient += GRADIENT_FLOOR
+            mean *= MEAN_DECAY
             mean += gradient
-            square *= 0.999
+            square *= SQUARE_DECAY
             square += np.square(gradient, out=scratch)
             rate = LEARNING_RATE * min(1, 2 * (1 - (step - 1) / steps))
-            unbiased = ((1 - 0.999**step) / 0.001) ** 0.5
+            unbiased = ((1 - SQUARE_DECAY**step) / (1 - SQUARE_DECAY)) ** 0.5
             np.sqrt(square, out=scratch)
-            scratch += 1e-8 * unbiased
+            scratch += EPSILON * unbiased
             np.divide(mean, scratch, out=scratch)
-            scratch *= rate * unbiased * 0.1 / (1 - 0.9**step)
+            scratch *= rate * unbiased * (1 - MEAN_DECAY) / (1 - MEAN_DECAY**step)
             self._values -= scratch
             report(1)
 

@@ -10,8 +10,14 @@ from relate import Predictor
 from relate_plugins.explainers.nid.imitator import Imitator
 from relate_plugins.explainers.nid.weights import Perceptron
 
+#: The commonest categories of a column get an input each. More tell rare ones apart, and slow each step.
 MOST_CATEGORIES = 32
+#: The share of rows that check the surrogate, and so do not train it.
 HELD_OUT = 0.15
+#: Numbers are clipped at so many standard deviations, so that no outlier takes over a batch.
+MOST_DEVIATIONS = 6
+#: Standardised outputs that vary less are constant but for rounding, and have no R².
+LEAST_VARIANCE = 1e-12
 
 
 def fit_surrogate(
@@ -50,7 +56,7 @@ def fit_surrogate(
     first_layer, last = network.weights.first[:-1].T.astype(float), network.weights.last.T
     every_output = np.zeros((len(weight), last.shape[1]))
     every_output[explained] = last * spread
-    fit = float(1 - error / variance) if variance > 1e-12 else np.nan
+    fit = float(1 - error / variance) if variance > LEAST_VARIANCE else np.nan
     return Perceptron([first_layer, every_output], inputs[: len(order)].astype(float), owners), fit
 
 
@@ -71,7 +77,7 @@ def _encode(column: pd.Series) -> np.ndarray:
     values = np.full((len(column), known.shape[1]), np.nan)
     values[~missing] = known
     finite = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
-    scaled = ((finite - finite.mean()) / finite.std()).clip(-6, 6).to_numpy()
+    scaled = ((finite - finite.mean()) / finite.std()).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS).to_numpy()
     gaps = np.isnan(scaled).all(1, keepdims=True)
     return np.hstack([np.nan_to_num(scaled), *([gaps] if 0 < gaps.sum() < len(gaps) else [])]).astype(
         np.float32

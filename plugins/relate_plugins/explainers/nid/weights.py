@@ -13,6 +13,9 @@ from relate import HasLinearLayers, Predictor, RelateError
 ACTIVATIONS = (nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.PReLU, nn.ELU, nn.SELU, nn.GELU, nn.SiLU, nn.Mish)
 SQUASHES = (nn.Tanh, nn.Sigmoid, nn.Softplus)
 PASSIVE = (nn.Identity, nn.Dropout, nn.AlphaDropout, nn.Flatten)
+#: A chain of layers must give the module's outputs on so many rows, to the rounding of single precision.
+CHECKED_ROWS = 64
+TOLERANCE = 1e-5
 
 
 class Perceptron(NamedTuple):
@@ -49,10 +52,8 @@ def read_perceptron(model: Predictor, data: pd.DataFrame) -> Perceptron | None:
 
 def _as_outputs(model: Predictor, last: np.ndarray) -> np.ndarray:
     """From a row for each of the last layer's units to one for each of ``model.outputs``."""
-    if model.classifies and len(last) == 1:
-        return np.vstack([-last, last])
-    if model.classifies and model.scale == "log-odds":
-        return (last - last.mean(0)) * (2 if len(last) == 2 else 1)
+    if model.classifies and (len(last) == 1 or model.scale == "log-odds"):
+        return model.centre_logits(last.T).T
     return last
 
 
@@ -100,7 +101,11 @@ def _chain(model: Predictor, data: pd.DataFrame) -> list[np.ndarray] | None:
         layers.append(np.eye(len(layers[-1])))  # the output is itself a unit with an activation
     widths = [np.asarray(model.transform(data.iloc[:1])).size, *(len(layer) for layer in layers)]
     fits = bool(layers) and [layer.shape[1] for layer in layers] == widths[:-1]
-    return layers if fits and _computes_the_same(nn.Sequential(*leaves), model, data.iloc[:64]) else None
+    return (
+        layers
+        if fits and _computes_the_same(nn.Sequential(*leaves), model, data.iloc[:CHECKED_ROWS])
+        else None
+    )
 
 
 def _computes_the_same(chain: nn.Sequential, model: Predictor, rows: pd.DataFrame) -> bool:
@@ -113,7 +118,9 @@ def _computes_the_same(chain: nn.Sequential, model: Predictor, rows: pd.DataFram
     outputs = model.outputs(rows)
     if model.scale == "log-odds":
         found = _as_outputs(model, found.T).T
-    return found.shape == outputs.shape and np.allclose(found, outputs, atol=1e-5 * np.abs(outputs).max())
+    return found.shape == outputs.shape and np.allclose(
+        found, outputs, atol=TOLERANCE * np.abs(outputs).max()
+    )
 
 
 def _array(values: Tensor) -> np.ndarray:

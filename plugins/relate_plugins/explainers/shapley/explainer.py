@@ -3,25 +3,31 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from relate import Capabilities, EdgeScores, Predictor, RelateError
 from relate_plugins.explainers import games
+from relate_plugins.explainers.background import (
+    LEAST_POOL_IF_RANDOM,
+    LEAST_ROWS,
+    BackgroundExplainer,
+    Generators,
+    pair_notes,
+    report_settings,
+)
+from relate_plugins.explainers.budget import DEFAULT_ROWS, Budget, Counts
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.indices import INDICES
 from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import Players, is_whole, players_of
 from relate_plugins.explainers.sampling import (
-    DEFAULT_ROWS,
-    BackgroundExplainer,
     check_counts,
     explained_rows,
     progress_bar,
     randomness_notes,
-    report_settings,
     sample_rows,
 )
 from relate_plugins.explainers.shapley import planning
@@ -31,15 +37,25 @@ from relate_plugins.explainers.shapley.general import GeneralRun, to_common_base
 from relate_plugins.explainers.shapley.path_dependent import path_dependent_scores
 from relate_plugins.explainers.shapley.permutations import PairedPermutations
 from relate_plugins.explainers.shapley.result import Result
-from relate_plugins.explainers.trees import exact
-from relate_plugins.explainers.trees.checking import check_trees, read_trees
-from relate_plugins.explainers.trees.ensemble import Ensemble, Unserved
+from relate_plugins.explainers.trees.engine import TreeEngine
+from relate_plugins.explainers.trees.ensemble import Unserved
 
-USUAL_BACKGROUND = 16
-#: Rows draw their own background rows from at most so many, whose mean output is the base value.
+#: Background rows for each row, and the fewest that a tight budget leaves. More make a row's values
+#: quieter, and leave fewer rows.
+USUAL_BACKGROUND, LEAST_BACKGROUND = 16, 4
+#: Rows draw their own background rows from at most so many, whose mean output is the base value. More
+#: steady it, at one evaluation each, so they also keep to a share of what the rows themselves take.
 MOST_BASE_ROWS = 2048
-MOST_WALKED_ROWS = 500  # in a report, for contributions alone
-MOST_UNSCREENED = 2**10  # coalitions for each row, past which a report measures only a shortlist
+BASE_ROWS_SHARE = 1 / 8
+#: What a report measures however wide the table is, even past its budget.
+LEAST_IN_A_REPORT = Counts(rows=48, background=8)
+#: The most rows in a report's run for contributions alone. More fill out its curves, and take longer.
+MOST_WALKED_ROWS = 500
+#: Coalitions for each row, past which a report measures only a shortlist: fewer pairs, but on more rows.
+MOST_UNSCREENED = 2**10
+#: Draws of coalitions for a shortlist. Few against each of many background rows err less than many
+#: against each of a few.
+SHORTLIST_DRAWS = 2
 
 
 @dataclass(frozen=True)
@@ -125,122 +141,103 @@ class SHAP(BackgroundExplainer):
     ) -> dict[str, Any]:
         if self.engine == "tree":
             return {}
+        if settings := self._tree_settings(model, evaluations):
+            return settings
         players = players_of(model.names, self.column_groups)
         size = len(players.names)
-        if self.engine == "auto" and (
-            settings := exact.report_counts(model, self.background, players, evaluations)
-        ):
-            return settings
         if not self.interactions:
-            walk = PairedPermutations(len(players.names), 1).cost
-            rows = int(np.clip(evaluations // (walk * USUAL_BACKGROUND), 16, MOST_WALKED_ROWS))
-            return {"engine": "general", "budget": walk, "max_rows": rows, "max_background": USUAL_BACKGROUND}
-        cost, least = games.least_cost(model, players, lambda size: 2.0 ** min(size, 64)), (48, 8)
+            walk = PairedPermutations(size, 1).cost
+            budget = Budget(evaluations, Counts(MOST_WALKED_ROWS, USUAL_BACKGROUND), enough_rows=LEAST_ROWS)
+            counts = budget.counts(walk, least=Counts(LEAST_ROWS, USUAL_BACKGROUND))
+            return {"engine": "general", "budget": walk, **counts.as_settings()}
+        cost = games.least_cost(model, players, lambda size: 2.0 ** min(size, 64))  # or a float overflows
         if cost <= MOST_UNSCREENED:
-            return report_settings(evaluations, cost, least)
+            return report_settings(evaluations, cost, LEAST_IN_A_REPORT)
         if shortlist is None:
-            return report_settings(0, cost, least)
-        # Two draws against each of many background rows err less than many against each of a few.
-        budget = 2 * PairedDifferences.cost_of_draw(min(size, 2 * len(shortlist)), len(shortlist))
-        cost = budget + PairedPermutations(size, 2).cost
+            return LEAST_IN_A_REPORT.as_settings()
+        shortlisted_players = min(size, 2 * len(shortlist))
+        coalitions = SHORTLIST_DRAWS * PairedDifferences.cost_of_draw(shortlisted_players, len(shortlist))
+        cost = coalitions + PairedPermutations(size, SHORTLIST_DRAWS).cost
         return {
             "pairs": shortlist,
-            "budget": self.budget or budget,
-            **report_settings(evaluations, cost, least),
+            "budget": self.budget or coalitions,
+            **report_settings(evaluations, cost, LEAST_IN_A_REPORT),
         }
+
+    def narrowed(
+        self, *, pairs: Sequence[Sequence[str]] | None = None, background: pd.DataFrame | None = None
+    ) -> Self | None:
+        if self.engine == "tree":
+            return None
+        if pairs is not None and not len(pairs):
+            return self.replace(interactions=False, pairs=None).narrowed(background=background)
+        return super().narrowed(pairs=pairs, background=background)
 
     def partial_dependence(
         self, model: Predictor, rows: pd.DataFrame, columns: Sequence[str], background: pd.DataFrame
     ) -> np.ndarray | None:
         with contextlib.suppress(Unserved):
-            if (ensemble := self._trees(model)) is not None:
-                trees = check_trees(model, ensemble, rows, background)
-                return exact.partial_dependence(trees, np.isin(model.names, columns))
+            if (engine := self._tree_engine(model)) is not None:
+                return engine.partial_dependence(rows, columns, background)
         return None
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         if self.engine == "tree":
-            positions, notes = explained_rows(data, self.max_rows or DEFAULT_ROWS, self._generators()[0])
+            positions, notes = explained_rows(data, self.max_rows or DEFAULT_ROWS, self._generators().rows)
             return path_dependent_scores(model, data.iloc[positions], self.name, notes)
         pool, players = self._pool(model, data), players_of(model.names, self.column_groups)
         wanted = self._wanted_pairs(players.names) if self.interactions else np.zeros((0, 2), int)
         result, notes = None, []
         try:
-            if (ensemble := self._trees(model)) is not None:
-                result = self._by_leaves(model, ensemble, data, pool, players, wanted)
+            if (engine := self._tree_engine(model)) is not None:
+                result = self._tree_result(engine, data, pool, wanted)
         except Unserved as reason:
             notes.append(
                 f"The exact engine for trees cannot serve this model: {reason}. The general engine did."
             )
         result = result or self._by_coalitions(model, data, pool, players, wanted)
-        if wanted is not None and len(wanted):
-            notes.append(f"Only {len(wanted):,} chosen pairs were measured.")
         method = self.name if self.index == "shapley" else f"{self.name} ({self.index})"
-        return result.scores(players.names, wanted is None, method=method, output=model.output).with_notes(
-            *notes
-        )
+        scores = result.scores(players.names, wanted is None, method=method, output=model.output)
+        return scores.with_notes(*notes, *pair_notes(wanted))
 
-    def _generators(self) -> list[np.random.Generator]:
-        """For the rows, for the background, and for all else."""
-        return np.random.default_rng(self.random_state).spawn(3)
+    def _generators(self) -> Generators:
+        return Generators(*np.random.default_rng(self.random_state).spawn(3))
 
-    def _trees(self, model: Predictor) -> Ensemble | None:
-        return read_trees(model) if self.engine == "auto" else None
+    def _tree_engine(self, model: Predictor) -> TreeEngine | None:
+        return super()._tree_engine(model) if self.engine == "auto" else None
 
-    def _background_notes(self, used: int, pool: int) -> list[str]:
-        if used < pool:
-            return [f"The background is {used:,} of {pool:,} rows, drawn at random."]
-        own = f"The background is the table's own {pool:,} rows; background= sets others."
-        return [own] if self.background is None else []
-
-    def _by_leaves(
-        self,
-        model: Predictor,
-        ensemble: Ensemble,
-        data: pd.DataFrame,
-        pool: pd.DataFrame,
-        players: Players,
-        wanted: np.ndarray | None,
+    def _tree_result(
+        self, engine: TreeEngine, data: pd.DataFrame, pool: pd.DataFrame, wanted: np.ndarray | None
     ) -> Result:
-        row_rng, background_rng, rng = self._generators()
-        cells = len(players.names) ** 2 if wanted is None else len(wanted)
-        most_rows, most_background = exact.usual_counts(ensemble, cells, with_pairs=self.interactions)
-        positions, notes = explained_rows(data, self.max_rows or most_rows, row_rng)
-        rows = data.iloc[positions]
-        background = pool.iloc[sample_rows(len(pool), self.max_background or most_background, background_rng)]
-        trees = check_trees(model, ensemble, rows, background)
-        game, chosen = (
-            exact.TreeGame.of(trees, players.of_column, wanted, INDICES[self.index]),
-            model.chosen(rows),
+        values_a_row = len(engine.players.names) ** 2 if wanted is None else len(wanted)
+        usual = engine.usual_counts(values_a_row, with_pairs=self.interactions)
+        counts = Counts(self.max_rows or usual.rows, self.max_background or usual.background)
+        found, notes = self._by_leaves(
+            engine, data, pool, counts, wanted, INDICES[self.index], self._generators(), self.n_jobs
         )
-        with progress_bar(self, len(rows)) as bar:
-            local, shapley, moments = exact.tree_values(game, trees, chosen, self.n_jobs, bar.update)
-        sizes, variance = moments.sizes()
-        variance += exact.background_variance(game, trees, chosen, len(pool), rng)
-        notes += self._background_notes(len(background), len(pool))
-        if local is None:
+        if found.interactions is None:
             notes.append(
-                f"{len(game.pairs):,} pairs in {len(rows):,} rows are too many to keep row by row, so pairs "
-                "have only their scores; pairs= keeps the rows' values for some."
+                f"{len(found.pairs):,} pairs in {len(found.rows):,} rows are too many to keep row by row, so "
+                "pairs have only their scores; pairs= keeps the rows' values for some."
             )
         return Result(
-            rows=rows,
-            pairs=game.pairs,
-            interactions=local,
-            shapley=shapley,
-            sizes=sizes,
-            stderr=np.sqrt(variance),
+            rows=found.rows,
+            pairs=found.pairs,
+            interactions=found.interactions,
+            shapley=found.shapley,
+            sizes=found.sizes,
+            stderr=found.stderr,
             local_stderr=None,
-            sampled=len(rows) < len(data) or len(background) < len(pool),
-            base=trees.base[chosen],
-            outputs=trees.outputs[np.arange(len(rows)), chosen],
+            sampled=len(found.rows) < len(data) or len(found.background) < len(pool),
+            base=found.base,
+            outputs=found.outputs,
             notes=notes,
             details={
                 "engine": "exact trees",
                 "by_term": False,
                 "budget": 0,
                 "evaluations": 0,
-                "background_rows": background.index,
+                "background_rows": found.background.index,
                 "faithfulness": None,
             },
         )
@@ -255,15 +252,17 @@ class SHAP(BackgroundExplainer):
     ) -> Result:
         row_rng, background_rng, rng = self._generators()
         size, randomness = len(players.names), randomness_notes(model, data)
-        if randomness and len(pool) < 4:  # noise shows only between background rows
-            pool = pd.concat([pool] * 4)
-        counts = self._wanted_counts(data, pool, USUAL_BACKGROUND)
-        plan, with_shapley = self._plan(model, players, wanted, counts, rng)
+        if randomness and len(pool) < LEAST_POOL_IF_RANDOM:
+            pool = pd.concat([pool] * LEAST_POOL_IF_RANDOM)
+        budget = self._budget(model, self._wanted_counts(data, len(pool), USUAL_BACKGROUND))
+        plan, with_shapley = self._plan(model, players, wanted, budget, rng)
         cost = planning.cost(plan)
-        count, draws = self._affordable_counts(model, counts, cost, 4, firm=self.budget is not None)
-        positions, notes = self._rows(data, count, counts[0], row_rng)
+        count, draws = self._affordable_counts(
+            budget, cost, LEAST_BACKGROUND, chose_cost=self.budget is not None
+        )
+        positions, notes = self._rows(data, count, budget.most.rows, row_rng)
         rows = data.iloc[positions]
-        most = max(draws, min(MOST_BASE_ROWS, int(cost * count * draws) // 8))
+        most = max(draws, min(MOST_BASE_ROWS, int(cost * count * draws * BASE_ROWS_SHARE)))
         background = pool.iloc[sample_rows(len(pool), most, background_rng)]
         others = np.array([sample_rows(len(background), draws, background_rng) for _ in positions])
 
@@ -272,8 +271,8 @@ class SHAP(BackgroundExplainer):
             np.append(slot, len(pairs) + part.players) for slot, (part, _) in zip(slots, plan, strict=True)
         ]
         run = GeneralRun(model, plan, slots, len(pairs) + size, size, self._batch_size(model))
-        budget = sum(engine.cost for _, engine in plan)
-        with progress_bar(self, budget * others.size) as bar:
+        coalitions = sum(engine.cost for _, engine in plan)
+        with progress_bar(self, coalitions * others.size) as bar:
             found = run.values(rows, background, others, rng, self.n_jobs, bar.update)
         outputs, chosen = model.outputs(background), model.chosen(rows)
         base = outputs.mean(0)[chosen]
@@ -302,7 +301,7 @@ class SHAP(BackgroundExplainer):
                 "With one background row for each row, noise cannot be measured and inflates the scores."
             )
         if sampling:
-            notes.append(f"The values are estimates from {budget:,} coalitions for each row.")
+            notes.append(f"The values are estimates from {coalitions:,} coalitions for each row.")
         if not with_shapley:
             notes.append("max_evaluations leaves no room for the columns' contributions.")
         interactions, is_exact = (
@@ -325,7 +324,7 @@ class SHAP(BackgroundExplainer):
             details={
                 "engine": ", ".join(sampling) or Enumeration.name,
                 "by_term": all(part.is_term for part, _ in plan),
-                "budget": budget,
+                "budget": coalitions,
                 "evaluations": round(cost * others.size),
                 "background_rows": background.index,
                 "faithfulness": trusted,
@@ -338,15 +337,11 @@ class SHAP(BackgroundExplainer):
         model: Predictor,
         players: Players,
         wanted: np.ndarray | None,
-        counts: tuple[int, int],
+        budget: Budget,
         rng: np.random.Generator,
     ) -> tuple[planning.Plan, bool]:
         """The parts of the model to value, each with its engine, and whether they give Shapley values."""
-        rows, background = counts
-        allowance = self._allowance(model) / (min(rows, 32) * background)
-        planner = planning.Planner(
-            self.budget, self.index, wanted is None, self.interactions, background, allowance, rng
-        )
+        planner = planning.Planner(self.budget, self.index, wanted is None, self.interactions, budget, rng)
         terms = games.terms(model, players, wanted) if self.engine == "auto" else None
         plan = planner.plan(games.whole(players, wanted), terms)
         full = plan + planner.walks(plan)

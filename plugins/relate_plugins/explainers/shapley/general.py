@@ -15,7 +15,11 @@ from relate_plugins.explainers.sampling import chunks
 from relate_plugins.explainers.shapley.planning import Plan
 from relate_plugins.explainers.shapley.regression import PairedRegression
 
+#: Blocks of rows are what workers share. More balance the load; but each has a cost to set up, so it has
+#: at least so many rows, and evaluations for each part, unless its values would not fit in memory.
 MOST_BLOCKS = 32
+LEAST_BLOCK_ROWS, LEAST_BLOCK_EVALUATIONS = 8, 2**13
+MOST_BLOCK_VALUES = 2**22
 
 
 class RowValues(NamedTuple):
@@ -51,8 +55,14 @@ class GeneralRun:
     ) -> RowValues:
         """``others`` has each row's positions in the background. The blocks do not depend on ``n_jobs``."""
         each = others.shape[1] * sum(engine.cost for _, engine in self.plan)
-        worth_a_call = max(8, 2**13 * len(self.plan) // max(each, 1), -(-len(rows) // MOST_BLOCKS))
-        blocks = list(chunks(len(rows), min(worth_a_call, 2**22 // (others.shape[1] * self.size))))
+        worth_a_call = max(
+            LEAST_BLOCK_ROWS,
+            LEAST_BLOCK_EVALUATIONS * len(self.plan) // max(each, 1),
+            -(-len(rows) // MOST_BLOCKS),
+        )
+        blocks = list(
+            chunks(len(rows), min(worth_a_call, MOST_BLOCK_VALUES // (others.shape[1] * self.size)))
+        )
         here = joblib.effective_n_jobs(n_jobs) == 1 or len(blocks) == 1
 
         def job(at: slice, rng: np.random.Generator) -> Any:

@@ -5,6 +5,12 @@ import pandas as pd
 
 from relate import EdgeScores, Predictor, RelateError
 
+#: How far shap's totals may be from the model, as shares of how far the outputs move: always, and by its
+#: rounding. More would let a wrong scale pass, and less would refuse a right one.
+TOLERANCE, ROUNDING_TOLERANCE = 1e-3, 1e-2
+#: The rounding of a sum over many trees, as a share of its size, in each precision.
+SINGLE_ROUNDING, DOUBLE_ROUNDING = 1e-5, 1e-12
+
 
 def path_dependent_scores(model: Predictor, rows: pd.DataFrame, method: str, notes: list[str]) -> EdgeScores:
     local, base = _values(model, rows)
@@ -54,19 +60,16 @@ def _values(model: Predictor, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     values = values.astype(float).reshape(*values.shape[:3], -1)
     base = np.asarray(explainer.expected_value, dtype=float).reshape(-1)[-values.shape[3] :]
     outputs = model.outputs(rows)
-    count = outputs.shape[1]
-    rescale = np.eye(values.shape[3])
-    if model.classifies and len(rescale) == 1:
-        rescale = np.array([[-1.0, 1.0]])
-    elif model.scale == "log-odds":
-        rescale = (rescale - 1 / count) * (2 if count == 2 else 1)
+    rescale = np.eye(values.shape[3])  # [shap's outputs, ours]
+    if model.scale == "log-odds" or (model.classifies and len(rescale) == 1):
+        rescale = model.centre_logits(rescale)
     # The trees add up on one scale only, and shap does not say which: check that it is ours.
     totals = (values.sum((1, 2)) + base) @ rescale
     # A miss counts against how far the outputs move, not against their size, which may be mostly an offset.
     moves = (np.abs(values).sum((1, 2)) @ np.abs(rescale)).max()
     single = np.array_equal(outputs, outputs.astype(np.float32))
-    rounding = (1e-5 if single else 1e-12) * np.abs(outputs).max()
-    tolerance = 1e-3 * moves + min(rounding, 1e-2 * moves or np.inf)
+    rounding = (SINGLE_ROUNDING if single else DOUBLE_ROUNDING) * np.abs(outputs).max()
+    tolerance = TOLERANCE * moves + min(rounding, ROUNDING_TOLERANCE * moves or np.inf)
     if totals.shape != outputs.shape or np.abs(totals - outputs).max() > tolerance:
         other = "probability" if model.scale == "log-odds" else "log-odds"
         offer = f"try scale={other!r}, or leave" if model.classifies else "leave"

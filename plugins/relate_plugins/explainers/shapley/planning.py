@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relate import RelateError
+from relate_plugins.explainers.budget import Budget
 from relate_plugins.explainers.games import Part
 from relate_plugins.explainers.indices import INDICES
 from relate_plugins.explainers.shapley.differences import PairedDifferences
@@ -13,22 +14,27 @@ from relate_plugins.explainers.shapley.enumeration import Enumeration
 from relate_plugins.explainers.shapley.permutations import PairedPermutations
 from relate_plugins.explainers.shapley.regression import MOST_PLAYERS, PairedRegression
 
-USUAL_BUDGET = 2048
-MOST_ENUMERATED = 16  # players, unless the budget asks for more
+#: Coalitions for each row, where they are sampled. More lower a row's error, and leave fewer rows.
+USUAL_COALITIONS = 2048
+#: Games of so many players are enumerated always, since sampling would cost as much; where the budget
+#: allows; and at the user's wish, up to what fits in memory.
+ALWAYS_ENUMERATED, MOST_ENUMERATED, MOST_IN_MEMORY = 11, 16, 24
+#: Draws for each background row, and for all of a row's together. The least give an error at all; past
+#: enough, it is the background that makes the error.
+LEAST_DRAWS, LEAST_DRAWS_A_ROW = 2, 8
+ENOUGH_DRAWS, ENOUGH_DRAWS_A_ROW = 4, 128
 Plan = list[tuple[Part, Engine]]
 
 
 @dataclass(frozen=True)
 class Planner:
     #: The user's coalitions for each row, if they chose.
-    budget: int | None
+    coalitions: int | None
     index: str
     #: Whether all pairs are wanted, and whether any is.
     complete: bool
     with_pairs: bool
-    #: Background rows for each row, and the evaluations that one row against one of them should stay within.
-    background: int
-    allowance: float
+    budget: Budget
     rng: np.random.Generator
 
     def plan(self, whole: Part, terms: list[Part] | None) -> Plan:
@@ -46,22 +52,25 @@ class Planner:
 
     def walks(self, plan: Plan) -> Plan:
         """What gives the Shapley values of the parts whose engine measures only chosen pairs."""
-        draws = max(2, 8 // self.background)
+        draws = self._least_draws()
         chosen = [
             part for part, engine in plan if isinstance(engine, PairedDifferences) and not self.complete
         ]
         return [(part, PairedPermutations(part.size, draws)) for part in chosen]
 
     def _plan_for(self, parts: list[Part]) -> Plan:
-        if self.budget is not None:
-            return [(part, self._engine(part, self.budget)) for part in parts]
-        # Enumerate as far as the allowance goes. The smallest games are never worth sampling.
-        for most in range(MOST_ENUMERATED, 10, -1):
-            budgets = [self._usual_budget(part, most) for part in parts]
+        if self.coalitions is not None:
+            return [(part, self._engine(part, self.coalitions)) for part in parts]
+        # Enumerate as far as the budget goes.
+        for most in range(MOST_ENUMERATED, ALWAYS_ENUMERATED - 1, -1):
+            budgets = [self._usual_coalitions(part, most) for part in parts]
             total = sum(budget * part.share for part, budget in zip(parts, budgets, strict=True))
-            if total <= self.allowance or self.index != "shapley":
+            if total <= self.budget.cost_limit() or self.index != "shapley":
                 break
         return [(part, self._engine(part, budget)) for part, budget in zip(parts, budgets, strict=True)]
+
+    def _least_draws(self) -> int:
+        return max(LEAST_DRAWS, LEAST_DRAWS_A_ROW // self.budget.most.background)
 
     def _draw_cost(self, part: Part) -> int:
         if not len(part.pairs):
@@ -69,19 +78,19 @@ class Planner:
         players = part.size if self.complete else len(np.unique(part.pairs))
         return PairedDifferences.cost_of_draw(players, len(part.pairs))
 
-    def _usual_budget(self, part: Part, most_enumerated: int) -> int:
+    def _usual_coalitions(self, part: Part, most_enumerated: int) -> int:
         if part.size <= most_enumerated:
             return 2**part.size
         if self.complete and part.size <= MOST_PLAYERS:
-            return max(USUAL_BUDGET, 2 * PairedRegression.least_budget(part.size))
+            return max(USUAL_COALITIONS, 2 * PairedRegression.least_budget(part.size))
         each = self._draw_cost(part)
-        enough, least = max(4, 128 // self.background), max(2, 8 // self.background)
-        return each * max(least, min(enough, USUAL_BUDGET // each)) + 2 * self.complete
+        enough = max(ENOUGH_DRAWS, ENOUGH_DRAWS_A_ROW // self.budget.most.background)
+        return each * max(self._least_draws(), min(enough, USUAL_COALITIONS // each)) + 2 * self.complete
 
     def _engine(self, part: Part, budget: int) -> Engine:
         players = part.size
         if budget >= 2**players:
-            if players > 24:
+            if players > MOST_IN_MEMORY:
                 raise RelateError(
                     f"All coalitions of {players} columns will not fit in memory; lower the budget."
                 )

@@ -18,6 +18,14 @@ from relate_plugins.explainers.sampling import chunks
 from relate_plugins.explainers.shapley.engine import Estimate, couples
 
 MOST_PLAYERS = 48  # the normal equations grow with the sixth power
+#: The game's values, and the design's rows, that are held at once. More take memory, and save little.
+BLOCK_VALUES, BLOCK_ROWS = 2**22, 512
+#: Keeps the normal equations solvable, and is too small to bias them.
+RIDGE = 1e-13
+#: The jackknife divides by one less the leverage. This floor keeps one coalition from swamping the error.
+LEAST_DIVISOR = 1e-3
+#: Coalitions are drawn from a full list if it is at most so many times the draw, where repeats are common.
+LISTING_FACTOR = 3
 
 
 class PairedRegression:
@@ -37,7 +45,7 @@ class PairedRegression:
         coalitions, *fits = self._design
         row, other = couples(others)
         values, means = [], np.zeros((len(others), len(coalitions)))
-        for at in chunks(len(row), 2**22 // self.cost):
+        for at in chunks(len(row), BLOCK_VALUES // self.cost):
             found = game.values(row[at], other[at], coalitions)
             np.add.at(means, row[at], found / others.shape[1])
             values.append(
@@ -100,12 +108,14 @@ class _ConstrainedFit:
         self._unseen = 1 - counts / np.array([float(_population(players, size)) for size in sizes.tolist()])
         # In the middle size a coalition and its complement cancel, so an odd function has no intercept.
         self._intercept = ~(middle & odd)
-        totals = [sum(design(members[at]).sum(0) for at in chunks(len(members), 1024)) for members in strata]
+        totals = [
+            sum(design(members[at]).sum(0) for at in chunks(len(members), BLOCK_ROWS)) for members in strata
+        ]
         self._centres = np.array(totals) * (self._intercept / counts)[:, None]
         gram = sum((x * weight).T @ x for _, x, weight in self._blocks())
         size = constraints.shape[1]
         system = np.block(
-            [[gram + 1e-13 * np.eye(size), constraints.T], [constraints, np.zeros((len(constraints),) * 2)]]
+            [[gram + RIDGE * np.eye(size), constraints.T], [constraints, np.zeros((len(constraints),) * 2)]]
         )
         self._inverse, self._lift = np.hsplit(np.linalg.inv(system)[:size], [size])
 
@@ -125,12 +135,12 @@ class _ConstrainedFit:
             influence = (x * weight) @ self._inverse
             leverage = (influence * x).sum(1, keepdims=True) + share[stratum]
             # The jackknife's variance, less the share of each size that was seen in full.
-            errors = (targets[at] - x @ coefficients) / np.maximum(1 - leverage, 1e-3)
+            errors = (targets[at] - x @ coefficients) / np.maximum(1 - leverage, LEAST_DIVISOR)
             variance += (influence**2).T @ (errors**2 * self._unseen[stratum, None])
         return variance
 
     def _blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        for at in chunks(len(self._members), 512):
+        for at in chunks(len(self._members), BLOCK_ROWS):
             stratum = self._stratum[at]
             yield at, self._design(self._members[at]) - self._centres[stratum], self._weight[stratum, None]
 
@@ -154,7 +164,7 @@ def _allocate(players: int, samples: int) -> dict[int, int]:
 def _draw(players: int, size: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """Different coalitions of one size, ``[count, players]``, none the complement of another."""
     population = _population(players, size)
-    if population <= 3 * count:
+    if population <= LISTING_FACTOR * count:
         # The combinations that hold player 0 come first, and they are one side of each even split.
         listed = np.array(list(itertools.islice(itertools.combinations(range(players), size), population)))
         codes = (1 << listed[np.sort(rng.choice(population, count, replace=False))]).sum(1)

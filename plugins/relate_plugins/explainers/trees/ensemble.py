@@ -74,39 +74,51 @@ class Ensemble:
 
     @cached_property
     def nodes(self) -> Nodes:
+        """All the trees in one set of arrays, in which a child's number counts from the first tree's root."""
+
         def joined(name: str, dtype: type) -> np.ndarray:
             return np.concatenate([getattr(tree, name) for tree in self.trees]).astype(dtype, order="C")
 
         sizes = np.array([len(tree.left) for tree in self.trees])
         roots = np.cumsum(sizes) - sizes
-        shift, left = roots.repeat(sizes), joined("left", np.int64)
-        sets = {
-            root + node: words
-            for root, tree in zip(roots, self.trees, strict=True)
-            for node, words in sorted(tree.categories.items())
-        }
-        lengths = np.zeros(len(left) + 1, np.int64)
-        lengths[np.array(list(sets), dtype=int) + 1] = [len(words) for words in sets.values()]
+        root_of_node = roots.repeat(sizes)
+        left = joined("left", np.int64)
+        first_word, words = self._category_words(roots, len(left))
         return Nodes(
-            roots,
-            np.array([tree.first_sum for tree in self.trees], np.int64),
-            np.where(left < 0, -1, left + shift),
-            joined("right", np.int64) + shift,
-            np.searchsorted(self.features, joined("feature", np.int64)),
-            joined("threshold", np.float64),
-            joined("missing_left", np.bool_),
-            joined("values", np.float64),
-            np.cumsum(lengths),
-            np.concatenate([np.zeros(0), *sets.values()]).astype(np.uint32),
+            roots=roots,
+            first_sums=np.array([tree.first_sum for tree in self.trees], np.int64),
+            left=np.where(left < 0, -1, left + root_of_node),
+            right=joined("right", np.int64) + root_of_node,
+            feature=np.searchsorted(self.features, joined("feature", np.int64)),
+            threshold=joined("threshold", np.float64),
+            missing_left=joined("missing_left", np.bool_),
+            values=joined("values", np.float64),
+            first_word=first_word,
+            words=words,
         )
+
+    def _category_words(self, roots: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
+        """Every node's set of categories, end to end: node n has ``words[first[n] : first[n + 1]]``."""
+        lengths = np.zeros(nodes + 1, np.int64)
+        sets = [np.zeros(0)]
+        for root, tree in zip(roots, self.trees, strict=True):
+            for node, words in sorted(tree.categories.items()):
+                lengths[root + node + 1] = len(words)
+                sets.append(words)
+        return np.cumsum(lengths), np.concatenate(sets).astype(np.uint32)
 
 
 def as_words(codes: Iterable[int]) -> np.ndarray:
-    """A set of codes in the form of ``Tree.categories``."""
-    listed = np.fromiter(codes, np.int64)
-    words = np.zeros(listed.max(initial=0) // 32 + 1, np.int64)
-    np.bitwise_or.at(words, listed // 32, 1 << listed % 32)
+    """A set of codes in the form of ``Tree.categories``: code c is bit c % 32 of word c // 32."""
+    word, bit = np.divmod(np.fromiter(codes, np.int64), 32)
+    words = np.zeros(word.max(initial=0) + 1, np.int64)
+    np.bitwise_or.at(words, word, 1 << bit)
     return words
+
+
+def padded(at_splits: np.ndarray, leaves: int) -> np.ndarray:
+    """An array over the nodes of a tree whose splits come before its leaves, with -1 at the leaves."""
+    return np.concatenate([at_splits, np.full(leaves, -1)])
 
 
 def numbers(inputs: Any, features: np.ndarray, dtype: type, *, absent: float = 0) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Which of the user's columns each of the trees' features is made from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+#: The transformers that make each of their features from one column.
 BY_COLUMN = (
     impute.MissingIndicator,
     impute.SimpleImputer,
@@ -28,24 +29,42 @@ BY_COLUMN = (
 )
 
 
-def mixing_step(step: Any) -> Any:
-    """The first transformer, in or under this one, that may make a feature from several columns; or None.
+def first_mixing_step(steps: Iterable[Any]) -> Any:
+    """The first transformer, in or under these, that may make a feature from several columns; or None.
 
     Trying a step on rows could not tell: it may mix two columns only where both have rare values.
     """
+    for step in steps:
+        inner = _inner_steps(step)
+        if inner is None:
+            if not _works_by_column(step):
+                return step
+        elif (found := first_mixing_step(inner)) is not None:
+            return found
+    return None
+
+
+def _inner_steps(step: Any) -> list[Any] | None:
+    """The transformers inside a composite one that may see several columns. None if it is no composite."""
     if isinstance(step, ColumnTransformer):
-        inner = [part for _, part, columns in step.transformers_ if np.size(columns) > 1 or _is_span(columns)]
-    elif isinstance(step, Pipeline | FeatureUnion):
-        inner = [part for _, part in (step.steps if isinstance(step, Pipeline) else step.transformer_list)]
-    elif isinstance(step, preprocessing.FunctionTransformer):
-        return None if step.func is None or isinstance(step.func, np.ufunc) else step
-    else:
-        return None if isinstance(step, str | SelectorMixin | None) or type(step) in BY_COLUMN else step
-    return next((found for found in map(mixing_step, inner) if found is not None), None)
+        return [
+            part
+            for _, part, columns in step.transformers_
+            if isinstance(columns, slice) or np.size(columns) > 1
+        ]
+    if isinstance(step, Pipeline):
+        return [part for _, part in step.steps]
+    if isinstance(step, FeatureUnion):
+        return [part for _, part in step.transformer_list]
+    return None
 
 
-def _is_span(columns: Any) -> bool:
-    return isinstance(columns, slice)
+def _works_by_column(step: Any) -> bool:
+    """Whether a transformer is known to make each feature from one column. A subclass may do otherwise."""
+    if isinstance(step, preprocessing.FunctionTransformer):
+        return step.func is None or isinstance(step.func, np.ufunc)
+    only_passes_or_drops = isinstance(step, str | SelectorMixin | None)
+    return only_passes_or_drops or type(step) in BY_COLUMN
 
 
 def source_columns(
@@ -53,21 +72,28 @@ def source_columns(
 ) -> np.ndarray:
     """For each feature of ``cells``, which are ``cells_of(table)``, the one column that it is made from.
 
-    Take the first row, and another in which the feature differs. Copy from the other the columns whose
-    position has a certain bit: the feature changes if its column's has. A feature that is the same in
-    every row gets column 0, to which it adds nothing.
+    The column's position is found one binary digit at a time. Take the first row, and a *donor* row in
+    which the feature differs. Copy from the donor the columns whose position has a certain bit: the feature
+    changes if its own column has that bit. A feature that is the same in every row gets column 0, to which
+    it adds nothing.
     """
-    others, other_of = np.unique(_differs(cells, cells[:, :1]).argmax(1), return_inverse=True)
-    bits = 1 << np.arange(max(1, (table.shape[1] - 1).bit_length()))
-    mixed = pd.DataFrame(
-        {
-            name: column.iloc[np.outer(j & bits > 0, others).ravel()].reset_index(drop=True)
-            for j, (name, column) in enumerate(table.items())
-        }
-    )
-    found = cells_of(mixed).reshape(len(cells), len(bits), len(others))[np.arange(len(cells)), :, other_of]
-    return _differs(found, cells[:, :1]) @ bits
+    first_row = cells[:, :1]  # [features, 1]
+    donor_row = _differs(cells, first_row).argmax(1)  # [features]
+    donors, donor_of_feature = np.unique(donor_row, return_inverse=True)
+    digits = max(1, (table.shape[1] - 1).bit_length())
+    bits = 1 << np.arange(digits)
+
+    probes = {}  # a row for each bit and each donor
+    for position, (name, column) in enumerate(table.items()):
+        has_bit = (position & bits) > 0
+        origin = np.where(has_bit[:, None], donors, 0)  # [bits, donors]: the donor, or the first row
+        probes[name] = column.iloc[origin.ravel()].reset_index(drop=True)
+    probed = cells_of(pd.DataFrame(probes)).reshape(len(cells), digits, len(donors))
+
+    with_own_donor = probed[np.arange(len(cells)), :, donor_of_feature]  # [features, bits]
+    return _differs(with_own_donor, first_row) @ bits
 
 
 def _differs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Like ``!=``, but two missing cells are the same."""
     return (first != second) & ~(np.isnan(first) & np.isnan(second))

@@ -1,21 +1,38 @@
 """CatBoost's trees, from the JSON form of its model."""
 
+import functools
 import json
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from relate_plugins.explainers.trees.ensemble import Ensemble, Tree, Unserved, as_words, comes_from, numbers
+from relate_plugins.explainers.trees.ensemble import (
+    Ensemble,
+    Tree,
+    Unserved,
+    as_words,
+    comes_from,
+    numbers,
+    padded,
+)
 from relate_plugins.models.common import as_text
 
-#: A feature, its threshold, whether a missing number is below that, and the one category that is tested.
-Split = tuple[int, float, bool, int | None]
+
+class Split(NamedTuple):
+    """A question that says yes above its threshold, or to its one category."""
+
+    feature: int
+    threshold: float = 0.0
+    #: Whether a missing number counts as below the threshold.
+    missing_below: bool = False
+    category: int | None = None
 
 
 def read(model: Any) -> Ensemble | None:
+    """The trees of a CatBoost model; None for any other model."""
     if not comes_from(model, "catboost"):
         return None
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
@@ -27,44 +44,43 @@ def read(model: Any) -> Ensemble | None:
             "it splits on CatBoost's target statistics of categories (a one_hot_max_size above their "
             "number avoids those)"
         )
-    floats, categorical = about.get("float_features", []), about.get("categorical_features", [])
-    tested = {feature["flat_feature_index"]: feature.get("values", []) for feature in categorical}
-
-    def split(saved: dict[str, Any]) -> Split:
-        if saved["split_type"] == "OneHotFeature":
-            at = categorical[saved["cat_feature_index"]]["flat_feature_index"]
-            return at, 0.0, False, tested[at].index(saved["value"])
-        feature = floats[saved["float_feature_index"]]
-        return (
-            feature["flat_feature_index"],
-            saved["border"],
-            feature["nan_value_treatment"] != "AsTrue",
-            None,
-        )
-
     scale, bias = saved["scale_and_bias"]
-    trees = [
-        _symmetric([split(level) for level in tree["splits"] or ()], np.array(tree["leaf_values"]) * scale)
-        for tree in saved.get("oblivious_trees", ())
-    ] + [_nested(tree, split, scale, len(bias)) for tree in saved.get("trees", ())]
+    symmetric = [_symmetric(tree, about, scale) for tree in saved.get("oblivious_trees", ())]
+    nested = [_nested(tree, about, scale, len(bias)) for tree in saved.get("trees", ())]
+    tested = {
+        feature["flat_feature_index"]: feature.get("values", [])
+        for feature in about.get("categorical_features", [])
+    }
+    return Ensemble(symmetric + nested, functools.partial(_cells, model.feature_names_, tested))
 
-    def cells(inputs: Any, features: np.ndarray) -> np.ndarray:
-        if isinstance(inputs, pd.DataFrame) and set(model.feature_names_) <= set(inputs.columns):
-            inputs = inputs[model.feature_names_]
-        is_category = np.isin(features, list(tested))
-        values = np.empty((inputs.shape[0], len(features)), np.float32)
-        values[:, ~is_category] = numbers(inputs, features[~is_category], np.float32)
-        if is_category.any():
-            text = pd.DataFrame(inputs).iloc[:, features[is_category]].astype(object).map(as_text)
-            hashes = _hashes(pd.unique(text.to_numpy().ravel()))
-            for at, (_, column) in zip(np.flatnonzero(is_category), text.items(), strict=True):
-                values[:, at] = pd.Index(tested[features[at]]).get_indexer(column.map(hashes))
-        return values
 
-    return Ensemble(trees, cells)
+def _cells(names: list[str], tested: dict[int, list[int]], inputs: Any, features: np.ndarray) -> np.ndarray:
+    """See ``Ensemble.cells``. A category's code is its place among its feature's ``tested`` hashes, or -1."""
+    if isinstance(inputs, pd.DataFrame) and set(names) <= set(inputs.columns):
+        inputs = inputs[names]
+    is_category = np.isin(features, list(tested))
+    values = np.empty((inputs.shape[0], len(features)), np.float32)
+    values[:, ~is_category] = numbers(inputs, features[~is_category], np.float32)
+    if is_category.any():
+        text = pd.DataFrame(inputs).iloc[:, features[is_category]].astype(object).map(as_text)
+        hashes = _hashes(pd.unique(text.to_numpy().ravel()))
+        for at, (_, column) in zip(np.flatnonzero(is_category), text.items(), strict=True):
+            values[:, at] = pd.Index(tested[features[at]]).get_indexer(column.map(hashes))
+    return values
+
+
+def _split(saved: dict[str, Any], about: dict[str, Any]) -> Split:
+    """A saved split, which numbers the categorical features and the others apart, as ``about`` lists them."""
+    if saved["split_type"] == "OneHotFeature":
+        feature = about["categorical_features"][saved["cat_feature_index"]]
+        return Split(feature["flat_feature_index"], category=feature["values"].index(saved["value"]))
+    feature = about["float_features"][saved["float_feature_index"]]
+    missing_below = feature["nan_value_treatment"] != "AsTrue"
+    return Split(feature["flat_feature_index"], saved["border"], missing_below)
 
 
 def _saved(model: Any, pool: Any = None) -> dict[str, Any]:
+    """The model's JSON form, which CatBoost writes only to a file."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json", pool=pool)
@@ -82,36 +98,48 @@ def _hashes(categories: np.ndarray) -> dict[str, int]:
     return {entry["value"]: int(np.uint32(entry["hash"]).view(np.int32)) for entry in listed}
 
 
-def _symmetric(levels: list[Split], values: np.ndarray) -> Tree:
-    """The last level's answer is the highest bit of a leaf's number, so it becomes the root."""
-    splits = [split for depth, split in enumerate(reversed(levels)) for _ in range(2**depth)]
-    leaves = values.reshape(len(splits) + 1, -1)
-    no = 2 * np.arange(len(splits)) + 1
-    return _tree(splits, no, no + 1, leaves)
+def _symmetric(saved: dict[str, Any], about: dict[str, Any], scale: float) -> Tree:
+    """An oblivious tree, which asks one question at each level, written out in full.
+
+    The last level's answer is the highest bit of a leaf's number, so it becomes the root.
+    """
+    levels = [_split(level, about) for level in saved["splits"] or ()]
+    splits = []
+    for depth, split in enumerate(reversed(levels)):
+        splits += [split] * 2**depth
+    leaves = np.reshape(saved["leaf_values"], (len(splits) + 1, -1))
+    no = 2 * np.arange(len(splits)) + 1  # as in a heap, node n has the children 2n + 1 and 2n + 2
+    return _tree(splits, no, no + 1, leaves * scale)
 
 
-def _nested(root: dict[str, Any], split: Any, scale: float, width: int) -> Tree:
+def _nested(root: dict[str, Any], about: dict[str, Any], scale: float, width: int) -> Tree:
+    """A tree that is saved as nodes inside nodes. A leaf has ``width`` values."""
     nodes = [root]
-    for node in nodes:
+    for node in nodes:  # breadth first: the list grows as it is read
         nodes += [node[side] for side in ("left", "right") if side in node]
-    nodes.sort(key=lambda node: "split" not in node)
-    inner, place = nodes[: len(nodes) // 2], {id(node): at for at, node in enumerate(nodes)}
-    no, yes = (np.array([place[id(node[side])] for node in inner], int) for side in ("left", "right"))
-    leaves = np.array([np.broadcast_to(node["value"], width) for node in nodes[len(inner) :]])
-    return _tree([split(node["split"]) for node in inner], no, yes, leaves * scale)
+    inner = [node for node in nodes if "split" in node]
+    leaves = [node for node in nodes if "split" not in node]
+    number = {id(node): at for at, node in enumerate(inner + leaves)}
+    no = np.array([number[id(node["left"])] for node in inner], int)
+    yes = np.array([number[id(node["right"])] for node in inner], int)
+    values = np.array([np.broadcast_to(leaf["value"], width) for leaf in leaves])
+    return _tree([_split(node["split"], about) for node in inner], no, yes, values * scale)
 
 
-def _tree(splits: list[Split], no: np.ndarray, yes: np.ndarray, leaves: np.ndarray) -> Tree:
-    """The splits come before the leaves. A split says yes above its threshold, or to its category."""
-    feature, threshold, missing_below = np.array([split[:3] for split in splits]).reshape(-1, 3).T
-    categories = {at: as_words([code]) for at, (*_, code) in enumerate(splits) if code is not None}
-    swap, at_leaves = np.isin(np.arange(len(splits)), list(categories)), np.full(len(leaves), -1)
+def _tree(splits: list[Split], no: np.ndarray, yes: np.ndarray, values: np.ndarray) -> Tree:
+    """A tree from its splits, their children, and its leaves' values. The leaves are numbered last."""
+    leaves = len(values)
+    categories = {
+        node: as_words([split.category]) for node, split in enumerate(splits) if split.category is not None
+    }
+    # In a Tree a listed category goes left, and so does a number that is not above the threshold.
+    yes_is_left = np.array([split.category is not None for split in splits], bool)
     return Tree(
-        np.concatenate([np.where(swap, yes, no), at_leaves]),
-        np.concatenate([np.where(swap, no, yes), at_leaves]),
-        np.concatenate([feature, at_leaves]),
-        np.concatenate([threshold.astype(np.float32), at_leaves]),
-        np.concatenate([missing_below, at_leaves]),
-        np.vstack([np.zeros((len(splits), leaves.shape[1])), leaves]),
+        left=padded(np.where(yes_is_left, yes, no), leaves),
+        right=padded(np.where(yes_is_left, no, yes), leaves),
+        feature=padded(np.array([split.feature for split in splits], int), leaves),
+        threshold=padded(np.array([split.threshold for split in splits], np.float32), leaves),
+        missing_left=padded(np.array([split.missing_below for split in splits], bool), leaves),
+        values=np.vstack([np.zeros((len(splits), values.shape[1])), values]),
         categories=categories,
     )

@@ -18,12 +18,14 @@ FORESTS = (
 
 
 def read(model: Any) -> Ensemble | None:
+    """The trees of one of scikit-learn's tree models; None for any other model."""
     if isinstance(model, BaseDecisionTree):
         trees = [_tree(model, 1)]
     elif isinstance(model, FORESTS):
         trees = [_tree(tree, 1 / len(model.estimators_)) for tree in model.estimators_]
     elif isinstance(model, ensemble.GradientBoostingClassifier | ensemble.GradientBoostingRegressor):
-        trees = [_tree(tree, model.learning_rate, k) for (_, k), tree in np.ndenumerate(model.estimators_)]
+        stages = np.ndenumerate(model.estimators_)  # [iterations, classes]
+        trees = [_tree(tree, model.learning_rate, of_class) for (_, of_class), tree in stages]
     elif isinstance(model, ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor):
         # These models have no public view of their trees, nor of the codes that they give categories.
         return Ensemble(
@@ -41,32 +43,34 @@ def read(model: Any) -> Ensemble | None:
 
 
 def _tree(estimator: Any, weight: float, first_sum: int = 0) -> Tree:
+    """One fitted decision tree, whose leaves count ``weight`` times."""
     tree = estimator.tree_
     values = tree.value  # [nodes, targets, classes]
     if is_classifier(estimator) and estimator.n_outputs_ > 1:  # several labels: each one's second class
         values = values[..., -1]
     return Tree(
-        tree.children_left,
-        tree.children_right,
-        tree.feature,
-        tree.threshold,
-        tree.missing_go_to_left,
-        values.reshape(tree.node_count, -1) * weight,
-        first_sum,
+        left=tree.children_left,
+        right=tree.children_right,
+        feature=tree.feature,
+        threshold=tree.threshold,
+        missing_left=tree.missing_go_to_left,
+        values=values.reshape(tree.node_count, -1) * weight,
+        first_sum=first_sum,
     )
 
 
 def _histogram_tree(tree: Any, first_sum: int) -> Tree:
+    """One tree of histogram gradient boosting, whose nodes are the records of one array."""
     nodes = tree.nodes
     return Tree(
-        np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)),
-        nodes["right"],
-        nodes["feature_idx"],
-        nodes["num_threshold"],
-        nodes["missing_go_to_left"],
-        nodes["value"][:, None],
-        first_sum,
-        {
+        left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)),
+        right=nodes["right"],
+        feature=nodes["feature_idx"],
+        threshold=nodes["num_threshold"],
+        missing_left=nodes["missing_go_to_left"],
+        values=nodes["value"][:, None],
+        first_sum=first_sum,
+        categories={
             node: tree.raw_left_cat_bitsets[nodes["bitset_idx"][node]]
             for node in np.flatnonzero(nodes["is_categorical"]).tolist()
         },

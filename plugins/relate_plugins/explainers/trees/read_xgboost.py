@@ -17,23 +17,23 @@ from relate_plugins.explainers.trees.ensemble import (
 
 
 def read(model: Any) -> Ensemble | None:
+    """The trees of a Booster or of its scikit-learn wrapper; None for any other model."""
     if not comes_from(model, "xgboost"):
         return None
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     if saved["name"] == "gblinear":
         return None
-    forest = saved.get("gbtree", saved)["model"]
+    forest = saved.get("gbtree", saved)[
+        "model"
+    ]  # DART keeps its trees one level down, with a weight for each
     count = len(forest["trees"])
     # The scikit-learn wrapper predicts up to the best iteration, and a Booster with every tree.
     if booster is not model and (best := booster.attr("best_iteration")) is not None:
         count = forest["iteration_indptr"][int(best) + 1]
     weights = saved.get("weight_drop", [1.0] * count)
     trees = [_tree(forest["trees"][at], weights[at], forest["tree_info"][at]) for at in range(count)]
-    known = []
-    if forest.get("cats", {}).get("enc"):  # stored since XGBoost 3.1; before, a table's own codes were used
-        listed = booster.get_categories(export_to_arrow=True).to_arrow()
-        known = [names.to_pylist() for _, names in listed if names is not None]
+    known = _known_categories(booster, forest)
     missing = np.float32(getattr(model, "missing", np.nan))
 
     def cells(inputs: Any, features: np.ndarray) -> np.ndarray:
@@ -47,26 +47,46 @@ def read(model: Any) -> Ensemble | None:
     return Ensemble(trees, cells, precision=np.float32)
 
 
+def _known_categories(booster: Any, forest: dict[str, Any]) -> list[list[Any]]:
+    """Each categorical feature's categories. Before XGBoost 3.1 none are stored: a table's codes are used."""
+    if not forest.get("cats", {}).get("enc"):
+        return []
+    listed = booster.get_categories(export_to_arrow=True).to_arrow()
+    return [names.to_pylist() for _, names in listed if names is not None]
+
+
 def _tree(saved: dict[str, Any], weight: float, first_sum: int) -> Tree:
+    """One saved tree, whose leaves count ``weight`` times."""
     left, right = np.array(saved["left_children"]), np.array(saved["right_children"])
     conditions = np.array(saved["split_conditions"], np.float32)
-    values = conditions[:, None]
-    if (width := int(saved["tree_param"]["size_leaf_vector"])) > 1:
-        # A leaf's right child is its place among the leaves' vectors, where those are stored apart.
-        places = np.where(left < 0, right, 0) if "leaf_weights" in saved else np.arange(len(left))
-        values = np.reshape(saved.get("leaf_weights", saved["base_weights"]), (-1, width))[places]
     # XGBoost sends the listed categories right, so those nodes' sides are swapped.
     swap = np.array(saved["split_type"], bool) & (left >= 0)
     listed = zip(
         saved["categories_nodes"], saved["categories_segments"], saved["categories_sizes"], strict=True
     )
     return Tree(
-        np.where(swap, right, left),
-        np.where(swap, left, right),
-        np.array(saved["split_indices"]),
-        np.nextafter(conditions, np.float32(-np.inf)),  # its test is "less than"
-        np.array(saved["default_left"], bool) ^ swap,
-        values.astype(float) * weight,
-        first_sum,
-        {node: as_words(saved["categories"][start : start + size]) for node, start, size in listed},
+        left=np.where(swap, right, left),
+        right=np.where(swap, left, right),
+        feature=np.array(saved["split_indices"]),
+        threshold=np.nextafter(conditions, np.float32(-np.inf)),  # its test is "less than"
+        missing_left=np.array(saved["default_left"], bool) ^ swap,
+        values=_leaf_values(saved, left, right, conditions).astype(float) * weight,
+        first_sum=first_sum,
+        categories={
+            node: as_words(saved["categories"][start : start + size]) for node, start, size in listed
+        },
     )
+
+
+def _leaf_values(
+    saved: dict[str, Any], left: np.ndarray, right: np.ndarray, conditions: np.ndarray
+) -> np.ndarray:
+    """``[nodes, width]``, of which only the leaves' rows mean anything."""
+    width = int(saved["tree_param"]["size_leaf_vector"])
+    if width <= 1:  # a leaf keeps its one value where a split keeps its threshold
+        return conditions[:, None]
+    if "leaf_weights" not in saved:
+        return np.reshape(saved["base_weights"], (-1, width))[: len(left)]
+    # The leaves' vectors are stored apart, and a leaf's right child is its place among them.
+    places = np.where(left < 0, right, 0)
+    return np.reshape(saved["leaf_weights"], (-1, width))[places]

@@ -6,11 +6,11 @@ import pandas as pd
 
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.column_effects import ColumnEffect, ColumnEffects
-from relate.reporting.analysis.contributions import NO_CONTRIBUTIONS
 from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.html.sections import contribution_plot
 from relate.reporting.wording import drivers as words
 from relate.reporting.wording.formats import in_words
+from relate.reporting.wording.methods import NO_CONTRIBUTIONS
 
 #: Each column's plot adds its dots to the file.
 MOST_PLOTS = 100
