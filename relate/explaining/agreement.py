@@ -10,7 +10,16 @@ from relate.errors import RelateError
 from relate.explaining.sources import as_array, two_sided
 from relate.interfaces.model_library import ModelCalls
 
+#: The rounding of single precision, and of a long sum in double precision, as shares of a number's size.
 SINGLE = float(np.finfo(np.float32).eps)
+DOUBLE = 1e-13
+#: How far relate's outputs may be from the model's own, as a share of their size or of their spread, and as
+#: a multiple of the rounding. More would let a wrong reading of a model pass; less would refuse a right one.
+SIZE_TOLERANCE, SPREAD_TOLERANCE, ROUNDING_MARGIN = 1e-3, 1e-4, 8
+#: Fewer rows show no spread, so the size has to serve.
+LEAST_ROWS_FOR_SPREAD = 8
+#: A random model is asked so many more times, and may be off by this multiple of its largest change.
+NOISE_REPEATS, NOISE_MARGIN = 8, 3
 
 
 def check_agreement(
@@ -50,14 +59,16 @@ def probabilities_of(calls: ModelCalls, logits: np.ndarray) -> np.ndarray:
 
 def _tolerance(calls: ModelCalls, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     if calls.gives in ("logits", "probabilities"):
-        return 1e-3 * np.minimum(ours, 1 - ours).clip(0) + 8 * max(calls.precision, SINGLE)
+        size = np.minimum(ours, 1 - ours).clip(0)
+        return SIZE_TOLERANCE * size + ROUNDING_MARGIN * max(calls.precision, SINGLE)
     # By the spread, and not by the size: a large offset must not hide a wrong answer.
     single = any(np.array_equal(side, side.astype(np.float32)) for side in (ours, theirs))
-    precision = max(calls.precision, SINGLE if single else 1e-13)
+    precision = max(calls.precision, SINGLE if single else DOUBLE)
     size, spread = np.abs(ours).max(0), np.ptp(ours, axis=0)
-    unknown = (spread == 0) | (len(ours) < 8)  # a few rows show no spread, so the size has to serve
-    return np.where(unknown, 1e-3 * size, 1e-4 * spread) + 8 * precision * size
+    unknown = (spread == 0) | (len(ours) < LEAST_ROWS_FOR_SPREAD)
+    rounding = ROUNDING_MARGIN * precision * size
+    return np.where(unknown, SIZE_TOLERANCE * size, SPREAD_TOLERANCE * spread) + rounding
 
 
 def _noise(own: Callable[[], np.ndarray], first: np.ndarray) -> float:
-    return 3 * max(float(np.abs(own() - first).max()) for _ in range(8))
+    return NOISE_MARGIN * max(float(np.abs(own() - first).max()) for _ in range(NOISE_REPEATS))

@@ -10,6 +10,7 @@ import pyarrow as pa
 import torch
 from scipy import sparse
 
+#: The rows on which a model is first called and checked. More catch rarer faults, and slow every start.
 PROBE_ROWS = 32
 
 

@@ -10,11 +10,13 @@ from relate.explaining.signature import to_array
 
 #: (rows [couples], background rows [couples], present [couples or 1, masks, p]) -> couples * masks rows
 Blend = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
+#: An index of the cells takes time to build, which only so many couples repay.
+LEAST_COUPLES_FOR_INDEX = 4
 
 
 def blend_arrays(rows: np.ndarray, background: np.ndarray) -> Blend:
     def blend(row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
-        if len(present) == 1 and len(row) >= 4:
+        if len(present) == 1 and len(row) >= LEAST_COUPLES_FOR_INDEX:
             # One index serves every couple, and gathering by it beats a broadcast over short rows.
             columns = rows.shape[1]
             both = np.concatenate([background[other], rows[row]], axis=1)

@@ -10,6 +10,12 @@ import torch
 from relate.errors import RelateError
 from relate.interfaces.model_library import Call, ModelCalls
 
+#: The cells, and the fewest rows, in one call of a network. Small batches stay in the processor's cache, and
+#: hold a wide table's hidden states within memory; but each has an overhead.
+BATCH_CELLS, LEAST_BATCH_ROWS = 2**14, 16
+#: So many tables of up to so many rows are remembered. More save encoding, but each is copied and compared.
+REMEMBERED_TABLES, MOST_REMEMBERED_ROWS = 3, 256
+
 
 @runtime_checkable
 class HasConcepts(Protocol):
@@ -34,8 +40,7 @@ def network_source(model: Any, encode: Call) -> ModelCalls:
     @torch.no_grad()
     def call(rows: Any) -> torch.Tensor:
         features = encode(rows).to(network.adjacency)
-        # Small batches stay in the cache, and hold a wide table's hidden states within memory.
-        size = max(16, 2**14 // features.shape[1])
+        size = max(LEAST_BATCH_ROWS, BATCH_CELLS // features.shape[1])
         outputs = torch.cat([network(part) for part in features.split(size)]).double()
         if network.schema.classifies:
             return outputs
@@ -48,11 +53,15 @@ def network_source(model: Any, encode: Call) -> ModelCalls:
 
 def encoder_of(encoding: Any) -> Call:
     """Encodes rows, and remembers the last few small tables: explainers ask about the same ones often."""
-    recent: deque[tuple[pd.DataFrame, torch.Tensor]] = deque(maxlen=3)
+    recent: deque[tuple[pd.DataFrame, torch.Tensor]] = deque(maxlen=REMEMBERED_TABLES)
 
     def encode(rows: Any) -> torch.Tensor:
         # Tables are told apart by their cells, since a caller may change one in place. A copy shares vectors.
-        if not isinstance(rows, pd.DataFrame) or len(rows) > 256 or "vector" in encoding.kinds.values():
+        if (
+            not isinstance(rows, pd.DataFrame)
+            or len(rows) > MOST_REMEMBERED_ROWS
+            or "vector" in encoding.kinds.values()
+        ):
             return encoding.features(rows)
         features = next((known for table, known in tuple(recent) if table.equals(rows)), None)
         if features is None:

@@ -15,6 +15,17 @@ from relate import ModelCalls, ModelFacts, ModelLibrary, RelateError
 
 Forward = Callable[[Tensor], Any]
 
+#: Outputs that differ by up to so many times their rounding are the same.
+ROUNDING_MARGIN = 4
+#: Fewer outputs between 0 and 1 may be chance, and get no note that they look like probabilities.
+LEAST_ROWS_FOR_DOUBT = 8
+#: Outputs are probabilities if each row's add up to 1 so nearly.
+SUM_TOLERANCE = 1e-5
+#: The least probability: near the smallest number of single precision, so that hardly any is raised.
+PROBABILITY_FLOOR = 1e-30
+#: Two calls that differ by more, relatively and absolutely, show dropout and not just rounding.
+REPEAT_TOLERANCES = (1e-3, 1e-5)
+
 SQUASHES = {
     "sigmoid": "sigmoid",
     "sigmoid_": "sigmoid",
@@ -59,7 +70,8 @@ class PyTorch(ModelLibrary):
         several, in_range = outputs.shape[1] > 1, bool(((outputs >= 0) & (outputs <= 1)).all())
 
         def equals(other: Tensor) -> bool:
-            return other.shape == outputs.shape and torch.allclose(other, outputs, 4 * precision, precision)
+            relative = ROUNDING_MARGIN * precision
+            return other.shape == outputs.shape and torch.allclose(other, outputs, relative, precision)
 
         watch = _LastSquash()
         through(lambda inputs: watch.logits_of(model, inputs))(rows)
@@ -85,12 +97,14 @@ class PyTorch(ModelLibrary):
                 "The module's outputs lie between 0 and 1. If they are probabilities, even a logistic "
                 "regression seems to interact on them; pass a function that returns their logit."
             )
-            notes = [doubt] if in_range and len(outputs) >= 8 else []
+            notes = [doubt] if in_range and len(outputs) >= LEAST_ROWS_FOR_DOUBT else []
             return ModelCalls(whole, whole, precision=precision, notes=notes)
         note = "The module's outputs were read as class {}; scale='raw' takes them as they are."
-        if in_range and (outputs.sum(1) - 1).abs().max() < 1e-5:
+        if in_range and (outputs.sum(1) - 1).abs().max() < SUM_TOLERANCE:
             notes = [note.format("probabilities")]
-            return ModelCalls(whole, whole, "probabilities", floor=1e-30, precision=precision, notes=notes)
+            return ModelCalls(
+                whole, whole, "probabilities", floor=PROBABILITY_FLOOR, precision=precision, notes=notes
+            )
         chances = through(lambda inputs: model(inputs).double().softmax(1))
         return ModelCalls(whole, chances, "logits", precision=precision, notes=[note.format("logits")])
 
@@ -181,7 +195,7 @@ def _check_recorded(before: list[tuple[Tensor, Tensor]], first: Tensor, second: 
     changed = [(buffer, old) for buffer, old in before if not torch.allclose(buffer, old, 0, 0, True)]
     for buffer, old in changed:
         buffer.detach().copy_(old)
-    if changed or not torch.allclose(first, second, 1e-3, 1e-5, True):
+    if changed or not torch.allclose(first, second, *REPEAT_TOLERANCES, equal_nan=True):
         raise RelateError(
             "The module was traced or exported in training mode, and cannot leave it; "
             "call eval() on the original, and trace or export that again."

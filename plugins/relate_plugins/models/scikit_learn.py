@@ -31,6 +31,13 @@ COLUMNWISE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
+#: The least probability, of a model that counts votes and of any other. A higher floor hides real
+#: differences among rare cases, and a lower one lets a zero swamp the log-odds.
+VOTE_FLOOR, PROBABILITY_FLOOR = 1e-3, 1e-12
+#: Scores are the model's logits if they give its probabilities within this share, and this much rounding.
+LOGIT_TOLERANCE, ROUNDING = 1e-4, 5e-7
+#: How deep to look in wrappers. It also ends the search where models refer to each other.
+MOST_WRAPPERS = 8
 # Trees and neighbours count votes, so their zeros mean "rare", and a tiny floor would swamp all else.
 VOTE_COUNTERS = ("sklearn.tree", "sklearn.neighbors", "sklearn.ensemble._forest", "sklearn.ensemble._bagging")
 
@@ -171,10 +178,10 @@ def _classifier(model: Any, rows: Any, *, supervised: bool) -> ModelCalls:
         scores = np.asarray(logits(rows), dtype=float).reshape(len(probabilities), -1)
         scores = np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
         implied = expit(scores) if several else softmax(scores, axis=1)
-        allowed = 1e-4 * np.minimum(implied, 1 - implied) + 5e-7
+        allowed = LOGIT_TOLERANCE * np.minimum(implied, 1 - implied) + ROUNDING
         if implied.shape == probabilities.shape and (np.abs(implied - probabilities) <= allowed).all():
             return ModelCalls(logits, "predict_proba", "logits", **shared)
-    floor = 1e-3 if _counts_votes(model) else 1e-12
+    floor = VOTE_FLOOR if _counts_votes(model) else PROBABILITY_FLOOR
     return ModelCalls(model.predict_proba, "predict_proba", "probabilities", floor=floor, **shared)
 
 
@@ -182,7 +189,7 @@ def _counts_votes(model: Any, depth: int = 0) -> bool:
     """Whether its probabilities are shares of votes or of rows, however deep in wrappers those are."""
     if isinstance(model, list | tuple):
         return any(_counts_votes(part, depth) for part in model)
-    if depth > 8 or not hasattr(model, "predict_proba"):
+    if depth > MOST_WRAPPERS or not hasattr(model, "predict_proba"):
         return False
     if isinstance(model, AdaBoostClassifier | GradientBoostingClassifier):
         return False
