@@ -19,6 +19,7 @@ from relate.interfaces.registry import default_registry, resolve
 from relate.reporting.analysis.arguments import Inputs
 from relate.results.edge_scores import EdgeScores
 from relate.results.graph import Graph
+from relate.stats.sampling import draw_rows
 
 #: How many of a screen's strongest pairs a dearer method measures. More pairs leave fewer rows for each.
 SHORTLIST = 40
@@ -106,7 +107,7 @@ class Measurements:
 
         Also how many background rows that was: many if a method has a quick way, and else the ``few``.
         """
-        many = inputs.reference.sample(min(len(inputs.reference), CURVE_BACKGROUND), random_state=0)
+        many = inputs.reference.iloc[draw_rows(len(inputs.reference), CURVE_BACKGROUND, seed=0)]
         for method in self.methods.values():
             if (means := method.explainer.partial_dependence(model, rows, columns, many)) is not None:
                 return means, len(many)

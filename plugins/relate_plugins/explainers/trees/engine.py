@@ -14,7 +14,7 @@ from relate_plugins.explainers.budget import DEFAULT_ROWS, Counts
 from relate_plugins.explainers.indices import INDICES, Index
 from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import Players
-from relate_plugins.explainers.sampling import chunks
+from relate_plugins.explainers.sampling import chunks, sample_rows
 from relate_plugins.explainers.trees.checking import CheckedTrees, check_trees, read_trees
 from relate_plugins.explainers.trees.ensemble import Ensemble
 from relate_plugins.explainers.trees.game import TreeGame
@@ -204,7 +204,7 @@ def _background_variance(
         return np.array(0)
     if size == 1:  # one row has no spread to measure
         return np.array(np.nan)
-    some = rng.permutation(len(chosen))[:ERROR_ROWS]
+    some = sample_rows(len(chosen), ERROR_ROWS, rng)
     parts = np.array_split(rng.permutation(size), min(ERROR_PARTS, size))
     by_part = np.array(  # [parts, rows, pairs + players]
         [game.values(trees.rows[:, some], chosen[some], trees.background[:, part]) for part in parts]
