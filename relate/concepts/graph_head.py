@@ -220,11 +220,12 @@ class GraphHead(nn.Module):
         random_state: int | None = 0,
         progress: bool | str = "auto",
     ) -> Self:
-        """Settle and freeze the gates, on rows that neither the encoder nor the head was trained on.
+        """Choose the final graph, on rows that neither the encoder nor the head was trained on.
 
         The graph is searched for anew, as the estimators do it. The task then learns to give its
         earlier outputs on the new graph, from these rows and the last 4,096 that it was trained on.
-        The rows also show how a correction spreads, best if their ``concept_labels`` are given.
+        The rows also calibrate its outputs, and show how a correction spreads,
+        best if their ``concept_labels`` are given.
         """
         schedule = Schedule(max_steps)
         seed = choose_seed(random_state)
@@ -234,6 +235,7 @@ class GraphHead(nn.Module):
             if concept_labels is not None:
                 truth = self._truth(self.reader.concepts.read_labels(concept_labels), len(beliefs))
             target = as_target(y, self._schema, beliefs)
+            # The positions of the rows that choose the edges, and of those that measure them.
             searched, measured = self._split(target, "calibrate", seed)
 
             teacher = self._frozen()
@@ -246,6 +248,7 @@ class GraphHead(nn.Module):
                 replayed = torch.cat([beliefs[searched], self.memory[: self._seen].float()])
                 distil(network, teacher, self._features(replayed), schedule, history)
 
+            # The graph was sought between the concepts' probabilities; the task reads them as features.
             task_rows = Rows(self._schema, self._features(beliefs), target)
             errors_before = recalibration.row_errors(teacher, task_rows)
             errors_after = recalibration.calibrate_outputs(network, task_rows)
@@ -440,10 +443,14 @@ def _pad_effects(_head: GraphHead, state: dict[str, Tensor], prefix: str, *_: An
 
 
 def _match_saved_parts(head: GraphHead, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """A state may have a linear start, and only a calibrated head's says how corrections spread."""
+    """Before a state is loaded, give the head the optional modules that the state has, and no others.
+
+    Those are the linear start, and the model of how corrections spread, which calibration adds.
+    """
     if f"{prefix}seed" not in state:  # it is of other parts of the user's model
         return
-    if {f"{prefix}network.task.{name}" for name in ("adds", "weight")} <= state.keys():
+    has_linear_start = all(f"{prefix}network.task.{name}" in state for name in ("adds", "weight"))
+    if has_linear_start:
         head._use_linear_start()
     elif isinstance(head.network.task, LinearStart):
         head.network.task = head.network.task.task

@@ -93,9 +93,10 @@ class Concepts:
             cells = np.array([positions.get(cell, np.nan) for cell in column.tolist()], dtype=float)
         else:
             cells = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-        if (wrong := np.isnan(cells) & column.notna().to_numpy()).any():
-            raise self._bad_label(name, column[wrong].tolist()[0])
-        return self._of_positions(name, torch.tensor(cells)[:, None])
+        unreadable = np.isnan(cells) & column.notna().to_numpy()
+        if unreadable.any():
+            raise self._bad_label(name, column[unreadable].tolist()[0])
+        return self._encode(name, torch.tensor(cells)[:, None])
 
     def _node(self, name: str) -> Node:
         if self.kinds[name] == "continuous":
@@ -134,10 +135,10 @@ class Concepts:
         if cells.shape[1] == len(self.columns):
             parts = [self._checked(n, cells[:, span]) for n, span in zip(self.names, self.spans, strict=True)]
         else:
-            parts = [self._of_positions(name, cells[:, j, None]) for j, name in enumerate(self.names)]
+            parts = [self._encode(name, cells[:, j, None]) for j, name in enumerate(self.names)]
         return torch.cat(parts, 1)
 
-    def _of_positions(self, name: str, cells: Tensor) -> Tensor:
+    def _encode(self, name: str, cells: Tensor) -> Tensor:
         """From ``[rows, 1]`` values to the concept's columns, in which a category is one-hot."""
         if not self.is_categorical(name):
             return self._checked(name, cells)

@@ -18,6 +18,9 @@ from relate.errors import RelateError, check_number
 
 #: Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+EDGE_COLOR = COLORS[0]
+TARGET_COLOR = COLORS[1]
+NODE_COLOR = "#222222"
 GREY = "#B0B5BC"
 #: With more names than this on a ring, they point outward like spokes: harder to read, but they fit.
 _MOST_LEVEL_NAMES = 20
@@ -132,14 +135,14 @@ def plot_network(
                 arrowstyle="-|>" if directed and not both_ways else "-",
                 mutation_scale=font * 1.3,
                 linewidth=(0.5 + 2.5 * share) * (0.6 if directed else 1),
-                color=COLORS[1] if target in (i, j) else COLORS[0],
+                color=TARGET_COLOR if target in (i, j) else EDGE_COLOR,
                 alpha=0.45 + 0.45 * share,
             )
         )
 
     linked = (weights + weights.T).max(0) > 0
     for node, place in places.items():
-        color = COLORS[1] if node == target else "#222222" if linked[node] else GREY
+        color = TARGET_COLOR if node == target else NODE_COLOR if linked[node] else GREY
         ax.plot(*place, marker="s" if node == target else "o", markersize=0.7 * font, color=color)
         left = place[0] < 0
         x, y = place * (1 + 0.9 * font / radius)

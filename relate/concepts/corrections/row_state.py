@@ -58,10 +58,15 @@ class CorrectionState:
 
     @torch.no_grad()
     def gain(self) -> np.ndarray:
-        """The larger of what a concept tells through the head, and as evidence about the target."""
+        """``[rows, concepts]``: the information, in nats, that checking a concept would give; 0 once it is.
+
+        It is the mutual information with the head's output. Where corrections spread, a concept also
+        tells about the target directly. The two overlap, so the larger counts, and not their sum.
+        """
         corrector, open_cells = self._corrector, ~self._chosen
         gain = head_information(corrector, self._after, open_cells)
         if self._spread and isinstance(corrector.spreading, Inference):
+            # The posterior applies the corrections itself, so it starts from the uncorrected reading.
             outputs = corrector.outputs(self._before)
             given = Corrections(self._before.beliefs, outputs, self._truth, self._chosen)
             gain = gain.maximum(corrector.spreading.information(corrector.encoding.reader, given))

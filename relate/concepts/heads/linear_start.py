@@ -30,7 +30,7 @@ WEIGHT_ITERATIONS, FACTOR_ITERATIONS = 50, 10
 
 
 class LinearStart(nn.Module):
-    """A linear function of the features, plus the share ``adds`` of a network's task."""
+    """outputs = features · weight + bias + adds · task(features), where ``adds`` is from 0 to 1."""
 
     weight: Tensor  # [nodes, width, outputs]
     bias: Tensor
@@ -39,7 +39,8 @@ class LinearStart(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         assert network.task is not None
-        schema, self.task = network.schema, network.task
+        schema = network.schema
+        self.task = network.task
         self.register_buffer("weight", torch.zeros(len(schema), schema.width, schema.outputs))
         self.register_buffer("bias", torch.zeros(schema.outputs))
         self.register_buffer("adds", torch.tensor(1.0))

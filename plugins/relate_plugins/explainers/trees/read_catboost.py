@@ -38,18 +38,18 @@ def read(model: Any) -> Ensemble | None:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Unserved("it splits on features that CatBoost works out from text or embeddings")
     saved = _saved(model)
-    about = saved["features_info"]
-    if about.get("ctrs"):
+    features_info = saved["features_info"]
+    if features_info.get("ctrs"):
         raise Unserved(
             "it splits on CatBoost's target statistics of categories (a one_hot_max_size above their "
             "number avoids those)"
         )
     scale, bias = saved["scale_and_bias"]
-    symmetric = [_symmetric(tree, about, scale) for tree in saved.get("oblivious_trees", ())]
-    nested = [_nested(tree, about, scale, len(bias)) for tree in saved.get("trees", ())]
+    symmetric = [_symmetric(tree, features_info, scale) for tree in saved.get("oblivious_trees", ())]
+    nested = [_nested(tree, features_info, scale, len(bias)) for tree in saved.get("trees", ())]
     tested = {
         feature["flat_feature_index"]: feature.get("values", [])
-        for feature in about.get("categorical_features", [])
+        for feature in features_info.get("categorical_features", [])
     }
     return Ensemble(symmetric + nested, functools.partial(_cells, model.feature_names_, tested))
 
@@ -69,12 +69,12 @@ def _cells(names: list[str], tested: dict[int, list[int]], inputs: Any, features
     return values
 
 
-def _split(saved: dict[str, Any], about: dict[str, Any]) -> Split:
+def _split(saved: dict[str, Any], features_info: dict[str, Any]) -> Split:
     """A saved split, which numbers the categorical features and the others apart, as ``about`` lists them."""
     if saved["split_type"] == "OneHotFeature":
-        feature = about["categorical_features"][saved["cat_feature_index"]]
+        feature = features_info["categorical_features"][saved["cat_feature_index"]]
         return Split(feature["flat_feature_index"], category=feature["values"].index(saved["value"]))
-    feature = about["float_features"][saved["float_feature_index"]]
+    feature = features_info["float_features"][saved["float_feature_index"]]
     missing_below = feature["nan_value_treatment"] != "AsTrue"
     return Split(feature["flat_feature_index"], saved["border"], missing_below)
 
@@ -98,12 +98,12 @@ def _hashes(categories: np.ndarray) -> dict[str, int]:
     return {entry["value"]: int(np.uint32(entry["hash"]).view(np.int32)) for entry in listed}
 
 
-def _symmetric(saved: dict[str, Any], about: dict[str, Any], scale: float) -> Tree:
+def _symmetric(saved: dict[str, Any], features_info: dict[str, Any], scale: float) -> Tree:
     """An oblivious tree, which asks one question at each level, written out in full.
 
     The last level's answer is the highest bit of a leaf's number, so it becomes the root.
     """
-    levels = [_split(level, about) for level in saved["splits"] or ()]
+    levels = [_split(level, features_info) for level in saved["splits"] or ()]
     splits = []
     for depth, split in enumerate(reversed(levels)):
         splits += [split] * 2**depth
@@ -112,7 +112,7 @@ def _symmetric(saved: dict[str, Any], about: dict[str, Any], scale: float) -> Tr
     return _tree(splits, no, no + 1, leaves * scale)
 
 
-def _nested(root: dict[str, Any], about: dict[str, Any], scale: float, width: int) -> Tree:
+def _nested(root: dict[str, Any], features_info: dict[str, Any], scale: float, width: int) -> Tree:
     """A tree that is saved as nodes inside nodes. A leaf has ``width`` values."""
     nodes = [root]
     for node in nodes:  # breadth first: the list grows as it is read
@@ -123,7 +123,7 @@ def _nested(root: dict[str, Any], about: dict[str, Any], scale: float, width: in
     no = np.array([number[id(node["left"])] for node in inner], int)
     yes = np.array([number[id(node["right"])] for node in inner], int)
     values = np.array([np.broadcast_to(leaf["value"], width) for leaf in leaves])
-    return _tree([_split(node["split"], about) for node in inner], no, yes, values * scale)
+    return _tree([_split(node["split"], features_info) for node in inner], no, yes, values * scale)
 
 
 def _tree(splits: list[Split], no: np.ndarray, yes: np.ndarray, values: np.ndarray) -> Tree:
