@@ -22,7 +22,7 @@ class Capabilities:
     quantity: str | None = None
     #: Whether its scores are sizes in the units of the explained output. Such interactions drive verdicts.
     effect_sizes: bool = False
-    #: Whether those interactions are a quick screen, which gives way to a method that measures.
+    #: Whether those interactions are a quick screen, which gives way to a method that takes its shortlist.
     screens: bool = False
     #: Whether a column's main effect, with half of each of its pairs, is its Shapley value.
     shapley: bool = False

@@ -1,7 +1,7 @@
 """Finding plugins by name."""
 
 import functools
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
 import pluggy
@@ -11,6 +11,8 @@ from relate.interfaces import hooks
 from relate.interfaces.plugin import Plugin, name_of, yields_name
 
 KINDS = ("structure", "task", "explainer", "adapter", "section", "model")
+#: The distribution that relate and its default plugins are installed from.
+OWN_PROVIDER = "relate-dgap"
 
 PluginClass = TypeVar("PluginClass", bound=type[Plugin])
 
@@ -33,8 +35,10 @@ class Registry:
         self.failures: dict[str, str] = {}
         self._gate_searches: dict[str, Any] = {}
         self._offers: dict[str, dict[str, dict[str, type[Plugin]]]] = {kind: {} for kind in KINDS}
-        for entry in entry_points(group="relate") if installed else ():
-            provider = entry.dist.name if entry.dist else entry.name
+        # Python lists entry points in the order in which it finds their packages. Nothing may depend on that.
+        entries = sorted(entry_points(group="relate"), key=_loading_order) if installed else []
+        for entry in entries:
+            provider = _provider(entry)
             try:
                 self.add_hooks(entry.load(), provider)
             except (Exception, SystemExit) as error:
@@ -74,8 +78,10 @@ class Registry:
         return plugin
 
     def providers(self, kind: str) -> dict[str, list[str]]:
-        """Each known name of a kind, with who provides it."""
-        return {name: list(self._claims(kind, name)) for name in self._offers[kind]}
+        """Each known name of a kind, with who provides it: the defaults first, then the others by name."""
+        defaults = self._defaults(kind)
+        others = sorted(name for name in self._offers[kind] if name not in defaults)
+        return {name: list(self._claims(kind, name)) for name in [*defaults, *others]}
 
     def get(self, kind: str, name: str) -> type[Plugin]:
         """The class registered under a name."""
@@ -87,6 +93,11 @@ class Registry:
         if len(offers) > 1:
             raise _clash(kind, name, list(offers))
         return next(iter(offers.values()))
+
+    def _defaults(self, kind: str) -> dict[str, type[Plugin]]:
+        """relate's own plugins by name, in the order of their hook. One that yielded its name is not here."""
+        claims = {name: self._claims(kind, name) for name in self._offers[kind]}
+        return {name: offers[OWN_PROVIDER] for name, offers in claims.items() if OWN_PROVIDER in offers}
 
     def _claims(self, kind: str, name: str) -> dict[str, type[Plugin]]:
         return self._offered(kind, name, yielding=False) or self._offered(kind, name, yielding=True)
@@ -128,6 +139,14 @@ def resolve(kind: str, plugin: object, /, **settings: Any) -> Any:
     if not isinstance(plugin, Plugin) or plugin.kind != kind:
         raise RelateError(f"The {kind} must be a name or a {_interface(kind)}, not {plugin!r}.")
     return plugin.replace(**settings) if settings else plugin
+
+
+def _provider(entry: EntryPoint) -> str:
+    return entry.dist.name if entry.dist else entry.name
+
+
+def _loading_order(entry: EntryPoint) -> tuple[bool, str, str]:
+    return _provider(entry) != OWN_PROVIDER, _provider(entry), entry.name
 
 
 def _checked(plugin: object, kind: str | None = None) -> type[Plugin]:

@@ -60,8 +60,9 @@ def report(
     rows : sequence, optional
         The index labels (for an array, the positions) of up to 100 rows to show one by one.
     methods : sequence of str or Explainer, optional
-        By default every registered explainer. One that does not apply, or fails, gets a line in
-        the report. Verdicts need one that gives interactions as effect sizes; see `Capabilities`.
+        By default every registered explainer: relate's own, and then the others by name. One that does
+        not apply, or fails, gets a line in the report. A pair's verdict rests on the first that gives
+        its interaction as an effect size; see `Capabilities`.
     graph : Graph, optional
         The graph that the verdicts rest on; if it has no dependence figures, by its kept edges. By
         default the model's own graph, or one from `learn_graph` if that tested no pair.

@@ -53,6 +53,19 @@ def test_a_plugin_that_fails_to_load_is_reported_and_stops_nothing(monkeypatch):
         loaded.get("task", "x")
 
 
+def test_the_order_in_which_packages_are_found_changes_nothing(monkeypatch):
+    def entry(name):
+        plugin = type("Other", (LinearTask,), {"name": name})
+        return SimpleNamespace(name=name, dist=None, load=lambda: offering(plugin))
+
+    own, listed = list(registry.entry_points(group="relate")), []
+    defaults = list(Registry().providers("task"))
+    for entries in ([entry("z"), entry("a"), *own], [*own[::-1], entry("a"), entry("z")]):
+        monkeypatch.setattr(registry, "entry_points", lambda group, entries=entries: entries)
+        listed.append(list(Registry().providers("task")))
+    assert listed == [[*defaults, "a", "z"]] * 2
+
+
 def test_a_duplicate_name_names_both_providers_and_spares_the_other_names():
     own = Registry(installed=False)
     own.add_hooks(offering(LinearTask, MLP), "first-package")

@@ -146,10 +146,13 @@ def choose_methods(methods: Sequence[Any] | None) -> list[Choice]:
 
 
 def _registered_methods() -> list[Choice]:
-    """Every registered explainer. A plugin that is broken is listed too, with its error."""
+    """Every registered explainer, the defaults first. A plugin that is broken is listed with its error."""
     registry = default_registry()
     choices = [Choice(name, RelateError(why), as_given=False) for name, why in registry.failures.items()]
-    for name in registry.providers("explainer"):
+    defaults = registry._defaults("explainer")
+    for name, providers in registry.providers("explainer").items():
+        if name in defaults and len(providers) > 1:  # the clash is reported below, and the default still runs
+            choices.append(Choice(name, resolve("explainer", defaults[name]), as_given=False))
         try:
             choices.append(Choice(name, resolve("explainer", name), as_given=False))
         except Exception as error:
@@ -187,8 +190,9 @@ def measure(
     methods: dict[str, Measurement] = {}
     left_out: dict[str, str] = {}
     coverage: list[Coverage] = []
-    screens_first = sorted(choices, key=lambda choice: not _declared(choice.explainer).screens)
-    for choice in screens_first:
+    places: dict[str, int] = {}
+    screens_first = sorted(enumerate(choices), key=lambda placed: not _declared(placed[1].explainer).screens)
+    for place, choice in screens_first:
         screen = _first_screen(methods)
         try:
             method = runner.run(choice, None if screen is None else methods[screen])
@@ -196,13 +200,13 @@ def measure(
             left_out[choice.name] = failure(error)
             continue
         name = _unique_name(choice.name, method, taken=methods)
-        methods[name] = method
+        methods[name], places[name] = method, place
         if screen is not None and method.shortlisted is not None:
             pairs = math.comb(len(model.names), 2)
             coverage.append(Shortlisted(name, screen, method.shortlisted, pairs, methods[screen].clears_only))
         if method.drives_verdicts and len(method.scores.rows):
             coverage.append(RowsExplained(name, len(method.scores.rows)))
-    best_first = sorted(methods, key=lambda name: _rank(methods[name]))
+    best_first = _ranked(methods, places, coverage)
     return Measurements({name: methods[name] for name in best_first}, left_out, coverage)
 
 
@@ -322,11 +326,25 @@ def _sizes_interaction(declared: Capabilities) -> bool:
     return declared.quantity == "interaction" and declared.effect_sizes
 
 
-def _rank(method: Measurement) -> tuple[bool, ...]:
-    """A key that sorts the methods behind the verdicts first, screens last of those, then by quantity."""
-    declared = method.declared
-    others = (declared.quantity != quantity for quantity in ("interaction", "dependence", "edge use"))
-    return not method.drives_verdicts, declared.screens, *others
+def _ranked(
+    methods: Mapping[str, Measurement], places: Mapping[str, int], coverage: Sequence[Coverage]
+) -> list[str]:
+    """The methods behind the verdicts, and then the others by quantity; each in the order of their choice.
+
+    A screen gives way to the first method that took its shortlist, which it was run for.
+    """
+    order = sorted(methods, key=lambda name: places[name])
+    narrowed = next((one for one in coverage if isinstance(one, Shortlisted)), None)
+    if narrowed is not None and places[narrowed.screen] < places[narrowed.method]:
+        order.remove(narrowed.screen)
+        order.insert(order.index(narrowed.method) + 1, narrowed.screen)
+
+    def kind(name: str) -> tuple[bool, ...]:
+        quantity = methods[name].declared.quantity
+        others = (quantity != other for other in ("interaction", "dependence", "edge use"))
+        return not methods[name].drives_verdicts, *others
+
+    return sorted(order, key=kind)
 
 
 def explain_rows(model: Predictor, explainer: Explainer, rows: pd.DataFrame) -> EdgeScores:

@@ -6,6 +6,7 @@ import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -151,6 +152,43 @@ def test_only_declared_effect_sizes_drive_verdicts(X, make_graph):
     pairs = relate.report(tree, X, graph=graph, methods=[Undeclared(), SHAP(engine="tree")]).pairs
     assert set(pairs["verdict"]) == {"untested"} and {"shap", "shap (path-dependent)"} < set(pairs)
     assert verdicts(relate.report(tree, X, graph=graph, methods=[Declared()])) == {("a", "b"): "interacting"}
+
+
+class Rough(relate.Explainer):
+    name = "a-rough-one"
+    capabilities = relate.Capabilities(quantity="interaction", effect_sizes=True)
+
+    def explain(self, model, data):
+        ones = 1 - np.eye(len(model.names))
+        return relate.EdgeScores(model.names, ones, method=self.name, quantity="interaction")
+
+
+@pytest.mark.parametrize(
+    ("columns", "name"), [("abcd", "a-rough-one"), ("abcdefghijkl", "a-rough-one"), ("abcd", "shap")]
+)
+def test_installing_an_explainer_changes_no_verdict(columns, name, registry, normal_table, make_graph):
+    X, graph = normal_table(columns, 60), make_graph(list(columns), {("a", "b"): (0.3, 0.01, 0)})
+    del registry._offers["explainer"]["nid"]  # it is slow, and gives no verdict
+    before = relate.report(model, X, graph=graph)
+    plugin = type("Installed", (Rough,), {"name": name})
+    registry.add_hooks(SimpleNamespace(relate_explainers=relate.hookimpl(lambda: [plugin])), "another")
+    after = relate.report(model, X, graph=graph)
+    pd.testing.assert_frame_equal(after.pairs[before.pairs.columns], before.pairs)
+    assert name in after.pairs
+
+
+@pytest.mark.parametrize(
+    ("columns", "methods", "measured_by"),
+    [
+        ("abcd", [Rough, "shap"], {"a-rough-one"}),
+        ("abcd", ["shap", Rough], {"shap"}),
+        ("abcd", ["ablation", Rough], {"ablation"}),
+        ("abcdefghijkl", ["ablation", "shap", Rough], {"shap", "ablation"}),  # shap takes the shortlist
+    ],
+)
+def test_the_order_of_the_methods_is_their_rank(columns, methods, measured_by, normal_table, make_graph):
+    report = relate.report(model, normal_table(columns, 60), graph=make_graph(list(columns)), methods=methods)
+    assert set(report.pairs["measured_by"]) == measured_by
 
 
 def test_a_section_is_escaped_and_a_failing_one_stops_nothing(registry, X, make_graph, saved):
