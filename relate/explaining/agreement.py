@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, softmax
 
 from relate.errors import RelateError
 from relate.explaining.sources import as_array, two_sided
@@ -54,6 +54,8 @@ def check_agreement(
 
 
 def probabilities_of(calls: ModelCalls, logits: np.ndarray) -> np.ndarray:
+    if calls.normalised:
+        return softmax(log_expit(logits), axis=1)
     return expit(logits) if calls.separate else softmax(two_sided(logits), axis=1)
 
 

@@ -97,6 +97,8 @@ class Predictor:
         given = GivenTable.of(X)
         offered = list(given.frame.columns) if containers.is_named(given.original) else []
         parts, wrappers = take_apart(model, offered)
+        if parts[0].facts.refusal:
+            raise RelateError(parts[0].facts.refusal)
         last = parts[-1]
         self._remarks = [note for facts in (*wrappers, last.facts) for note in facts.notes]
         self.steps, self.final = [part.model for part in parts[:-1]], last.model
@@ -164,9 +166,10 @@ class Predictor:
         notes = [*self._remarks, *(source.notes if self.scale != "raw" or source.gives == "values" else ())]
         if source.link and self.scale != "margin":
             notes.append(
-                f"The model predicts through a {source.link} link, so effects that only add up before it "
+                f"The model predicts through {'an' if source.link[0] in 'aeiouAEIOU' else 'a'} {source.link} "
+                "link, so effects that only add up before it "
                 f"{'multiply, and ' if source.link == 'log' else ''}seem to interact in its predictions; "
-                "scale='margin' explains the output before the link."
+                f"scale='margin' explains {source.margin_meaning or 'the output before the link'}."
             )
         if self._scale_asked == "margin" and source.gives == "values" and not source.link:
             notes.append("The model has no link that relate knows of, so its margin is its output.")
@@ -401,7 +404,9 @@ class Predictor:
             words = source.meaning or (f"predicted {target}" if target else "the model's output")
             if self._width != 1:
                 words = "each row's largest output" if label is None else f"output {label}"
-            return f"{words} before its {source.link} link" if self.scale == "margin" else words
+            if self.scale == "margin":
+                return source.margin_meaning or f"{words} before its {source.link} link"
+            return words
         if self.scale == "probability":
             measure = "probability"
         elif source.gives == "scores":

@@ -34,6 +34,8 @@ class ModelFacts:
     #: A few words for the model; by default the name of its class.
     description: str = ""
     notes: Sequence[str] = ()
+    #: Why it cannot be given a table, if it cannot, and what to do. After other steps it may get its input.
+    refusal: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ class ModelCalls:
     precision: float = 0.0
     #: How its outputs were read. They are left out under ``scale="raw"``.
     notes: Sequence[str] = ()
+    #: For ``separate`` logits of classes: whether the model divides their probabilities by their sum.
+    normalised: bool = False
+    #: What the margin is, in words, if it has a name of its own.
+    margin_meaning: str = ""
 
 
 @dataclass(frozen=True)

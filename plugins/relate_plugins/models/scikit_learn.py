@@ -1,25 +1,36 @@
 """scikit-learn, and any model that follows its conventions."""
 
 import copy
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, softmax
 from sklearn import impute, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    IsolationForest,
+)
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
-from relate import ModelCalls, ModelFacts, ModelLibrary, RelateError
+from relate import ModelCalls, ModelFacts, ModelLibrary, Predictor, RelateError
 from relate_plugins.models.common import check_fitted
 
 COLUMNWISE = (
@@ -31,6 +42,7 @@ COLUMNWISE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
+VECTORIZERS = (CountVectorizer, HashingVectorizer, DictVectorizer, FeatureHasher)
 #: The least probability, of a model that counts votes and of any other. A higher floor hides real
 #: differences among rare cases, and a lower one lets a zero swamp the log-odds.
 VOTE_FLOOR, PROBABILITY_FLOOR = 1e-3, 1e-12
@@ -67,24 +79,27 @@ class ScikitLearn(ModelLibrary):
             return ModelFacts(inner=model.best_estimator_)
         if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
             threshold = getattr(model, "best_threshold_", getattr(model, "threshold", "auto"))
-            note = f"The model chooses its class at a threshold of {threshold:.3}, and is scored that way."
-            inner = getattr(model, "estimator_", model.estimator)
-            return ModelFacts(inner=inner, decides=True, notes=[] if threshold == "auto" else [note])
+            facts = ModelFacts(inner=getattr(model, "estimator_", model.estimator), decides=True)
+            if threshold == "auto":
+                return facts
+            note = f"The model chooses its class at a threshold of {threshold:.3g}, and is scored that way."
+            return dataclasses.replace(facts, notes=[note])
         names = getattr(model, "feature_names_in_", None)
-        return ModelFacts(
+        facts = ModelFacts(
             names=None if names is None else [str(name) for name in names],
             count=getattr(model, "n_features_in_", None) or None,
             columnwise=_is_columnwise(model),
+            refusal=_refusal(model),
         )
+        if isinstance(model, RFE):  # a selector and a model in one
+            return dataclasses.replace(facts, inner=model.estimator_, steps=[model])
+        return facts
 
     def calls(self, model: Any, rows: Any) -> ModelCalls:
         name = type(model).__name__
         role = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
         if role == "outlier_detector":
-            if not hasattr(model, "decision_function"):
-                raise RelateError(f"This {name} cannot score new rows; refit it with novelty=True.")
-            meaning = "the normality score (below 0 is an outlier)"
-            return ModelCalls(model.decision_function, "decision_function", supervised=False, meaning=meaning)
+            return _outlier_detector(model)
         if role == "classifier" or hasattr(model, "predict_proba"):
             return _classifier(model, rows, supervised=role not in ("clusterer", "density_estimator"))
         if role == "clusterer":
@@ -103,10 +118,64 @@ def _is_columnwise(step: Any) -> bool:
     return bool(len(step.get_feature_names_out()) == step.n_features_in_)
 
 
+def _refusal(step: Any) -> str:
+    """Why a step takes no table: it is a vectorizer of texts or of dictionaries, or starts with one."""
+    if isinstance(step, Pipeline):
+        return _refusal(step.steps[0][1])
+    if isinstance(step, FeatureUnion):
+        return next(filter(None, (_refusal(part) for _, part in step.transformer_list)), "")
+    if not isinstance(step, VECTORIZERS):
+        return ""
+    return (
+        f"The model starts with a {type(step).__name__}, which takes texts or records and not the columns of "
+        "a table. To explain it word by word, pass the model that follows the vectorizer, with the "
+        "vectorizer's output as the table. To have a text as one column among others, put the vectorizer "
+        "in a ColumnTransformer."
+    )
+
+
+def average_path_length(rows: Any) -> np.ndarray:
+    """The mean depth at which random splits isolate one of n rows (Liu, Ting and Zhou, 2008).
+
+    c(n) = 2 H(n - 1) - 2 (n - 1) / n, with ln(i) + Euler's constant for the harmonic number H(i) past i = 1.
+    """
+    others = np.asarray(rows) - 1
+    harmonic = np.where(others > 1, np.log(np.maximum(others, 1)) + np.euler_gamma, others)
+    return 2 * harmonic - 2 * others / (others + 1)
+
+
+def _outlier_detector(model: Any) -> ModelCalls:
+    if not hasattr(model, "decision_function"):
+        raise RelateError(f"This {type(model).__name__} cannot score new rows; refit it with novelty=True.")
+    meaning = "the normality score (below 0 is an outlier)"
+    calls = ModelCalls(model.decision_function, "decision_function", supervised=False, meaning=meaning)
+    if not isinstance(model, IsolationForest) or model.max_samples_ < 2:
+        return calls
+    # score_samples = -2 ** (-mean path length / c(rows of a tree)), and the decision is that less an offset.
+    usual_length = average_path_length(model.max_samples_)
+    return dataclasses.replace(
+        calls,
+        link="exponential",
+        margin=lambda rows: -usual_length * np.log2(-model.score_samples(rows)),
+        inverse_link=lambda lengths: -(2 ** (-lengths / usual_length)) - model.offset_,
+        margin_meaning="the mean path length (a short one is an outlier's)",
+    )
+
+
+def target_scales(model: TransformedTargetRegressor) -> np.ndarray | None:
+    """How far each prediction moves for one unit of the inner model's, if the targets were only scaled."""
+    transformer = model.transformer_
+    if not (_is_columnwise(transformer) and type(transformer).__name__.endswith("Scaler")):
+        return None
+    zero_and_one = np.repeat([[0.0], [1.0]], transformer.n_features_in_, axis=1)
+    at_zero, at_one = transformer.inverse_transform(zero_and_one)
+    return at_one - at_zero
+
+
 def _regressor(model: Any) -> ModelCalls:
     if isinstance(model, TransformedTargetRegressor):
         transformer = model.transformer_
-        if _is_columnwise(transformer) and type(transformer).__name__.endswith("Scaler"):
+        if target_scales(model) is not None:
             return ModelCalls(model.predict, "predict")  # a straight line bends nothing
         if model.func is not None or model.transformer is not None:
             link = getattr(getattr(transformer, "func", None), "__name__", type(transformer).__name__)
@@ -152,7 +221,7 @@ def _clusterer(model: Any) -> ModelCalls:
 def _classifier(model: Any, rows: Any, *, supervised: bool) -> ModelCalls:
     classes, name = getattr(model, "classes_", None), type(model).__name__
     if classes is not None and len(classes) > 0 and np.ndim(classes[0]) > 0:
-        raise RelateError(f"This {name} predicts several targets; pass a function that returns one of them.")
+        return _several_targets(model, rows)
     if classes is not None and len(classes) < 2:
         raise RelateError(f"This {name} knows only one class, so there is nothing to explain; refit it.")
     labels = np.asarray(model.predict(rows) if hasattr(model, "predict") else [None])
@@ -174,15 +243,56 @@ def _classifier(model: Any, rows: Any, *, supervised: bool) -> ModelCalls:
     candidates = [getattr(model, method, None) for method in ("decision_function", "predict_joint_log_proba")]
     if isinstance(model, MLPClassifier):
         candidates.append(_perceptron_logits(model))
+    if isinstance(model, OneVsRestClassifier):
+        candidates.append(_members_logits(model, rows))
     for logits in filter(None, candidates):
         scores = np.asarray(logits(rows), dtype=float).reshape(len(probabilities), -1)
         scores = np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
-        implied = expit(scores) if several else softmax(scores, axis=1)
-        allowed = LOGIT_TOLERANCE * np.minimum(implied, 1 - implied) + ROUNDING
-        if implied.shape == probabilities.shape and (np.abs(implied - probabilities) <= allowed).all():
-            return ModelCalls(logits, "predict_proba", "logits", **shared)
-    floor = VOTE_FLOOR if _counts_votes(model) else PROBABILITY_FLOOR
-    return ModelCalls(model.predict_proba, "predict_proba", "probabilities", floor=floor, **shared)
+        calls = ModelCalls(logits, "predict_proba", "logits", **shared)
+        if _agree(expit(scores) if several else softmax(scores, axis=1), probabilities):
+            return calls
+        # Each class against the rest, with the probabilities then divided by their sum.
+        if not several and scores.shape[1] > 2 and _agree(softmax(log_expit(scores), axis=1), probabilities):
+            return dataclasses.replace(calls, separate=True, normalised=True)
+    return ModelCalls(model.predict_proba, "predict_proba", "probabilities", floor=_floor(model), **shared)
+
+
+def _agree(implied: np.ndarray, probabilities: np.ndarray) -> bool:
+    allowed = LOGIT_TOLERANCE * np.minimum(implied, 1 - implied) + ROUNDING
+    return implied.shape == probabilities.shape and bool((np.abs(implied - probabilities) <= allowed).all())
+
+
+def _several_targets(model: Any, rows: Any) -> ModelCalls:
+    """Targets of two classes each are labels, which a row has if it is of the second class."""
+    if len(model.classes_) < 2 or any(len(classes) != 2 for classes in model.classes_):
+        raise RelateError(
+            f"This {type(model).__name__} predicts several targets, and not all have two classes; pass the "
+            "model of one target, or a function that returns the number to explain."
+        )
+    if not hasattr(model, "predict_proba"):
+        raise RelateError(f"This {type(model).__name__} gives only labels; pass the model of one target.")
+
+    def probabilities(rows: Any) -> np.ndarray:
+        return np.column_stack([of_target[:, 1] for of_target in model.predict_proba(rows)])
+
+    if isinstance(model, MultiOutputClassifier) and (logits := _members_logits(model, rows)):
+        return ModelCalls(logits, probabilities, "logits", separate=True)
+    return ModelCalls(probabilities, probabilities, "probabilities", separate=True, floor=_floor(model))
+
+
+def _members_logits(model: Any, rows: Any) -> Callable[[Any], np.ndarray] | None:
+    """The log-odds of a wrapper's members, each by its own library's plugin. None if they count votes."""
+    if _counts_votes(model):
+        return None
+    try:
+        members = [Predictor(estimator, rows) for estimator in model.estimators_]
+    except RelateError:  # the wrapper's own probabilities will still do
+        return None
+    return lambda rows: np.column_stack([member.explained(rows) for member in members])
+
+
+def _floor(model: Any) -> float:
+    return VOTE_FLOOR if _counts_votes(model) else PROBABILITY_FLOOR
 
 
 def _counts_votes(model: Any, depth: int = 0) -> bool:

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from relate import Predictor, RelateError
-from relate_plugins.explainers.trees import read_catboost, read_lightgbm, read_scikit, read_xgboost
+from relate_plugins.explainers.trees import read_wrappers
 from relate_plugins.explainers.trees.ensemble import Ensemble, Unserved
-from relate_plugins.explainers.trees.pipelines import first_mixing_step, source_columns
+from relate_plugins.explainers.trees.pipelines import check_steps, source_columns
 
-READERS = (read_lightgbm.read, read_xgboost.read, read_catboost.read, read_scikit.read)
 #: The trees are also checked on so many mixtures of two rows. More catch rarer faults, at every use.
 MIXED_ROWS = 64
 #: How far the trees may be from the model, as shares of the outputs' spread: always, and by its rounding.
@@ -48,19 +47,12 @@ class CheckedTrees:
 def read_trees(model: Predictor) -> Ensemble | None:
     """The trees at the end of the model, or None if it has none."""
     if model not in _READ:
-        _READ[model] = _read_with_any_library(model)
+        with _reading():
+            _READ[model] = read_wrappers.read(model.final)
     ensemble = _READ[model]
-    if ensemble is not None and (step := first_mixing_step(model.steps)) is not None:
-        raise Unserved(f"the pipeline's {type(step).__name__} may make one feature from several columns")
+    if ensemble is not None:
+        check_steps(model.steps)
     return ensemble
-
-
-def _read_with_any_library(model: Predictor) -> Ensemble | None:
-    with _reading():
-        for read in READERS:
-            if (ensemble := read(model.final)) is not None:
-                return ensemble
-    return None
 
 
 def check_trees(
@@ -152,10 +144,8 @@ def _sums(ensemble: Ensemble, cells: np.ndarray) -> np.ndarray:
     """``[rows, sums]``: the totals of the leaves that each row reaches. A class often has its own sum."""
     from relate_plugins.explainers.trees import kernel
 
-    nodes = ensemble.nodes
-    count = nodes.first_sums.max() + nodes.values.shape[1]
-    sums = np.zeros((cells.shape[1], count))
-    kernel.add_sums(nodes, cells, sums)
+    sums = np.zeros((cells.shape[1], ensemble.sums))
+    kernel.add_sums(ensemble.nodes, cells, sums)
     return sums
 
 

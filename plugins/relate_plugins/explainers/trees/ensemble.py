@@ -55,7 +55,7 @@ class Ensemble:
     #: From the model's input and some features' positions to ``[rows, features]`` numbers, as the library
     #: compares them: rounded to its precision, with codes for categories and NaN for what is missing.
     cells: Callable[[Any, np.ndarray], np.ndarray]
-    #: The factors by which the library may multiply the sums to get a logit.
+    #: The factors by which the library may multiply the sums to get a logit, the likeliest first.
     gains: tuple[float, ...] = (1.0,)
     #: The type in which the library adds up the leaves.
     precision: type = np.float64
@@ -67,6 +67,10 @@ class Ensemble:
         """The features that some tree splits on; the first, if there is no split."""
         used = np.unique(np.concatenate([tree.feature[tree.left >= 0] for tree in self.trees]))
         return used.astype(np.intp) if len(used) else np.zeros(1, np.intp)
+
+    @cached_property
+    def sums(self) -> int:
+        return max(tree.first_sum + tree.values.shape[1] for tree in self.trees)
 
     @cached_property
     def leaves(self) -> int:
@@ -131,6 +135,11 @@ def numbers(inputs: Any, features: np.ndarray, dtype: type, *, absent: float = 0
     cells: np.ndarray = np.full(stored.shape, absent, dtype)
     cells[stored.row, stored.col] = stored.data
     return cells
+
+
+def single_precision_cells(inputs: Any, features: np.ndarray) -> np.ndarray:
+    """``Ensemble.cells`` for trees that take every column as it is, in single precision."""
+    return numbers(inputs, features, np.float32)
 
 
 def with_codes(inputs: Any, known: Iterable[Sequence[Any]]) -> Any:

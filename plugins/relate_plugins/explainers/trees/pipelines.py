@@ -10,6 +10,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from relate_plugins.explainers.trees.ensemble import Unserved
+
 #: The transformers that make each of their features from one column.
 BY_COLUMN = (
     impute.MissingIndicator,
@@ -29,7 +31,13 @@ BY_COLUMN = (
 )
 
 
-def first_mixing_step(steps: Iterable[Any]) -> Any:
+def check_steps(steps: Iterable[Any]) -> None:
+    """Raise `Unserved` unless these transformers make each feature from one column."""
+    if (step := _first_mixing_step(steps)) is not None:
+        raise Unserved(f"the pipeline's {type(step).__name__} may make one feature from several columns")
+
+
+def _first_mixing_step(steps: Iterable[Any]) -> Any:
     """The first transformer, in or under these, that may make a feature from several columns; or None.
 
     Trying a step on rows could not tell: it may mix two columns only where both have rare values.
@@ -39,7 +47,7 @@ def first_mixing_step(steps: Iterable[Any]) -> Any:
         if inner is None:
             if not _works_by_column(step):
                 return step
-        elif (found := first_mixing_step(inner)) is not None:
+        elif (found := _first_mixing_step(inner)) is not None:
             return found
     return None
 

@@ -1,5 +1,6 @@
-"""scikit-learn's trees, forests and both kinds of gradient boosting."""
+"""scikit-learn's trees, forests, isolation forests and both kinds of gradient boosting."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.tree import BaseDecisionTree
 
-from relate_plugins.explainers.trees.ensemble import Ensemble, Tree, numbers
+from relate_plugins.explainers.trees.combining import added, on_columns
+from relate_plugins.explainers.trees.ensemble import Ensemble, Tree, numbers, single_precision_cells
+from relate_plugins.models.scikit_learn import average_path_length
 
 FORESTS = (
     ensemble.ExtraTreesClassifier,
@@ -15,6 +18,9 @@ FORESTS = (
     ensemble.RandomForestClassifier,
     ensemble.RandomForestRegressor,
 )
+BOOSTERS = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+HISTOGRAM_BOOSTERS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+MODELS = (BaseDecisionTree, *FORESTS, *BOOSTERS, *HISTOGRAM_BOOSTERS, ensemble.IsolationForest)
 
 
 def read(model: Any) -> Ensemble | None:
@@ -23,23 +29,36 @@ def read(model: Any) -> Ensemble | None:
         trees = [_tree(model, 1)]
     elif isinstance(model, FORESTS):
         trees = [_tree(tree, 1 / len(model.estimators_)) for tree in model.estimators_]
-    elif isinstance(model, ensemble.GradientBoostingClassifier | ensemble.GradientBoostingRegressor):
+    elif isinstance(model, BOOSTERS):
         stages = np.ndenumerate(model.estimators_)  # [iterations, classes]
         trees = [_tree(tree, model.learning_rate, of_class) for (_, of_class), tree in stages]
-    elif isinstance(model, ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor):
+    elif isinstance(model, HISTOGRAM_BOOSTERS):
         # These models have no public view of their trees, nor of the codes that they give categories.
         return Ensemble(
             [_histogram_tree(tree, k) for stage in model._predictors for k, tree in enumerate(stage)],
             lambda inputs, features: numbers(model._preprocess_X(inputs, reset=False), features, np.float64),
         )
+    elif isinstance(model, ensemble.IsolationForest):
+        return _path_lengths(model)
     else:
         return None
     # The exponential loss fits half of the logit.
     gains = (2.0, 1.0) if getattr(model, "loss", None) == "exponential" else (1.0,)
     votes = is_classifier(model) and not isinstance(model, ensemble.GradientBoostingClassifier)
-    return Ensemble(
-        trees, lambda inputs, features: numbers(inputs, features, np.float32), gains, probabilities=votes
-    )
+    return Ensemble(trees, single_precision_cells, gains, probabilities=votes)
+
+
+def _path_lengths(model: ensemble.IsolationForest) -> Ensemble:
+    """Trees that add up to the mean path length: a leaf's depth, and what its rows would still have taken."""
+    members = []
+    for estimator, columns in zip(model.estimators_, model.estimators_features_, strict=True):
+        depths = estimator.tree_.compute_node_depths() - 1  # it counts the root as 1
+        lengths = depths + average_path_length(estimator.tree_.n_node_samples)
+        tree = replace(_tree(estimator, 1), values=lengths[:, None] / len(model.estimators_))
+        member = Ensemble([tree], single_precision_cells)
+        # A tree that has all the columns gets them in their own order, whatever order was drawn.
+        members.append(member if len(columns) == model.n_features_in_ else on_columns(member, columns))
+    return added(members)
 
 
 def _tree(estimator: Any, weight: float, first_sum: int = 0) -> Tree:
