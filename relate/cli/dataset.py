@@ -157,7 +157,17 @@ def read_dataset(
     """``saved`` is a `SavedModel` that will be used instead of a new one."""
     ours = saved.model if saved is not None and saved.is_ours else None
     as_written = table_file.untyped(columns) if ours is None else table_file.category_names(ours)
-    table = table_file.read(data, reading, [*as_written, splitting.group, splitting.interventions], ours)
+
+    def verbatim(header: list[str]) -> list[str]:
+        """A model that has no names takes, in order, the columns that are left by the options."""
+        empty = pd.DataFrame(columns=header)
+        others = [similar_column(empty, name) or name for name in (target, splitting.split) if name]
+        others += table_file.find_several(empty, columns.drop or [], "drop")
+        return [] if saved is None else saved.verbatim([name for name in header if name not in others])
+
+    table = table_file.read(
+        data, reading, [*as_written, splitting.group, splitting.interventions], ours, verbatim
+    )
     if ours is not None and target is None:
         target = ours.target_name_ if ours.target_name_ in table else similar_column(table, ours.target_name_)
     if target is None and (needs_target or splitting.split):

@@ -10,7 +10,7 @@ import pandas as pd
 
 import relate
 from relate.errors import RelateError
-from relate.explaining.libraries import first_line, open_model_file
+from relate.explaining.libraries import conformer, first_line, open_model_file, spelt_columns
 from relate.storage.container import is_container
 
 
@@ -23,6 +23,10 @@ class SavedModel:
     @property
     def is_ours(self) -> bool:
         return isinstance(self.model, relate.RelateClassifier | relate.RelateRegressor)
+
+    def verbatim(self, header: list[str]) -> list[str]:
+        """Those of the model's columns that `conform` needs as text, exactly as a file has them."""
+        return spelt_columns(self.model, header)
 
 
 def open_model(path: Path, *, run_pickled_code: bool) -> SavedModel:
@@ -37,6 +41,7 @@ def open_model(path: Path, *, run_pickled_code: bool) -> SavedModel:
             "but only if you trust where it came from."
         )
     try:
-        return SavedModel(joblib.load(path))
+        model = joblib.load(path)
     except Exception as error:  # a pickle may raise anything
         raise RelateError(f"Cannot open {path} as a pickle ({first_line(error)}).") from error
+    return SavedModel(model, conformer(model))

@@ -14,13 +14,15 @@ from relate.data.reading.reader import read_table
 from relate.errors import RelateError, listing
 
 
-def read(data: Path, reading: Reading, as_written: Iterable[str | None], saved: Any = None) -> pd.DataFrame:
+def read(
+    data: Path, reading: Reading, as_written: Iterable[str | None], saved: Any = None, verbatim: Any = ()
+) -> pd.DataFrame:
     """The table, with its rows counted from 1. ``saved`` is a fitted model that it is meant for."""
     former = {} if saved is None else saved.encoding_.former_dates
     names = [part for text in as_written if text for part in (text, *text.split(","))]
     options: dict[str, Any] = asdict(reading) | {"missing": reading.missing or []}
     options |= {option: _lines(options[option], option) for option in ("header_row", "skip_rows")}
-    table = read_table(data, categorical=[*names, *former], **options)
+    table = read_table(data, categorical=[*names, *former], verbatim=verbatim, **options)
     for name, coder in former.items():
         if found := name if name in table.columns else similar_column(table, name):
             table[found] = pd.to_datetime(coder.read(table[found], reading.dates) * 86_400e6, unit="us")

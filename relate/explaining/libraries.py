@@ -1,5 +1,6 @@
 """Finding the plugin that calls a model, or that opens its file."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from relate.explaining.signature import Layout
 from relate.explaining.sources import is_ours
 from relate.interfaces import registry
 from relate.interfaces.model_library import ModelFacts, ModelLibrary
-from relate.interfaces.plugin import name_of
+from relate.interfaces.plugin import name_of, yields_name
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,35 @@ def open_model_file(path: str | Path) -> tuple[Any, Callable[[pd.DataFrame], pd.
         raise RelateError(
             f"{name_of(library)} cannot read {path} ({first_line(error)}); save the model again."
         ) from error
+    return model, functools.partial(_conformed, library, model)
 
-    def conform(table: pd.DataFrame) -> pd.DataFrame:
-        facts = library.facts(model, [str(name) for name in table.columns])
-        known = library.conform(model, Layout(model, facts, table).frame(table, "table"))
-        return table.assign(**dict(known.items()))
 
-    return model, conform
+def conformer(model: Any) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """The function that `open_model_file` gives, for a model that was opened in another way."""
+    library = _part(model, []).library
+    if library is None or type(library).conform is ModelLibrary.conform:
+        return lambda table: table
+    return functools.partial(_conformed, library, model)
+
+
+def spelt_columns(model: Any, header: list[str]) -> list[str]:
+    """Those of a file's columns whose categories the model knows by their spelling, such as "01"."""
+    part = _part(model, header)
+    if part.library is None:
+        return []
+    names = header if part.facts.names is None else part.facts.names
+    return [names[position] for position in part.library.categorical(model) if position < len(names)]
+
+
+def _conformed(library: ModelLibrary, model: Any, table: pd.DataFrame) -> pd.DataFrame:
+    facts = library.facts(model, [str(name) for name in table.columns])
+    known = library.conform(model, Layout(model, facts, table).frame(table, "table"))
+    return table.assign(**dict(known.items()))
+
+
+def packages_of(model: Any) -> list[str]:
+    """The packages that define a model's class and its bases, the nearest first."""
+    return [str(cls.__module__).partition(".")[0] for cls in type(model).__mro__]
 
 
 def first_line(error: Exception) -> str:
@@ -81,12 +104,12 @@ def _part(model: Any, offered: list[str]) -> Part:
 
 def _library_for(model: Any) -> ModelLibrary | None:
     libraries = _installed()
-    for cls in type(model).__mro__:
-        package = str(cls.__module__).partition(".")[0]
+    for package in packages_of(model):
         if found := [library for library in libraries if library.package == package]:
             break
     else:
         found = [library for library in libraries if library.adopts(model)]
+    found = [library for library in found if not yields_name(library)] or found
     if len(found) > 1:
         raise RelateError(
             f"The plugins {listing(map(name_of, found))} all claim a {type(model).__name__}; uninstall one."

@@ -17,7 +17,7 @@ from relate.data.schema import Schema
 from relate.errors import RelateError, listing
 from relate.explaining import containers, sources
 from relate.explaining.agreement import SINGLE, check_agreement, probabilities_of
-from relate.explaining.libraries import Part, first_line, take_apart
+from relate.explaining.libraries import Part, first_line, packages_of, take_apart
 from relate.explaining.mixing import blend_arrays, blend_frames
 from relate.explaining.signature import Layout
 from relate.interfaces.model_library import Call, ModelCalls
@@ -160,10 +160,25 @@ class Predictor:
         return self._source.separate and self._source.classes is None
 
     @property
+    def _mixes_targets(self) -> bool:
+        """Whether it has several targets, none was chosen, and so rows are explained on different ones."""
+        # The several values of a function, or of an object that a plugin only adopts, may be classes' scores.
+        is_estimator = self._library is not None and self._library.package in packages_of(self.final)
+        several_values = (
+            self._source.gives == "values" and is_estimator and not self._looks_like_probabilities
+        )
+        return self._position is None and (several_values or self._several_labels)
+
+    @property
     def notes(self) -> list[str]:
         """What a reader should know about the outputs that have been computed so far."""
         source = self._source
         notes = [*self._remarks, *(source.notes if self.scale != "raw" or source.gives == "values" else ())]
+        if self._mixes_targets:
+            notes.append(
+                f"The model predicts {self._width} targets, and each row is explained on the one that is "
+                "largest for it; output= picks one for all rows."
+            )
         if source.link and self.scale != "margin":
             notes.append(
                 f"The model predicts through {'an' if source.link[0] in 'aeiouAEIOU' else 'a'} {source.link} "

@@ -24,6 +24,9 @@ class Layout:
         table, frame = given.original, given.frame
         named = containers.is_named(table)
         fitted, count = None if facts.names is None else list(facts.names), facts.count
+        has_levels = isinstance(table, pd.DataFrame) and table.columns.nlevels > 1
+        if fitted is not None and has_levels:
+            fitted = _with_levels(fitted, table.columns)
         #: Every column that a table without names must have, in order.
         self.inputs = list(frame.columns) if fitted is None else fitted
         self._lenient = is_ours(first)
@@ -33,6 +36,8 @@ class Layout:
         self.names, self._labels = self.inputs, pd.Index(self.inputs)
         if fitted is None and isinstance(table, pd.DataFrame):
             self._labels = table.columns
+        elif has_levels and set(self.inputs) <= set(frame.columns):
+            self._labels = table.columns[frame.columns.get_indexer(self.inputs)]
         #: From a DataFrame or an array, as ``form`` says, to the user's own kind of table.
         self.maker: Callable[[Any], Any] | None = None
         if is_ours(first):
@@ -100,6 +105,12 @@ def to_array(frame: pd.DataFrame) -> np.ndarray:
     if array.dtype == object and all(_is_number(dtype) for dtype in frame.dtypes):
         return frame.to_numpy(dtype=float, na_value=np.nan)
     return array
+
+
+def _with_levels(fitted: list[str], labels: pd.MultiIndex) -> list[str]:
+    """A model's names as relate spells the table's, where the model joined the levels of each."""
+    joined = {between.join(map(str, label)): str(label) for between in " _" for label in labels}
+    return [joined.get(name, name) for name in fitted]
 
 
 def _is_number(dtype: Any) -> bool:

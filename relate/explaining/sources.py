@@ -41,7 +41,7 @@ def network_source(model: Any, encode: Call) -> ModelCalls:
     def call(rows: Any) -> torch.Tensor:
         features = encode(rows).to(network.adjacency)
         size = max(LEAST_BATCH_ROWS, BATCH_CELLS // features.shape[1])
-        outputs = torch.cat([network(part) for part in features.split(size)]).double()
+        outputs = torch.cat([network(part) for part in features.split(size)]).cpu().double()
         if network.schema.classifies:
             return outputs
         return outputs * encoding.target_scale + encoding.target_center

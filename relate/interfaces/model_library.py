@@ -114,6 +114,10 @@ class ModelLibrary(Plugin, ABC):
         """The model in a file that it recognises. This must run no code from the file."""
         raise NotImplementedError
 
+    def categorical(self, model: Any) -> Sequence[int]:
+        """The positions of the columns that it knows by spelling. ``conform`` gets those as written."""
+        return ()
+
     def conform(self, model: Any, table: "pd.DataFrame") -> "pd.DataFrame":
         """A table of the model's columns that was read from a file, with the categories that it knows."""
         return table

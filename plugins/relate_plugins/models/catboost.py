@@ -1,19 +1,26 @@
 """CatBoost."""
 
+import dataclasses
 import json
+import math
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from relate import ModelCalls, ModelFacts, ModelLibrary, RelateError
-from relate_plugins.models.common import as_text, not_fitted
+from relate import ModelCalls, ModelFacts, ModelLibrary, RelateError, RelateWarning
+from relate_plugins.models.common import as_read, as_text, not_fitted
 
 SEVERAL_LABELS = ("MultiLogloss", "MultiCrossEntropy")
 CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll", *SEVERAL_LABELS)
 LOG_LINKS = ("Poisson", "Tweedie")
+#: A category that no model has met.
+UNSEEN = "\x1frelate\x1f"
+#: The rows on which a column's spellings are tried. More find a rarer category, and take longer.
+TRIAL_ROWS = 1000
 
 
 class CatBoost(ModelLibrary):
@@ -45,7 +52,7 @@ class CatBoost(ModelLibrary):
         margin, classifier = predicting("RawFormulaVal"), hasattr(model, "predict_proba")
         if classifier or loss in CLASSIFYING:
             classes = model.classes_ if len(model.classes_) and loss not in SEVERAL_LABELS else None
-            return ModelCalls(
+            calls = ModelCalls(
                 margin,
                 public("predict_proba", "Probability"),
                 "logits",
@@ -54,6 +61,7 @@ class CatBoost(ModelLibrary):
                 # Only a threshold between two classes makes its label differ from the likeliest.
                 decides=classifier and classes is not None and model.get_probability_threshold() != 0.5,
             )
+            return _without_absent_classes(calls, predicting("Probability"), rows)
         if loss in LOG_LINKS:
             own = public("predict", "Exponent")
             return ModelCalls(predicting("Exponent"), own, link="log", margin=margin, inverse_link=np.exp)
@@ -77,16 +85,77 @@ class CatBoost(ModelLibrary):
             return catboost.CatBoostClassifier().load_model(str(path), form)
         return model
 
+    def categorical(self, model: Any) -> list[int]:
+        return model.get_cat_feature_indices()
+
     def conform(self, model: Any, table: pd.DataFrame) -> pd.DataFrame:
         table = table.copy()
-        for name in table.columns[model.get_cat_feature_indices()]:
+        names = table.columns[model.get_cat_feature_indices()]
+        for name in names:
             if missing := int(table[name].isna().sum()):
                 raise RelateError(
                     f"Column {name!r} has {missing:,} missing cells, and CatBoost takes none among "
                     "categories; fill them in as they were when the model was fitted."
                 )
-            table[name] = table[name].astype(object).map(as_text).astype("category")
-        return table
+            table[name] = table[name].astype(object).map(category_text)
+        for name in names:
+            table[name] = _as_the_model_spells_it(model, table, name)
+        return table.astype(dict.fromkeys(names, "category"))
+
+
+def category_text(cell: Any) -> str:
+    """The text that CatBoost hashes for a cell. It takes a boolean as the integer that it is."""
+    return as_text(int(cell) if isinstance(cell, bool | np.bool_) else cell)
+
+
+def _as_the_model_spells_it(model: Any, table: pd.DataFrame, name: str) -> pd.Series:
+    """A column of text as it is written, or as a reader of files may have given it to the fit.
+
+    The model holds only hashes of its categories. But a spelling that it knows changes its predictions
+    from those for a category that it never saw, so the spelling that changes the most is taken.
+    """
+    column = table[name]
+    distinct = column.unique()
+    trial = table.iloc[:: math.ceil(len(table) / TRIAL_ROWS)]
+
+    def scores(cells: Any) -> np.ndarray:
+        return model.predict(trial.assign(**{name: cells}), prediction_type="RawFormulaVal").reshape(
+            len(trial), -1
+        )
+
+    unseen = scores(UNSEEN)
+    spellings = [{text: spell(text) for text in distinct} for spell in (str, str.strip, as_read)]
+    changed = [(scores(trial[name].map(spelling)) != unseen).any(1).sum() for spelling in spellings]
+    if not any(changed) and _splits_on(model, table.columns.get_loc(name)):
+        warnings.warn(
+            f"The model uses column {name!r}, but takes values such as {distinct[0]!r} as it takes "
+            "categories that it never saw; check that they are spelt as they were when it was fitted.",
+            RelateWarning,
+            stacklevel=2,
+        )
+    return column.map(spellings[int(np.argmax(changed))])
+
+
+def _splits_on(model: Any, position: int) -> bool:
+    unscaled = model.copy()
+    unscaled.set_scale_and_bias(1, model.get_scale_and_bias()[1])  # CatBoost gives no importances otherwise
+    return bool(unscaled.get_feature_importance(type="PredictionValuesChange")[position] > 0)
+
+
+def _without_absent_classes(calls: ModelCalls, probabilities: Any, rows: Any) -> ModelCalls:
+    """A class that was declared, but was in no row of the fit, has a logit of minus infinity in every row."""
+    logits = calls.call(rows)
+    if calls.classes is None or logits.ndim == 1 or np.isfinite(logits).all():
+        return calls
+    met, classes = np.isfinite(logits).any(0), np.asarray(calls.classes)
+    absent = ", ".join(map(repr, classes[~met].tolist()))
+    return dataclasses.replace(
+        calls,
+        call=lambda rows: calls.call(rows)[:, met],
+        public=lambda rows: probabilities(rows)[:, met],
+        classes=classes[met].tolist(),
+        notes=[f"Classes that the model never met in its fit, and never predicts, are left out: {absent}."],
+    )
 
 
 def _loss(model: Any) -> str:

@@ -1,5 +1,6 @@
-"""What several libraries share: the check for a fit, and matching cells to a model's categories."""
+"""What several libraries share: the check for a fit, the log link, and matching cells to categories."""
 
+import contextlib
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -9,11 +10,11 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from relate import RelateError, RelateWarning
+from relate import ModelCalls, RelateError, RelateWarning
 
 
-def not_fitted(model: Any) -> RelateError:
-    return RelateError(f"This {type(model).__name__} is not fitted; call fit first.")
+def not_fitted(model: Any, way_out: str = "call fit first") -> RelateError:
+    return RelateError(f"This {type(model).__name__} is not fitted; {way_out}.")
 
 
 def check_fitted(model: Any) -> None:
@@ -23,18 +24,39 @@ def check_fitted(model: Any) -> None:
         raise not_fitted(model) from None
 
 
+def with_log_link(model: Any) -> ModelCalls:
+    """The calls of a regressor whose ``predict`` is the exponential of a margin that it does not show."""
+    return ModelCalls(
+        model.predict,
+        "predict",
+        link="log",
+        margin=lambda rows: np.log(model.predict(rows)),
+        inverse_link=np.exp,
+    )
+
+
 def as_text(cell: Any) -> str:
     """A category as text. Whole numbers are floats in a column that has missing cells."""
     return str(int(cell)) if isinstance(cell, float | np.floating) and cell.is_integer() else str(cell)
 
 
+def as_read(cell: Any) -> str:
+    """A category once it is read as a value: no padding, 1 for "01" and for true, a date without midnight."""
+    text = " ".join(as_text(cell).split()).removesuffix(" 00:00:00")
+    text = {"true": "1", "false": "0"}.get(text.lower(), text)
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return as_text(number(text))
+    return text
+
+
 def category_codes(column: pd.Series, categories: Sequence[Any]) -> np.ndarray:
-    """Each cell's position among the categories, or -1. A file's reader may have made numbers of text."""
-    known = {as_text(category): code for code, category in enumerate(categories)}
-    numbers = pd.to_numeric(pd.Series(list(known), dtype=object), errors="coerce").dropna()
-    by_value = {as_text(value): code for code, value in numbers.drop_duplicates(keep=False).items()}
+    """Each cell's position among the categories, or -1: by its spelling, or else by its value."""
+    by_spelling = {as_text(category): code for code, category in enumerate(categories)}
+    values = pd.Series([as_read(category) for category in categories]).drop_duplicates(keep=False)
+    by_value = {value: code for code, value in values.items()}
     cells, distinct = pd.factorize(column)
-    codes = [known.get(text, by_value.get(text, -1)) for text in map(as_text, distinct)]
+    codes = [by_spelling.get(as_text(cell), by_value.get(as_read(cell), -1)) for cell in distinct]
     return np.array([*codes, -1])[cells]
 
 

@@ -40,10 +40,10 @@ class LightGBM(ModelLibrary):
 
     def calls(self, model: Any, rows: Any) -> ModelCalls:
         booster = _booster(model)
-        header = booster.dump_model(num_iteration=1)
+        header = _header(booster)
         objective, *words = header.get("objective", "custom").split()
         factor = float(dict(word.partition(":")[::2] for word in words).get("sigmoid", 1))
-        if header["average_output"]:  # a forest's raw score is the sum of its trees, and not their mean
+        if "average_output" in header:  # a forest's raw score is the sum of its trees, and not their mean
             factor /= booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
 
         def margin(rows: Any) -> np.ndarray:
@@ -63,7 +63,7 @@ class LightGBM(ModelLibrary):
                 return ModelCalls(margin, margin, "scores", classes, meaning="raw score", notes=[note])
             return ModelCalls(model.predict, public, notes=[note] if booster is model else [])
         if objective == "multiclassova":
-            classes = range(header["num_class"]) if classes is None else classes
+            classes = range(int(header["num_class"])) if classes is None else classes
             return ModelCalls(margin, public, "logits", classes, separate=True)
         if objective == "multiclass" or (
             objective in ("binary", "cross_entropy") and (classifier or booster is model)
@@ -91,14 +91,20 @@ class LightGBM(ModelLibrary):
             raise ValueError("the file is cut short")
         return lightgbm.Booster(model_str=text)
 
+    def categorical(self, model: Any) -> list[int]:
+        booster = _booster(model)
+        return _declared(booster) if booster.pandas_categorical else []
+
     def conform(self, model: Any, table: pd.DataFrame) -> pd.DataFrame:
         booster = _booster(model)
         # LightGBM counts the columns that have categories, so no other may have any.
         table = table.apply(lambda column: np.asarray(column) if column.dtype == "category" else column)
+        # A column of numbers may be split on as categories without having had any in pandas.
+        conformed = table.apply(_numbers_if_possible)
         lists = booster.pandas_categorical or []
-        for position, categories in zip(_owners(booster, table, lists), lists, strict=True):
-            table.isetitem(position, with_categories(table.iloc[:, position], categories))
-        return table
+        for position, categories in zip(_owners(booster, conformed, lists), lists, strict=True):
+            conformed.isetitem(position, with_categories(table.iloc[:, position], categories))
+        return conformed
 
 
 def _booster(model: Any) -> Any:
@@ -110,21 +116,46 @@ def _booster(model: Any) -> Any:
     return model
 
 
+def _header(booster: Any) -> dict[str, str]:
+    """The lines ``key=value`` before the trees. ``dump_model`` has them too, but fails on some names."""
+    text = booster.model_to_string(num_iteration=1).partition("\n\n")[0]
+    return dict(line.partition("=")[::2] for line in text.split("\n"))
+
+
+def _declared(booster: Any) -> list[int]:
+    """The features that it splits on as categories. A model from a file has the setting by its other name."""
+    return sorted(booster.params.get("categorical_feature") or booster.params.get("categorical_column") or ())
+
+
+def _numbers_if_possible(column: pd.Series) -> pd.Series:
+    if pd.api.types.infer_dtype(column) != "string":
+        return column
+    try:
+        return pd.to_numeric(column)
+    except ValueError:
+        return column
+
+
+def _ranges(booster: Any) -> list[list[float]]:
+    """Each feature's ends in the fit, as in "[0:2.5]", or its codes; nothing if it had only one value."""
+    infos = _header(booster)["feature_infos"].split()
+    return [[] if info == "none" else [float(end) for end in info.strip("[]").split(":")] for info in infos]
+
+
 def _owners(booster: Any, table: pd.DataFrame, lists: list[list[Any]]) -> tuple[int, ...]:
     """The column of each list of categories. LightGBM keeps the lists in order, but not whose they are.
 
     It splits on an ordered category as on a number, and may split on integers as on categories.
     """
-    infos = booster.dump_model(num_iteration=1)["feature_infos"]
-    seen = [infos.get(name) for name in booster.feature_name()]  # None for a column of one value
+    seen = _ranges(booster)
     columns = [column for _, column in table.items()]
     text = {j for j, column in enumerate(columns) if not pd.api.types.is_numeric_dtype(column)}
-    declared = tuple(booster.params.get("categorical_feature") or ())
+    declared = tuple(_declared(booster))
     if not lists or (len(declared) == len(lists) and text <= set(declared)):
-        return tuple(sorted(declared)) if lists else ()
+        return declared if lists else ()
 
     def fits(j: int, categories: list[Any]) -> bool:
-        if (info := seen[j]) and not -1 <= info["min_value"] <= info["max_value"] < len(categories):
+        if not all(-1 <= value < len(categories) for value in seen[j]):
             return False
         return bool(2 * (category_codes(columns[j], categories) >= 0).sum() >= columns[j].count())
 

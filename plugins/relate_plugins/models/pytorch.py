@@ -87,7 +87,7 @@ class PyTorch(ModelLibrary):
             if several and equals(scores.softmax(1)):
                 return ModelCalls(logits, whole, "logits", notes=notes, **shared)
             if several and equals(scores.log_softmax(1)):
-                chances = through(lambda inputs: model(inputs).double().exp())
+                chances = through(lambda inputs: model(inputs).cpu().double().exp())
                 return ModelCalls(logits, chances, "logits", notes=notes, **shared)
             if equals(torch.hstack([-scores, scores]).sigmoid()) and scores.shape[1] == 1:
                 both = through(lambda inputs: _LastSquash().logits_of(model, inputs) * _halves(inputs))
@@ -105,7 +105,7 @@ class PyTorch(ModelLibrary):
             return ModelCalls(
                 whole, whole, "probabilities", floor=PROBABILITY_FLOOR, precision=precision, notes=notes
             )
-        chances = through(lambda inputs: model(inputs).double().softmax(1))
+        chances = through(lambda inputs: model(inputs).cpu().double().softmax(1))
         return ModelCalls(whole, chances, "logits", precision=precision, notes=[note.format("logits")])
 
 

@@ -31,7 +31,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
 from relate import ModelCalls, ModelFacts, ModelLibrary, Predictor, RelateError
-from relate_plugins.models.common import check_fitted
+from relate_plugins.models.common import check_fitted, with_log_link
 
 COLUMNWISE = (
     impute.SimpleImputer,
@@ -193,13 +193,7 @@ def _regressor(model: Any) -> ModelCalls:
         getattr(model, "loss", None) in ("poisson", "gamma")
     )
     if tweedie or by_loss or isinstance(model, PoissonRegressor | GammaRegressor):
-        return ModelCalls(
-            model.predict,
-            "predict",
-            link="log",
-            margin=lambda rows: np.log(model.predict(rows)),
-            inverse_link=np.exp,
-        )
+        return with_log_link(model)
     return ModelCalls(model.predict, "predict")
 
 

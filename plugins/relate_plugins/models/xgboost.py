@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from relate import ModelCalls, ModelFacts, ModelLibrary, RelateError
-from relate_plugins.models.common import check_fitted, with_categories
+from relate_plugins.models.common import not_fitted, with_categories
+from relate_plugins.models.xgboost_categories import as_arrow, categories_of, needs_arrow, stored_categories
 
 LOG_LINKS = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
 
@@ -37,7 +38,10 @@ class XGBoost(ModelLibrary):
         objective = learner["objective"]["name"]
         several = int(learner["learner_model_param"].get("num_target", 1)) > 1
 
+        in_arrow = needs_arrow(stored_categories(booster), rows)
+
         def predict(rows: Any, **settings: Any) -> np.ndarray:
+            rows = as_arrow(rows) if in_arrow else rows
             rows = xgboost.DMatrix(rows, enable_categorical=True) if booster is model else rows
             return model.predict(rows, **settings)
 
@@ -45,7 +49,9 @@ class XGBoost(ModelLibrary):
             return predict(rows, output_margin=True)
 
         classifier = hasattr(model, "predict_proba")
-        public: Any = "predict_proba" if classifier else predict if booster is model else "predict"
+        public: Any = "predict_proba" if classifier else "predict"
+        if booster is model or in_arrow:
+            public = (lambda rows: model.predict_proba(as_arrow(rows))) if classifier else predict
         if classifier or (booster is model and objective.startswith(("binary:", "multi:"))):
             classes = model.classes_ if classifier and not several else None
             if objective == "binary:hinge":  # it predicts 0 or 1, by the sign of the margin
@@ -90,20 +96,26 @@ class XGBoost(ModelLibrary):
         booster = xgboost.Booster(model_file=content)
         # An estimator predicts from its best iteration, and a booster from its last.
         kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
-        estimators = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
+        estimators = {
+            "classifier": xgboost.XGBClassifier,
+            "regressor": xgboost.XGBRegressor,
+            "ranker": xgboost.XGBRanker,
+        }
         if kind not in estimators:
             return booster
         model = estimators[kind](enable_categorical=True)
         model.load_model(content)
         return model
 
+    def categorical(self, model: Any) -> list[int]:
+        return list(stored_categories(_booster(model)))
+
     def conform(self, model: Any, table: pd.DataFrame) -> pd.DataFrame:
         booster, table = _booster(model), table.copy()
-        stored = booster.get_categories(export_to_arrow=True) if hasattr(booster, "get_categories") else None
-        lists = [] if stored is None or stored.empty() else [values for _, values in stored.to_arrow()]
+        stored = stored_categories(booster)
         for j, (name, column) in enumerate(table.items()):
-            if lists and lists[j] is not None:
-                table[name] = with_categories(column, lists[j].to_pylist())
+            if j in stored:
+                table[name] = with_categories(column, categories_of(stored[j], column.unique(), name))
             elif column.dtype == "category" or (booster.feature_types or {j: ""})[j] == "c":
                 raise RelateError(
                     f"The model's file does not list the categories of {name!r}, so their codes would be "
@@ -114,7 +126,8 @@ class XGBoost(ModelLibrary):
 
 def _booster(model: Any) -> Any:
     if hasattr(model, "get_booster"):
-        check_fitted(model)
+        if not model.__sklearn_is_fitted__():  # scikit-learn's own check fails on XGBoost before 2.1.4
+            raise not_fitted(model)
         return model.get_booster()
     if not hasattr(model, "save_config"):
         raise RelateError(f"A {type(model).__name__} is not a model; pass a Booster or a fitted estimator.")

@@ -60,6 +60,13 @@ def type_columns(
     return typed
 
 
+def with_own_spelling(tidied: pd.Series, written: list[str]) -> pd.Series:
+    """A column of text with what `tidy` took from it. A cell that is more than tidier stays as it is."""
+    cells = _text(written)
+    forms = {text: tidy(text) for text in set(written)}
+    return cells.where(cells.map(forms) == tidied.fillna(""), tidied)
+
+
 def _numbers(
     name: str,
     texts: pa.Array,

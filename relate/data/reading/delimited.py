@@ -32,8 +32,7 @@ _FOREIGN = {
 
 def read_records(content: str, path: Path, delimiter: str | None) -> tuple[Iterator[Record], str]:
     """The records, and the delimiter that parts their cells."""
-    # A StringIO would take four bytes a character.
-    text = io.TextIOWrapper(io.BytesIO(content.encode()), "utf-8-sig", newline=None)
+    text = _lines(content)
     sample = text.read(_SAMPLED_CHARACTERS)
     text.seek(0)
     _refuse_foreign(sample[:_SNIFFED_CHARACTERS], path)
@@ -48,6 +47,20 @@ def read_records(content: str, path: Path, delimiter: str | None) -> tuple[Itera
         raise RelateError(f"The delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
     check_width(sample.partition("\n")[0].count(delimiter), path)
     return _records(text, delimiter, skipped, path), delimiter
+
+
+def untouched_records(content: str, delimiter: str) -> Iterator[Record]:
+    """The records again, with the spaces that follow a delimiter."""
+    reader = csv.reader(_lines(content), delimiter=delimiter)
+    line = 1
+    for cells in reader:
+        yield line, cells
+        line = reader.line_num + 1
+
+
+def _lines(content: str) -> io.TextIOWrapper:
+    # A StringIO would take four bytes a character.
+    return io.TextIOWrapper(io.BytesIO(content.encode()), "utf-8-sig", newline=None)
 
 
 def _refuse_foreign(start: str, path: Path) -> None:

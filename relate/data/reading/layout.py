@@ -85,6 +85,19 @@ def find_table(
     return cells[: len(lines)], lines
 
 
+def cells_as_written(
+    records: Iterable[Record], lines: list[int], positions: dict[str, int]
+) -> dict[str, list[str]]:
+    """The named columns of the rows that start on some lines, with no space taken off."""
+    row_of_line = {line: row for row, line in enumerate(lines)}
+    columns = {name: [""] * len(lines) for name in positions}
+    for line, cells in records:
+        for name, position in positions.items():
+            if line in row_of_line and position < len(cells):
+                columns[name][row_of_line[line]] = cells[position]
+    return columns
+
+
 def _block(cells: list[str], header: list[str]) -> pa.RecordBatch:
     """Columns, from cells that come row by row."""
     rows = len(cells) // len(header)

@@ -1,6 +1,6 @@
 """read_table."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from numbers import Integral
 from pathlib import Path
@@ -15,8 +15,8 @@ from relate.data.dates import ORDERS
 from relate.data.frames import as_frame, similar_column
 from relate.data.limits import MOST_MEGABYTES
 from relate.data.reading import delimited
-from relate.data.reading.column_types import tidy, type_columns
-from relate.data.reading.layout import find_table
+from relate.data.reading.column_types import tidy, type_columns, with_own_spelling
+from relate.data.reading.layout import cells_as_written, find_table
 from relate.data.reading.source import decode, read_bytes
 from relate.data.reading.totals import find_totals
 from relate.errors import RelateError, listing, warn
@@ -34,6 +34,7 @@ def read_table(
     sheet: str | None = None,
     dates: str | None = None,
     categorical: str | Iterable[str] = (),
+    verbatim: str | Iterable[str] | Callable[[list[str]], Iterable[str]] = (),
     missing: str | float | Iterable[str | float] = (),
     max_megabytes: float = MOST_MEGABYTES,
 ) -> pd.DataFrame:
@@ -63,6 +64,8 @@ def read_table(
         How to read a date such as 01/02/2024.
     categorical : str or list of str
         Columns to keep as text, as written, apart from stray spaces.
+    verbatim : str, list of str, or a function from the columns' names to such a list
+        Columns to keep as text with their spaces too, for a model that knows categories by their spelling.
     missing : number, str or a list of them
         Codes that stand for a missing cell in any column, such as -200.
     max_megabytes : float
@@ -93,19 +96,24 @@ def read_table(
 
         frame = as_frame(read_parquet(content, file, max_megabytes))
         frame.columns = _names(frame.columns, notes)
-        texts = {name: _as_text(column) for name, column in frame.items() if _holds_text(column)}
+        exact = _chosen(verbatim, list(frame.columns))
+        texts = {n: _as_text(column) for n, column in frame.items() if _holds_text(column) and n not in exact}
     else:
         if has_types:
             from relate.data.reading import workbook
 
             records = workbook.read_records(content, file, sheet, decimal, max_megabytes, notes)
+            untouched = workbook.read_records(content, file, sheet, decimal, max_megabytes, [])
         else:
-            records, delimiter = delimited.read_records(decode(content, file, encoding), file, delimiter)
+            text = decode(content, file, encoding)
+            records, delimiter = delimited.read_records(text, file, delimiter)
+            untouched = delimited.untouched_records(text, delimiter)
         cells, lines = find_table(records, file, header_rows, skip, notes, ragged=has_types)
         header = cells.column_names
         used = [j for j, name in enumerate(header) if name or pc.any(pc.not_equal(cells[j], "")).as_py()]
         texts = dict(zip(_names([header[j] for j in used], notes), cells.select(used).columns, strict=True))
         frame = pd.DataFrame(columns=list(texts))
+        exact = _chosen(verbatim, list(texts))
     codes = [str(code).strip() for code in _several(missing)]
     if codes:
         spelt = pa.array([*codes, *(f"{code} 00:00:00" for code in codes)], pa.large_string())
@@ -114,7 +122,9 @@ def read_table(
         "decimal": decimal,
         "shown": {"."} if has_types or delimiter == "," else set(),
         "order": dates,
-        "as_written": {n if n in texts else similar_column(frame, n) or n for n in _several(categorical)},
+        "as_written": {
+            n if n in texts else similar_column(frame, n) or n for n in [*_several(categorical), *exact]
+        },
         "has_types": has_types,
     }
     on_cells: list[str] = []
@@ -124,10 +134,19 @@ def read_table(
         typed = type_columns(
             {name: column.take(kept) for name, column in texts.items()}, on_cells, **settings
         )
+        lines = [lines[row] for row in kept]
+    if lines and exact:
+        positions = {name: j for name, j in zip(texts, used, strict=True) if name in exact}
+        for name, written in cells_as_written(untouched, lines, positions).items():
+            typed[name] = with_own_spelling(typed[name], written)
     for note in notes + on_cells:
         warn(note)
     columns = {name: _without(typed[name] if name in typed else frame[name], codes) for name in frame.columns}
     return pd.DataFrame(columns, copy=False)
+
+
+def _chosen(columns: Any, header: list[str]) -> list[str]:
+    return _several(columns(header) if callable(columns) else columns)
 
 
 def _several(given: Any) -> list[Any]:

@@ -58,6 +58,11 @@ class Inputs:
         given = GivenTable.of(X)
         frame = as_frame(given.original) if model is None else model.frame(given)
         _check_size(frame)
+        if model is not None and y is not None and model._mixes_targets:
+            raise RelateError(
+                "The model predicts several targets, and a report is about one; say which one y is with "
+                "output=0, output=1 and so on."
+            )
 
         kinds = settled_kinds(model)
         training_table = None

@@ -32,6 +32,8 @@ class Predictions:
             return cls(chances, list(model.classes), ["auc", "accuracy", "log_loss"])
 
         outputs = model.replace(scale="raw" if model.scale == "margin" else None).outputs(rows)
+        if not model.classifies and model._position is not None:  # the chosen one of several targets
+            outputs = outputs[:, [model._position]]
         # A score that is no probability still orders the rows; AUC and accuracy need no more than that.
         ranks = rankdata(outputs).reshape(outputs.shape) / outputs.size
         if model.classifies:

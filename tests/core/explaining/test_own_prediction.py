@@ -141,6 +141,6 @@ def test_the_plugins_load_without_the_optional_libraries(monkeypatch):
     monkeypatch.setattr(relate_plugins, "models", relate_plugins.models)  # importing it again rebinds this
     for name in [name for name in sys.modules if name.startswith("relate_plugins.models")]:
         monkeypatch.delitem(sys.modules, name)
-    for name in ("lightgbm", "xgboost", "catboost", "polars"):
+    for name in ("lightgbm", "xgboost", "catboost", "polars", "statsmodels", "interpret"):
         monkeypatch.setitem(sys.modules, name, None)
     assert {"lightgbm", "xgboost", "catboost"} <= set(relate.Registry().providers("model"))

@@ -296,3 +296,53 @@ def test_an_unfitted_model_and_rows_that_it_refuses(make):
         Predictor(make(), X)
     with pytest.raises(RelateError, match="rows were refused"):
         Predictor(make().fit(X, TWO), X.assign(a="text"))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[("visits", 1), ("visits", 2), ("spend", 1)], [("a", "x", ""), ("a b", "y", "u"), ("c", "", "")]],
+)
+@pytest.mark.parametrize("make", [xgb, cat])
+def test_column_names_of_several_levels(make, labels):
+    table = X.set_axis(pd.MultiIndex.from_tuples(labels), axis=1)
+    model = make("Regressor").fit(table, X.c)
+    scores = relate.explain(model, table.iloc[:, ::-1], max_rows=300)
+    assert scores.details["engine"] == "exact trees" and scores.importance().column[0] == str(labels[2])
+    np.testing.assert_allclose(scores.details["outputs"], model.predict(table))
+
+
+@pytest.mark.parametrize(
+    ("settings", "y", "met"),
+    [
+        ({"classes_count": 5}, THREE, (0, 1, 2)),
+        ({"classes_count": 3}, 2 * TWO, (0, 2)),
+        ({"class_names": list("zabc")}, np.array(list("abc"))[THREE], tuple("abc")),
+        ({"classes_count": 4, "loss_function": "MultiClassOneVsAll"}, THREE + 1, (1, 2, 3)),
+    ],
+)
+def test_a_catboost_class_that_was_in_no_row_is_left_out(settings, y, met):
+    model = cat(**{"loss_function": "MultiClass", **settings}).fit(X, y)
+    predictor = Predictor(model, X)
+    assert predictor.classes == met and "never met" in predictor.notes[0]
+    expected = model.predict_proba(X)[:, np.isin(model.classes_, met)]
+    np.testing.assert_allclose(predictor.predict_proba(X), expected)
+    assert relate.explain(predictor, X[:2], background=X[2:6]).details["engine"] == "exact trees"
+
+
+@pytest.mark.parametrize(("kind", "y"), [("Regressor", 10 + X.a * X.c), ("Classifier", X.a > 1)])
+def test_path_dependent_values_start_from_catboosts_bias(kind, y):
+    model = cat(kind, boost_from_average=True).fit(X, y)
+    own = model.get_feature_importance(catboost.Pool(X[:5]), type="ShapValues")
+    scores = relate.explain(model, X[:5], engine="tree")
+    assert abs(model.get_scale_and_bias()[1]) > 1
+    np.testing.assert_allclose(np.c_[scores.local.sum(2), scores.base_values], own, atol=1e-6)
+
+
+def test_catboosts_trees_take_a_boolean_category_as_catboost_does():
+    table = X.assign(c=X.c > 0)
+    model = cat("Regressor", cat_features=["c"]).fit(table, X.a * table.c)
+    exact, general = (
+        relate.explain(model, table[:4], background=table[4:12], engine=e) for e in ("auto", "general")
+    )
+    assert exact.details["engine"] == "exact trees"
+    np.testing.assert_allclose(exact.local, general.local, atol=1e-6)

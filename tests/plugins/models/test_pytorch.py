@@ -155,3 +155,34 @@ def test_two_threads_share_a_module():
 
 def test_half_precision_is_no_mismatch():
     assert Predictor(Ending(3, nn.Softmax(1)).bfloat16(), X).classifies
+
+
+class SinglePrecisionOnly(torch.Tensor):
+    """Stands for a tensor on Apple's GPU, which has no double precision until it is moved off."""
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+    def double(self):
+        raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
+
+
+def on_apples_gpu(module):
+    module.register_forward_hook(lambda module, inputs, outputs: outputs.as_subclass(SinglePrecisionOnly))
+    return module
+
+
+@pytest.mark.parametrize("last", [nn.Identity(), nn.LogSoftmax(1), nn.Softmax(1), nn.Sigmoid()])
+def test_outputs_leave_the_device_before_they_are_made_double(last):
+    rows = np.random.default_rng(0).normal(size=(9, 3))
+    module = nn.Sequential(nn.Linear(3, 3), last)
+    expected = Predictor(module, rows).outputs(rows)
+    np.testing.assert_allclose(Predictor(on_apples_gpu(module), rows).outputs(rows), expected)
+
+
+def test_so_do_those_of_a_relate_model():
+    rows = np.random.default_rng(0).normal(size=(40, 3))
+    model = relate.RelateRegressor(structure="full", task="linear", max_steps=1).fit(rows, rows[:, 0])
+    predictor, expected = Predictor(model, rows), model.predict(rows)
+    on_apples_gpu(model.network_)
+    np.testing.assert_allclose(predictor.explained(rows), expected, atol=1e-5)

@@ -4,15 +4,18 @@ import pytest
 from scipy import sparse
 from scipy.special import logit
 from sklearn import cluster, ensemble, linear_model
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.covariance import EllipticEnvelope
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import OneClassSVM
 
@@ -168,3 +171,72 @@ def test_a_sparse_pipeline_and_its_report():
     np.testing.assert_allclose(predictor.explained(matrix), model.decision_function(matrix))
     with pytest.raises(RelateError, match="pass fewer rows"):
         Predictor(model, sparse.csr_array((10**5, 10**5)))
+
+
+@pytest.mark.parametrize("threshold", [0, 1, np.int64(0), 0.0])
+def test_a_threshold_may_be_a_whole_number(threshold):
+    model = FixedThresholdClassifier(LOGISTIC, threshold=threshold, response_method="decision_function")
+    predictor = Predictor(model.fit(X, TWO), X)
+    assert (predictor.predict(X) == model.predict(X)).all()
+    assert f"threshold of {int(threshold)}," in predictor.notes[0]
+
+
+@pytest.mark.parametrize(
+    "model", [OneVsRestClassifier(LOGISTIC), linear_model.SGDClassifier("log_loss", alpha=0.1)]
+)
+def test_linear_classes_against_the_rest_do_not_interact(model):
+    predictor = Predictor(model.fit(X, LABELS.sum(1)), X)
+    np.testing.assert_allclose(predictor.outputs(X), model.decision_function(X))
+    np.testing.assert_allclose(predictor.predict_proba(X), model.predict_proba(X))
+    assert largest_pair(predictor) < 1e-9
+
+
+TEXTS = pd.Series(np.where(TWO, "very tasty", "very stale"), name="review")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [TfidfVectorizer(), make_pipeline(HashingVectorizer(n_features=8)), make_union(CountVectorizer())],
+)
+def test_a_pipeline_of_texts_is_refused_in_every_form(first):
+    model = make_pipeline(first, clone(LOGISTIC)).fit(TEXTS, TWO)
+    for texts in (TEXTS, list(TEXTS), TEXTS.to_frame(), TEXTS.to_numpy()[:, None]):
+        with pytest.raises(RelateError, match="Vectorizer, which takes texts"):
+            relate.explain(model, texts)
+
+
+def test_both_ways_out_of_that_refusal_work():
+    model = make_pipeline(TfidfVectorizer(), clone(LOGISTIC)).fit(TEXTS, TWO)
+    by_word = relate.explain(model[-1], model[0].transform(TEXTS), max_rows=10).importance()
+    assert by_word.column.iloc[-1] == f"x{model[0].vocabulary_['very']}"
+    table = X[["c"]].assign(review=TEXTS)
+    columns = make_column_transformer((TfidfVectorizer(), "review"), remainder="passthrough")
+    model = make_pipeline(columns, clone(LOGISTIC)).fit(table, TWO)
+    assert relate.explain(model, table, max_rows=10).importance().column[0] == "review"
+
+
+TARGETS = np.c_[100 + 10 * X.a, 5 + X.c]
+
+
+@pytest.mark.parametrize(
+    ("model", "targets", "metric"),
+    [
+        (linear_model.LinearRegression(), TARGETS, "r2"),
+        (make_pipeline(StandardScaler(), MultiOutputRegressor(linear_model.Ridge())), TARGETS, "r2"),
+        (MultiOutputClassifier(LOGISTIC), LABELS, "auc"),
+    ],
+)
+def test_of_several_targets_a_report_asks_for_one_and_scores_that(model, targets, metric):
+    model.fit(X, targets)
+    with pytest.raises(RelateError, match=r"several targets.*output="):
+        relate.report(model, X, targets[:, 1])
+    assert any("2 targets" in note for note in relate.explain(model, X, max_rows=3).notes)
+    chosen = Predictor(model, X, output=1)
+    assert own_scores(chosen, targets[:, 1])[metric] > 0.99 and not chosen.notes
+
+
+def test_a_report_on_the_chosen_target():
+    model = linear_model.LinearRegression().fit(X, TARGETS)
+    graph = relate.learn_graph(X, "full")
+    report = relate.report(model, X, TARGETS[:, 1], output=1, methods=["shap"], graph=graph)
+    assert "c drives" in " ".join(report.findings)

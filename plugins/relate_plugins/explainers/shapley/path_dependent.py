@@ -51,6 +51,8 @@ def _values(model: Predictor, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     try:
         explainer = shap.TreeExplainer(model.final, feature_perturbation="tree_path_dependent")
         found = explainer.shap_interaction_values(inputs)
+        # Only this call puts CatBoost's bias into the expected value.
+        explainer.shap_values(model.transform(rows.iloc[:1]), check_additivity=False)
     except Exception as error:  # shap and the tree libraries share no class of error
         reason = str(error).strip().partition("\n")[0]
         raise RelateError(

@@ -18,7 +18,7 @@ from relate_plugins.explainers.trees.ensemble import (
     numbers,
     padded,
 )
-from relate_plugins.models.common import as_text
+from relate_plugins.models.catboost import category_text
 
 
 class Split(NamedTuple):
@@ -62,7 +62,7 @@ def _cells(names: list[str], tested: dict[int, list[int]], inputs: Any, features
     values = np.empty((inputs.shape[0], len(features)), np.float32)
     values[:, ~is_category] = numbers(inputs, features[~is_category], np.float32)
     if is_category.any():
-        text = pd.DataFrame(inputs).iloc[:, features[is_category]].astype(object).map(as_text)
+        text = pd.DataFrame(inputs).iloc[:, features[is_category]].astype(object).map(category_text)
         hashes = _hashes(pd.unique(text.to_numpy().ravel()))
         for at, (_, column) in zip(np.flatnonzero(is_category), text.items(), strict=True):
             values[:, at] = pd.Index(tested[features[at]]).get_indexer(column.map(hashes))
@@ -70,7 +70,7 @@ def _cells(names: list[str], tested: dict[int, list[int]], inputs: Any, features
 
 
 def _split(saved: dict[str, Any], features_info: dict[str, Any]) -> Split:
-    """A saved split, which numbers the categorical features and the others apart, as ``about`` lists them."""
+    """A saved split, which numbers the categorical features and the others apart, as the file lists them."""
     if saved["split_type"] == "OneHotFeature":
         feature = features_info["categorical_features"][saved["cat_feature_index"]]
         return Split(feature["flat_feature_index"], category=feature["values"].index(saved["value"]))

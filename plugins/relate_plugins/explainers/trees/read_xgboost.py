@@ -1,6 +1,7 @@
 """XGBoost's trees, from the JSON form of its model."""
 
 import json
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from relate_plugins.explainers.trees.ensemble import (
     numbers,
     with_codes,
 )
+from relate_plugins.models.xgboost_categories import is_ascii, stored_categories
 
 
 def read(model: Any) -> Ensemble | None:
@@ -24,20 +26,19 @@ def read(model: Any) -> Ensemble | None:
     saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     if saved["name"] == "gblinear":
         return None
-    forest = saved.get("gbtree", saved)[
-        "model"
-    ]  # DART keeps its trees one level down, with a weight for each
+    # DART keeps its trees one level down, with a weight for each.
+    forest = saved.get("gbtree", saved)["model"]
     count = len(forest["trees"])
     # The scikit-learn wrapper predicts up to the best iteration, and a Booster with every tree.
     if booster is not model and (best := booster.attr("best_iteration")) is not None:
         count = forest["iteration_indptr"][int(best) + 1]
     weights = saved.get("weight_drop", [1.0] * count)
     trees = [_tree(forest["trees"][at], weights[at], forest["tree_info"][at]) for at in range(count)]
-    known = _known_categories(booster, forest)
+    stored = stored_categories(booster)
     missing = np.float32(getattr(model, "missing", np.nan))
 
     def cells(inputs: Any, features: np.ndarray) -> np.ndarray:
-        coded = with_codes(inputs, known)
+        coded = with_codes(inputs, _known_categories(stored, inputs))
         # XGBoost refuses some new categories, and reads others as the next that it knows.
         if coded is not inputs and (coded.isna().to_numpy() != inputs.isna().to_numpy()).any():
             raise Unserved("the rows have categories that XGBoost never saw")
@@ -47,12 +48,12 @@ def read(model: Any) -> Ensemble | None:
     return Ensemble(trees, cells, precision=np.float32)
 
 
-def _known_categories(booster: Any, forest: dict[str, Any]) -> list[list[Any]]:
-    """Each categorical feature's categories. Before XGBoost 3.1 none are stored: a table's codes are used."""
-    if not forest.get("cats", {}).get("enc"):
-        return []
-    listed = booster.get_categories(export_to_arrow=True).to_arrow()
-    return [names.to_pylist() for _, names in listed if names is not None]
+def _known_categories(stored: dict[int, Any], inputs: Any) -> Iterator[Sequence[Any]]:
+    """The categories of the fit, for each categorical column of a table in turn."""
+    for position, categories in stored.items():
+        offered = inputs.iloc[:, position].cat.categories
+        # XGBoost garbles some text, and then reads rightly only a table with the categories of the fit.
+        yield categories.to_pylist() if is_ascii(categories) else offered
 
 
 def _tree(saved: dict[str, Any], weight: float, first_sum: int) -> Tree:
