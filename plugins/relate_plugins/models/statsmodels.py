@@ -120,8 +120,8 @@ def _link_name(link: Any) -> str:
 
 def _of_classes(calls: ModelCalls, regression: Any) -> ModelCalls:
     """The calls of a classifier, if the target had two classes and the link is the logit."""
-    levels = regression.endog_names if _has_formula(regression) else ""
-    has_levels = isinstance(levels, list) and len(levels) == 2 and all(name.endswith("]") for name in levels)
+    levels = np.ravel(regression.endog_names).tolist() if _has_formula(regression) else []
+    has_levels = len(levels) == 2 and all(name.endswith("]") for name in levels)
     classes = _labels(levels) if has_levels else None
     if classes is not None:
         calls = _of_the_other_class(calls)

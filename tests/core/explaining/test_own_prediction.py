@@ -49,7 +49,7 @@ def test_a_callable_needs_no_plugin_and_a_stranger_does(offer):
     offer(lambda model: ModelCalls(model.score, "chance", "logits", ["no", "yes"]))
     assert Predictor(Stranger(), X).output == "log-odds of class 'yes'"
     offer(lambda model: ModelCalls(model.score, "score"), "rival")
-    with pytest.raises(RelateError, match="'strange', 'rival' all claim"):
+    with pytest.raises(RelateError, match="'rival', 'strange' all claim"):
         Predictor(Stranger(), X)
 
 
