@@ -1,6 +1,6 @@
 """How often a report's interaction, give or take two errors, covers the value of a far larger run.
 
-The table is that of the planted verdicts, with eight columns, or with twelve, which makes the report screen.
+The table is that of the planted verdicts, with eight columns, or with 24, which makes the report screen.
 The black box is a function that calls boosted trees, whose exact values on the whole table are the truth.
 For our own model the truth is 2,000 rows, each against 256 background rows.
 """
@@ -37,10 +37,10 @@ def case(model: str, columns: int) -> tuple[object, pd.DataFrame, pd.Series]:
 
 def run(model: str, columns: int, seed: int) -> dict[str, float]:
     shown, X, truth = case(model, columns)
-    methods = ["ablation", "shap"] if columns > 10 else ["shap"]
+    methods = ["ablation", "shap"] if columns > 20 else ["shap"]
     report = relate.report(shown, X, methods=methods, graph=relate.learn_graph(X, "full"), random_state=seed)
     pairs = report.pairs.set_index(["source", "target"]).join(truth.rename("truth"))
-    pairs = pairs.query("truth > 0.01 and measured_by == 'shap'")  # ablation's is another quantity
+    pairs = pairs.query("truth > 0.01")
     return {
         "pairs": len(pairs),
         "covered": ((pairs["interaction"] - pairs["truth"]).abs() <= 2 * pairs["interaction_stderr"]).mean(),
@@ -51,7 +51,7 @@ def run(model: str, columns: int, seed: int) -> dict[str, float]:
 
 def main() -> None:
     ledger = harness.Ledger("error_coverage", harness.parser(__doc__, seeds=20).parse_args())
-    for model, columns in (("black box", 8), ("own", 8), ("black box", 12)):
+    for model, columns in (("black box", 8), ("own", 8), ("black box", 24)):
         for seed in ledger.seeds:
             ledger.measure(run, model=model, columns=columns, seed=seed)
     ledger.print_means(["model", "columns"])

@@ -81,6 +81,8 @@ class EdgeScores:
         Further results of the method, by name.
     contributions : array, optional
         ``[rows, p]``. By default each column's main effect and half of each of its pairs.
+    contributions_stderr : array, optional
+        ``[rows, p]``, from a method that samples them.
     base_values : array, optional
         ``[rows]``: what each row's contributions start from.
     importance, importance_stderr : array, optional
@@ -108,6 +110,7 @@ class EdgeScores:
     _data: pd.DataFrame | None
     _details: dict[str, Any]
     _contributions: np.ndarray | None
+    _contributions_stderr: np.ndarray | None
     _base_values: np.ndarray | None
     _importance: np.ndarray | None
     _importance_stderr: np.ndarray | None
@@ -126,6 +129,7 @@ class EdgeScores:
         notes: Iterable[str] = (),
         details: Mapping[str, Any] | None = None,
         contributions: ArrayLike | None = None,
+        contributions_stderr: ArrayLike | None = None,
         base_values: ArrayLike | None = None,
         importance: ArrayLike | None = None,
         importance_stderr: ArrayLike | None = None,
@@ -165,6 +169,7 @@ class EdgeScores:
             _data=data,
             _details=copy.deepcopy(dict(details or {})),
             _contributions=_optional(contributions, "contributions", (len(index), size)),
+            _contributions_stderr=_optional(contributions_stderr, "contributions_stderr", (len(index), size)),
             _base_values=_optional(base_values, "base_values", (len(index),)),
             _importance=_optional(importance, "importance", (size,)),
             _importance_stderr=_optional(importance_stderr, "importance_stderr", (size,)),
@@ -317,6 +322,17 @@ class EdgeScores:
             )
         return pd.DataFrame(values, index=self.rows, columns=list(self.names), copy=True)
 
+    def contributions_stderr(self) -> pd.DataFrame:
+        """The standard errors of ``contributions``, in the same form.
+
+        They are zero where the values are exact, and NaN where a method samples but gives no errors.
+        """
+        values = self.contributions()
+        errors = self._contributions_stderr
+        if errors is None:
+            errors = np.full(values.shape, 0.0 if self.exact else np.nan)
+        return pd.DataFrame(errors, index=values.index, columns=values.columns, copy=True)
+
     def importance(self) -> pd.DataFrame:
         """The columns, the most important first: column, importance (mean absolute contribution), stderr."""
         sizes = self.contributions().abs()
@@ -356,13 +372,13 @@ class EdgeScores:
             values = local if interactions else (local.sum(1) + local.sum(2)) / 2
         import shap
 
-        known = self._data is not None and set(self.names) <= set(self._data.columns)
+        data = None
+        if self._data is not None and set(self.names) <= set(self._data.columns):
+            data = self._data[list(self.names)].apply(_for_shap).to_numpy(copy=True)
         return shap.Explanation(
             values,
             base_values=np.zeros(len(values)) if self.base_values is None else self.base_values,
-            data=self._data[list(self.names)].to_numpy(copy=True)
-            if known and self._data is not None
-            else None,
+            data=data,
             feature_names=list(self.names),
         )
 
@@ -410,6 +426,17 @@ class EdgeScores:
     def _by_row(self, local: _Local, values: np.ndarray) -> pd.DataFrame:
         columns = pd.MultiIndex([self.names] * 2, local.pairs.T, names=["source", "target"])
         return pd.DataFrame(values.copy(), index=self.rows, columns=columns)
+
+
+def _for_shap(column: pd.Series) -> pd.Series:
+    """shap's plots sort and format cells, which fails on ``pd.NA``, and on NaN among text."""
+    missing = column.isna()
+    if not missing.any():
+        return column
+    cells = column.astype(object)
+    if pd.api.types.infer_dtype(cells[~missing]) == "string":
+        return cells.mask(missing, "nan")
+    return cells.mask(missing, np.nan).infer_objects()
 
 
 def _numbers(values: ArrayLike, name: str, *shapes: tuple[int, ...]) -> np.ndarray:

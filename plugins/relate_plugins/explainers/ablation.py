@@ -18,7 +18,7 @@ from relate_plugins.explainers.background import (
 )
 from relate_plugins.explainers.budget import Counts
 from relate_plugins.explainers.faithfulness import faithfulness
-from relate_plugins.explainers.games import Game, Part
+from relate_plugins.explainers.games import Part
 from relate_plugins.explainers.indices import at_the_row
 from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import players_of
@@ -91,8 +91,8 @@ class Ablation(BackgroundExplainer):
             parts = min([part for part in terms if len(part.pairs)], parts, key=_cost)
         own = self.background is None  # a row is never its own background
         choices = len(pool) - own
-        budget = self._budget(model, self._wanted_counts(data, choices, USUAL_BACKGROUND))
-        count, draws = self._affordable_counts(budget, _cost(parts), least_background=1)
+        budget = self._budget(model, self._wanted_counts(len(data), choices, USUAL_BACKGROUND))
+        count, draws = self._affordable_counts(budget, _cost(parts), 1, budget.most.background)
         positions, notes = self._rows(data, count, budget.most.rows, row_rng)
         rows = data.iloc[positions]
         others = np.array([sample_rows(choices, draws, rng) for _ in positions])
@@ -102,7 +102,7 @@ class Ablation(BackgroundExplainer):
             notes.append(f"Each row was set against {draws} of {choices:,} background rows, drawn at random.")
 
         pairs, slots = games.pair_slots(parts, wanted, len(players.names))
-        values, spread = self._run(model, parts, slots, len(pairs), rows, pool, others)
+        values, spread, evaluations = self._run(model, parts, slots, len(pairs), rows, pool, others)
         unseen, moments = 1 if randomness else 1 - draws / choices, Moments()
         variance = spread * unseen / (draws - 1) if unseen and draws > 1 else None
         moments.add(values, variance)
@@ -123,7 +123,7 @@ class Ablation(BackgroundExplainer):
             notes=notes + pair_notes(wanted) + randomness,
             details={
                 "by_term": all(part.is_term for part in parts),
-                "evaluations": round(_cost(parts) * others.size),
+                "evaluations": round(evaluations),
                 "random": bool(randomness),
                 "outputs": model.explained(rows),
                 "faithfulness": None if self.column_groups else faithfulness(model, rows, pairs, values, rng),
@@ -138,7 +138,7 @@ class Ablation(BackgroundExplainer):
         if engine is None:
             return None
         row_rng, rng = np.random.default_rng(self.random_state).spawn(2)
-        counts = self._wanted_counts(data, len(pool), USUAL_BACKGROUND)
+        counts = self._wanted_counts(len(data), len(pool), USUAL_BACKGROUND)
         generators = Generators(rows=row_rng, background=rng, other=rng)
         found, notes = self._by_leaves(engine, data, pool, counts, wanted, at_the_row, generators)
         if found.interactions is None:
@@ -166,26 +166,24 @@ class Ablation(BackgroundExplainer):
         rows: pd.DataFrame,
         pool: pd.DataFrame,
         others: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of each row's differences over its background rows."""
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The mean and variance of each row's differences over its background rows, and what they cost."""
         used, other = np.unique(others, return_inverse=True)
-        mixers = games.mixers(model, parts, rows, pool.iloc[used])
         draws = others.shape[1]
         values, variance = np.zeros((2, len(rows), pairs))
         with progress_bar(self, sum(map(_evaluations, parts)) * others.size) as bar:
+            played = games.games_of(model, parts, rows, pool.iloc[used], self._batch_size(model), bar.update)
             for at in chunks(len(rows), BLOCK_VALUES // max(1, draws * pairs)):
                 row = np.arange(at.start, at.stop).repeat(draws)
                 total = np.zeros((len(row), pairs))
-                for part, mixer, slot in zip(parts, mixers, slots, strict=True):
-                    game = Game(mixer, part, self._batch_size(model), bar.update)
+                for game, slot in zip(played, slots, strict=True):
                     full = np.ones((len(row), game.players), dtype=bool)
-                    _, second = game.differences(
-                        row, other.reshape(others.shape)[at].ravel(), full, np.unique(part.pairs), part.pairs
+                    total[:, slot] += game.second_differences(
+                        row, other.reshape(others.shape)[at].ravel(), full
                     )
-                    total[:, slot] += second
                 by_row = total.reshape(at.stop - at.start, draws, pairs)
                 values[at], variance[at] = by_row.mean(1), by_row.var(1)
-        return values, variance
+        return values, variance, sum(game.evaluations for game in played)
 
 
 def _evaluations(part: Part) -> int:

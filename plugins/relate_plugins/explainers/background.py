@@ -23,7 +23,7 @@ MOST_GIVEN_BACKGROUND = 100
 #: A table with fewer rows is a poor background for itself.
 FEW_ROWS = 30
 #: A random model's noise shows only between a row's background rows, so a smaller pool is repeated.
-LEAST_POOL_IF_RANDOM = 4
+LEAST_POOL_IF_RANDOM = 16
 
 #: Rows before background: below so many rows a score varies more with the rows than with the background.
 ENOUGH_ROWS = 32
@@ -181,11 +181,11 @@ class BackgroundExplainer(Explainer):
             raise RelateError("pairs is empty; name at least one pair, or leave it out to measure all.")
         return np.unique(found, axis=0)
 
-    def _wanted_counts(self, data: pd.DataFrame, pool_size: int, usual_background: int) -> Counts:
+    def _wanted_counts(self, rows: int, pool_size: int, usual_background: int) -> Counts:
         """How many rows and background rows would be used if evaluations cost nothing."""
         default = usual_background if self.background is None else MOST_GIVEN_BACKGROUND
         return Counts(
-            rows=min(len(data), self.max_rows or DEFAULT_ROWS),
+            rows=min(rows, self.max_rows or DEFAULT_ROWS),
             background=min(pool_size, self.max_background or default),
         )
 
@@ -195,12 +195,18 @@ class BackgroundExplainer(Explainer):
         return Budget(evaluations, wanted, enough_rows=min(wanted.rows, ENOUGH_ROWS))
 
     def _affordable_counts(
-        self, budget: Budget, cost: float, least_background: int, *, chose_cost: bool = False
+        self,
+        budget: Budget,
+        cost: float,
+        least_background: int,
+        chosen_background: int,
+        *,
+        chose_cost: bool = False,
     ) -> Counts:
         """The counts for a method of this cost.
 
         The user's ``max_evaluations`` overrides everything. Without it, whatever the user chose overrides
-        the default budget.
+        the default budget: a row then gets at least ``chosen_background`` couples.
         """
         couples = budget.couples(cost)
         if self.max_evaluations is not None:
@@ -212,7 +218,8 @@ class BackgroundExplainer(Explainer):
         elif self.max_rows is not None:
             return budget.most
         elif chose_cost or self.background is not None or self.max_background is not None:
-            return budget.counts(cost, least=Counts(LEAST_ROWS, budget.most.background))
+            least = budget.most.background if chose_cost else chosen_background
+            return budget.counts(cost, least=Counts(LEAST_ROWS, least))
         else:
             overdrawn = min(OVERDRAFT * couples, ENOUGH_COUPLES)
             couples = max(couples, overdrawn, LEAST_COUPLES)

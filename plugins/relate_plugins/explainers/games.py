@@ -17,6 +17,8 @@ Mixer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 LEAST_BATCH_COUPLES = 32
 #: The cells in one call of a term. Small batches stay in the processor's cache, but each has an overhead.
 TERM_BATCH_CELLS = 2**14
+#: The code of a cell that is never taken to equal another: a vector, or one of the kinds of missing cell.
+UNKNOWN = -1
 
 
 @dataclass(frozen=True)
@@ -83,73 +85,142 @@ def pair_slots(
     return np.column_stack(np.divmod(listed, size)), [np.searchsorted(listed, code) for code in codes]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Game:
-    """One part of a model on mixed rows, never evaluated on more than ``batch_size`` rows at once."""
+    """One part of a model on mixed rows, never evaluated on more than ``batch_size`` rows at once.
+
+    ``row`` and ``other`` below are ``[couples]``: positions among the rows, and among the background rows.
+    A player whose cells are the same in both changes nothing, so the model is not asked about that.
+    """
 
     mixer: Mixer
     part: Part
+    #: ``[rows, scope]`` and ``[background rows, scope]``; see `_cell_codes`.
+    row_codes: np.ndarray
+    other_codes: np.ndarray
     batch_size: int
-    #: Told how many rows each call evaluated.
+    #: Told how many mixed rows each step settled, whether or not it had to evaluate them.
     report: Callable[[int], Any]
+    #: So far, in evaluations of the whole model.
+    evaluations: float = 0
 
     @property
     def players(self) -> int:
         return self.part.size
 
     def values(self, row: np.ndarray, other: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
-        """Each coalition's value for each couple of a row and a background row: ``[couples, coalitions]``."""
+        """Each coalition's value for each couple: ``[couples, coalitions]``."""
         values = np.empty((len(row), len(coalitions)))
         for masks in chunks(len(coalitions), self.batch_size // min(LEAST_BATCH_COUPLES, len(row))):
             for couples in chunks(len(row), self.batch_size // (masks.stop - masks.start)):
                 values[couples, masks] = self._call(row[couples], other[couples], coalitions[None, masks])
         return values
 
-    def differences(
-        self, row: np.ndarray, other: np.ndarray, starts: np.ndarray, singles: np.ndarray, pairs: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """First and second differences at one coalition for each couple of a row and a background row.
+    def second_differences(self, row: np.ndarray, other: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """v(S + i + j) - v(S + i) - v(S + j) + v(S) for each of the part's pairs: ``[couples, pairs]``.
 
-        ``starts`` is ``[couples, players]``, and ``singles`` the sorted players to flip alone, among
-        them both ends of each pair. Gives ``[couples, singles]`` and ``[couples, pairs]``.
+        S is the couple's coalition in ``starts``, ``[couples, players]``, without i and j.
         """
-        nobody = self.players  # a spare column, so that every flip has two ends
-        flips = np.vstack(
-            [[nobody, nobody], np.column_stack([singles, np.full_like(singles, nobody)]), pairs]
-        )
-        outputs = np.empty((len(row), len(flips)))
-        for masks in chunks(len(flips), self.batch_size):
-            flipped = np.zeros((masks.stop - masks.start, nobody + 1), dtype=bool)
-            np.put_along_axis(flipped, flips[masks], True, axis=1)
-            for couples in chunks(len(row), self.batch_size // len(flipped)):
-                present = starts[couples, None] ^ flipped[:, :nobody]
-                outputs[couples, masks] = self._call(row[couples], other[couples], present)
+        pairs, singles = self.part.pairs, np.unique(self.part.pairs)
+        # The first flip changes nobody; then come the players alone, and then the pairs.
+        flips = np.vstack([[0, 0], np.column_stack([singles, singles]), pairs])
+        differs = self._differs(row, other)
+        needed = differs[:, flips[:, 0]] & differs[:, flips[:, 1]]
+        needed[:, 0] = True
+
+        def coalitions(couple: np.ndarray, flip: np.ndarray) -> np.ndarray:
+            present, flipped = starts[couple], np.flatnonzero(flip)
+            ends = flipped[:, None], flips[flip[flipped]]
+            present[ends] = ~present[ends]
+            return present
+
+        outputs = self._values_where(needed, row, other, coalitions)
         start, alone, both = np.split(outputs, [1, 1 + len(singles)], axis=1)
-        sign = np.where(starts[:, singles], -1.0, 1.0)
         i, j = np.searchsorted(singles, pairs).T
         # In this order a column that the model ignores gives exactly zero.
         second = (both - alone[:, i]) - (alone[:, j] - start)
-        return (alone - start) * sign, second * sign[:, i] * sign[:, j]
+        sign = np.where(starts[:, pairs[:, 0]] == starts[:, pairs[:, 1]], 1.0, -1.0)
+        return np.where(needed[:, 1 + len(singles) :], sign * second, 0)
 
-    def walks(self, row: np.ndarray, other: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        """What each player adds when they join in the order of ``ranks``, which is ``[couples, players]``."""
-        outputs = np.empty((len(row), self.players + 1))
-        for steps in chunks(self.players + 1, self.batch_size):
-            joined = np.arange(steps.start, steps.stop)[:, None]
-            for couples in chunks(len(row), self.batch_size // len(joined)):
-                outputs[couples, steps] = self._call(
-                    row[couples], other[couples], ranks[couples, None] < joined
-                )
-        return np.take_along_axis(np.diff(outputs), ranks, axis=1)
+    def walks(self, row: np.ndarray, other: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        """What each player adds, on average over an order and its reverse. Both are ``[couples, players]``.
+
+        The players join one by one and then leave in the same order, which is the reverse order backwards.
+        """
+        ranks = orders.argsort(1)
+        changes = np.take_along_axis(self._differs(row, other), orders, axis=1)
+        needed = np.hstack([np.ones((len(row), 1), bool), changes, changes])  # [couples, steps]
+
+        def coalitions(couple: np.ndarray, step: np.ndarray) -> np.ndarray:
+            rank, joined = ranks[couple], step[:, None]
+            return (rank < joined) & (rank >= joined - self.players)
+
+        outputs = self._values_where(needed, row, other, coalitions)
+        last_needed = np.maximum.accumulate(needed * np.arange(needed.shape[1]), axis=1)
+        on_joining, on_leaving = np.hsplit(np.diff(np.take_along_axis(outputs, last_needed, axis=1)), 2)
+        return np.take_along_axis((on_joining - on_leaving) / 2, ranks, axis=1)
+
+    def _differs(self, row: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """``[couples, players]``: whether any of a player's cells may differ between the two rows."""
+        mine = self.row_codes[row]
+        by_column = (mine != self.other_codes[other]) | (mine == UNKNOWN)
+        if self.players == len(self.part.scope):
+            return by_column
+        order = np.argsort(self.part.of_scope)
+        firsts = np.searchsorted(self.part.of_scope[order], np.arange(self.players))
+        return np.logical_or.reduceat(by_column[:, order], firsts, axis=1)
+
+    def _values_where(
+        self,
+        needed: np.ndarray,
+        row: np.ndarray,
+        other: np.ndarray,
+        coalitions: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """``[couples, steps]``, zero where not ``needed``. ``coalitions`` takes couples and steps."""
+        outputs = np.zeros(needed.shape)
+        couples, steps = np.nonzero(needed)
+        for at in chunks(len(couples), self.batch_size):
+            couple, step = couples[at], steps[at]
+            present = coalitions(couple, step)[:, None]
+            outputs[couple, step] = self._call(row[couple], other[couple], present)[:, 0]
+        self.report(needed.size - len(couples))
+        return outputs
 
     def _call(self, row: np.ndarray, other: np.ndarray, present: np.ndarray) -> np.ndarray:
         grouped = self.players < len(self.part.scope)
         outputs = self.mixer(row, other, present[..., self.part.of_scope] if grouped else present)
+        self.evaluations += outputs.size * self.part.share
         self.report(outputs.size)
         return outputs
 
 
-def mixers(
+def games_of(
+    model: Predictor,
+    parts: Sequence[Part],
+    rows: pd.DataFrame,
+    background: pd.DataFrame,
+    batch_size: int,
+    report: Callable[[int], Any],
+) -> list[Game]:
+    """Each part's game between these rows and background rows."""
+    codes = np.column_stack([_cell_codes(rows[name], background[name]) for name in model.names])
+    row_codes, other_codes = np.vsplit(codes, [len(rows)])
+    return [
+        Game(mixer, part, row_codes[:, part.scope], other_codes[:, part.scope], batch_size, report)
+        for part, mixer in zip(parts, _mixers(model, parts, rows, background), strict=True)
+    ]
+
+
+def _cell_codes(first: pd.Series, second: pd.Series) -> np.ndarray:
+    """A number for each cell of both, which equal cells share."""
+    try:
+        return pd.factorize(np.concatenate([first.to_numpy(object), second.to_numpy(object)]))[0]
+    except TypeError:  # vectors
+        return np.full(len(first) + len(second), UNKNOWN)
+
+
+def _mixers(
     model: Predictor, parts: Sequence[Part], rows: pd.DataFrame, background: pd.DataFrame
 ) -> list[Mixer]:
     """For each part, a function like the one that ``Predictor.mixer`` gives."""

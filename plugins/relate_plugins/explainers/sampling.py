@@ -1,7 +1,11 @@
 """Drawing the rows to explain, and going through them in blocks."""
 
-from collections.abc import Iterator
+import hashlib
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
@@ -13,6 +17,10 @@ REPEATED_ROWS = 8
 #: Sums that are shared among threads, or on a GPU, differ in their last digits. Up to these shares of the
 #: outputs' size and of their spread, two answers count as the same.
 SIZE_TOLERANCE, SPREAD_TOLERANCE = 1e-6, 1e-4
+#: The jobs that each worker is given at once. More balance the load, and hold more results in memory.
+JOBS_A_WORKER = 4
+
+T = TypeVar("T")
 
 
 def check_counts(explainer: Explainer, *names: str, optional: bool = True) -> None:
@@ -30,6 +38,16 @@ def sample_rows(count: int, most: int, rng: np.random.Generator) -> np.ndarray:
     if count <= most:
         return np.arange(count)
     return np.sort(rng.choice(count, most, replace=False))
+
+
+def row_seeds(rows: pd.DataFrame) -> list[int]:
+    """A seed for each row, from its cells alone. A number gives the same whatever type its column has."""
+    cells = np.where(rows.isna(), None, rows.astype(object))
+    seeds = []
+    for row in cells:
+        text = "\0".join(str(float(cell) if isinstance(cell, numbers.Real) else cell) for cell in row)
+        seeds.append(int.from_bytes(hashlib.blake2b(ascii(text).encode(), digest_size=8).digest()))
+    return seeds
 
 
 def explained_rows(
@@ -55,6 +73,20 @@ def randomness_notes(model: Predictor, data: pd.DataFrame) -> list[str]:
 def chunks(count: int, size: int) -> Iterator[slice]:
     size = max(1, size)
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def share_among_workers(
+    function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], n_jobs: int | None, prefer: str | None = None
+) -> Iterator[T]:
+    """The function's result for each job's arguments, in order, on any of joblib's backends.
+
+    "multiprocessing" can neither yield results one by one nor pickle a closure, so the jobs go in batches,
+    and the function in a wrapper.
+    """
+    call = joblib.delayed(joblib.wrap_non_picklable_objects(function, keep_wrapper=False))
+    with joblib.Parallel(n_jobs, prefer=prefer) as parallel:
+        for batch in chunks(len(jobs), JOBS_A_WORKER * joblib.effective_n_jobs(n_jobs)):
+            yield from parallel(call(*arguments) for arguments in jobs[batch])
 
 
 def progress_bar(explainer: Explainer, total: int) -> tqdm:

@@ -54,7 +54,7 @@ class Contributions:
         return self.known.iloc[:, 1:]
 
     def row(self, position: int) -> pd.Series:
-        """One row's base value and contributions, against the background that all single rows share."""
+        """One row's base value and contributions, as precise as those of any row that is shown by itself."""
         same_background = self.method.for_single_rows is self.method.explainer
         if same_background and position in self.known.index:
             return self.known.loc[position].copy()

@@ -64,7 +64,10 @@ def _undirected_edges(graph: Graph, names: list[str]) -> pd.DataFrame:
 def interaction_figures(
     names: list[str], methods: Mapping[str, Measurement], scale: OutputScale
 ) -> dict[str, np.ndarray]:
-    """Each pair's size and error, as shares of the output's spread, from the first method to measure it."""
+    """Each pair's size and error, as shares of the output's spread, from the first method to measure it.
+
+    A screen's figures are first put on the scale of the methods before it, so that one ranking holds all.
+    """
     count = len(names) * (len(names) - 1) // 2
     sizes = np.full(count, np.nan)
     errors = np.full(count, np.nan)
@@ -72,16 +75,33 @@ def interaction_figures(
     for name, method in methods.items():
         if not method.drives_verdicts:
             continue
-        values = pair_values(method.scores, names)
+        values, own_errors = pair_values(method.scores, names), _standard_errors(method.scores, names)
         new = np.isnan(sizes) & np.isfinite(values)
+        if method.declared.screens:
+            ratio, scatter = _ratio_of_scales(sizes, values, method.floor)
+            values, own_errors = ratio * values, np.hypot(ratio * own_errors, scatter * values)
         sizes[new] = values[new]
-        errors[new] = _standard_errors(method.scores, names)[new]
+        errors[new] = own_errors[new]
         measured_by[new] = name
     return {
         "interaction": scale.share(sizes),
         "interaction_stderr": scale.share(errors),
         "measured_by": measured_by,
     }
+
+
+def _ratio_of_scales(measured: np.ndarray, screened: np.ndarray, floor: float) -> tuple[float, float]:
+    """What a screen's figure is usually multiplied by to give the measured one, and that ratio's scatter.
+
+    Both come from the pairs that have both figures, and among those from the screen's smaller half, which
+    is most like the pairs that only it has. With no such pair, the figures stay as they are.
+    """
+    both = np.isfinite(measured) & (screened > floor)
+    if not both.any():
+        return 1, 0
+    smaller = both & (screened <= np.median(screened[both]))
+    ratios = measured[smaller] / screened[smaller]
+    return float(ratios.mean()), float(ratios.std())
 
 
 def _standard_errors(scores: EdgeScores, names: list[str]) -> np.ndarray:

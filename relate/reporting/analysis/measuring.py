@@ -29,8 +29,9 @@ USUAL_ROWS = 200
 CURVE_BACKGROUND = 1000
 #: A mean over fewer background rows overstates an interaction: it can clear a pair but not convict it.
 LEAST_BACKGROUND = 8
-#: A row that is shown by itself has no others to average its noise away, so it meets at least so many.
-SINGLE_ROW_BACKGROUND = 16
+#: A row that is shown by itself has no others to average its noise away, so it meets so many times the
+#: background rows of an explained row, up to a limit. More make its steps surer, and the report slower.
+SINGLE_ROW_FACTOR, MOST_SINGLE_ROW_BACKGROUND = 4, 128
 #: The share of a method's budget for a job that only supports the verdicts, such as a screen.
 SUPPORTING_SHARE = 0.5
 
@@ -78,7 +79,7 @@ class Measurement:
     floor: float
     #: Whether it is a screen with too small a background to do more than clear a pair.
     clears_only: bool
-    #: The explainer of a row that is shown by itself. All such rows start from the same average.
+    #: The explainer of a row that is shown by itself: ``explainer``, or a copy with more background rows.
     for_single_rows: Explainer
     #: Whether the user made its settings, which the report then leaves alone.
     as_given: bool
@@ -244,8 +245,9 @@ class _Runner:
         if takes_background and settings.get("max_background"):
             # It draws its own background from all the rows, so that its errors cover that draw.
             explainer = explainer.replace(background=self.inputs.reference)
-            if declared.shapley:
-                for_single_rows = self._for_single_rows(explainer, background_rows)
+            more = min(SINGLE_ROW_FACTOR * background_rows, MOST_SINGLE_ROW_BACKGROUND)
+            if declared.shapley and not fast and more > background_rows:
+                for_single_rows = explainer.replace(max_background=more)
 
         pairs = settings.get("pairs")
         return Measurement(
@@ -267,13 +269,6 @@ class _Runner:
         shortlist = None if screen is None else screen.scores.pairs().head(SHORTLIST)
         evaluations = report_budget(self.model, supporting=declared.screens)
         return explainer.within_budget(self.model, evaluations, shortlist)
-
-    def _for_single_rows(self, explainer: Explainer, background_rows: int) -> Explainer | None:
-        """A copy whose rows all meet one background; None if the method affords more than the report's."""
-        if background_rows > len(self.background):
-            return None
-        shared = self.background.head(max(background_rows, SINGLE_ROW_BACKGROUND))
-        return explainer.replace(background=shared, max_background=len(shared))
 
     def _scores(self, explainer: Explainer, declared: Capabilities, most_rows: int) -> EdgeScores:
         """The method's scores, on the rows and the graph that it declares a need for."""

@@ -68,7 +68,7 @@ def notes(effects: ColumnEffects, contributions: Contributions, most_dots: int, 
         source += f" The dots are {most_dots} of the {len(contributions.values):,} rows."
     shares_background = contributions.method.for_single_rows is contributions.method.explainer
     if not shares_background and not contributions.scores.exact:
-        source += " Each row met a few background rows of its own, so some of the dots’ scatter is noise."
+        source += " Each row met background rows of its own, so some of the dots’ scatter is noise."
 
     said = [source]
     if len(effects.table) > most_plots:

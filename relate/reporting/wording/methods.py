@@ -19,5 +19,6 @@ def _coverage_note(coverage: Coverage) -> str:
     return (
         f"The table is wide, so all {coverage.all_pairs:,} pairs were screened with {coverage.screen}, "
         f"and {coverage.method} measured the top {coverage.measured_pairs}. "
-        f"The other verdicts rest on {coverage.screen}{caveat}."
+        f"The other verdicts rest on {coverage.screen}{caveat}. "
+        f"Its figures were rescaled to match those of {coverage.method} on the pairs that both measured."
     )

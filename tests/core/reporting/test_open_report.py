@@ -20,6 +20,7 @@ from relate.interfaces.registry import default_registry
 from relate_plugins import DGAP, NID, SHAP, Fixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
+SCREENED = "abcdefghijklmnopqrstu"  # so many columns that shap measures only a shortlist
 PLANTED = {("a", "b"): "dependent", ("c", "d"): "interacting"}
 
 
@@ -70,7 +71,7 @@ def assert_same_evidence(first, second):
     assert "untested" not in set(evidence[0]["verdict"])
 
 
-@pytest.mark.parametrize("columns", ["abcd", "abcdefghijkl"], ids=["narrow", "screened"])
+@pytest.mark.parametrize("columns", ["abcd", SCREENED], ids=["narrow", "screened"])
 def test_renaming_the_explainers_changes_no_verdict(columns, registry, normal_table, make_graph):
     X, graph = normal_table(columns, 60), make_graph(list(columns), {("a", "b"): (0.3, 0.01, 0)})
     quick_nid = dataclass(frozen=True)(type("Quick", (NID,), {"__annotations__": {"steps": int}, "steps": 5}))
@@ -164,7 +165,7 @@ class Rough(relate.Explainer):
 
 
 @pytest.mark.parametrize(
-    ("columns", "name"), [("abcd", "a-rough-one"), ("abcdefghijkl", "a-rough-one"), ("abcd", "shap")]
+    ("columns", "name"), [("abcd", "a-rough-one"), (SCREENED, "a-rough-one"), ("abcd", "shap")]
 )
 def test_installing_an_explainer_changes_no_verdict(columns, name, registry, normal_table, make_graph):
     X, graph = normal_table(columns, 60), make_graph(list(columns), {("a", "b"): (0.3, 0.01, 0)})
@@ -183,7 +184,7 @@ def test_installing_an_explainer_changes_no_verdict(columns, name, registry, nor
         ("abcd", [Rough, "shap"], {"a-rough-one"}),
         ("abcd", ["shap", Rough], {"shap"}),
         ("abcd", ["ablation", Rough], {"ablation"}),
-        ("abcdefghijkl", ["ablation", "shap", Rough], {"shap", "ablation"}),  # shap takes the shortlist
+        (SCREENED, ["ablation", "shap", Rough], {"shap", "ablation"}),  # shap takes the shortlist
     ],
 )
 def test_the_order_of_the_methods_is_their_rank(columns, methods, measured_by, normal_table, make_graph):

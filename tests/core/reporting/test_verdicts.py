@@ -101,14 +101,29 @@ def test_what_was_not_measured_is_untested(normal_table, make_graph):
 
 
 def test_there_is_no_top_k_cut_on_a_screened_table(normal_table, make_graph):
-    names = [f"c{j}" for j in range(14)]
+    names = [f"c{j}" for j in range(21)]
     pairs = pairs_of(
         lambda x: np.square(x[:, :10].sum(1)) - np.square(x[:, :10]).sum(1),
         normal_table(names).to_numpy(),
-        make_graph([f"x{j}" for j in range(14)]),
+        make_graph([f"x{j}" for j in range(21)]),
     )
     assert set(pairs.index[pairs["interacting"]]) == {(f"x{i}", f"x{j}") for j in range(10) for i in range(j)}
-    assert pairs["measured_by"].value_counts().to_dict() == {"ablation": 51, "shap": 40}
+    assert pairs["measured_by"].value_counts().to_dict() == {"ablation": 170, "shap": 40}
+
+
+def test_screened_pairs_are_on_the_scale_of_the_measured_ones(normal_table, make_graph):
+    # Each of 63 pairs is in one product of three signs. Its index is 1/2, and its second difference 1.
+    X = np.sign(normal_table([f"c{j}" for j in range(21)]).to_numpy())
+
+    def model(x):
+        return (x * np.roll(x, 1, axis=1) * np.roll(x, 3, axis=1)).sum(1)
+
+    pairs = pairs_of(model, X, make_graph([f"x{j}" for j in range(21)]))
+    acting = pairs[pairs["ablation"] > 1e-9]
+    assert len(acting) == 63
+    sizes = acting.groupby("measured_by")["interaction"].median()
+    assert acting["ablation"].median() == pytest.approx(1, abs=0.15)
+    assert sizes[["shap", "ablation"]].to_numpy() == pytest.approx(0.5 / model(X).std(), rel=0.15)
 
 
 def test_a_rough_screen_clears_pairs_but_convicts_none(normal_table, make_graph):

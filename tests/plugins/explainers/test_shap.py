@@ -73,17 +73,15 @@ def test_pairs_equal_shapiq_exact_sii():
     np.testing.assert_allclose(values, expected, atol=1e-8)
 
 
-@pytest.mark.parametrize(
-    ("p", "budget", "engine"),
-    [(12, 1024, "paired regression"), (13, 2048, "paired regression"), (13, 370, "paired differences")],
-)
-def test_sampled_values_add_up_and_their_standard_errors_are_honest(p, budget, engine):
+@pytest.mark.parametrize(("p", "budget"), [(12, 1024), (13, 370)])
+def test_sampled_values_add_up_and_their_standard_errors_are_honest(p, budget):
     function, X, background = tangle(p), normal(3, p), normal(8, p, 1)
     exact = relate.explain(function, X, background=background, budget=2**p)
     runs = [
         relate.explain(function, X, background=background, budget=budget, random_state=s) for s in range(20)
     ]
-    assert runs[0].details["engine"] == engine and runs[0].details["budget"] <= budget
+    assert runs[0].details["engine"] == "paired differences, paired permutations"
+    assert runs[0].details["budget"] <= budget
     assert not runs[0].exact and (runs[0].pairs()["stderr"] > 0).all()
     np.testing.assert_allclose(runs[0].local.sum((1, 2)), function(X) - function(background).mean())
     errors = np.array([run.local_pairs() - exact.local_pairs() for run in runs])
@@ -224,6 +222,23 @@ def test_shap_draws_our_values():
     plt.close("all")
 
 
+def test_shap_draws_rows_with_any_kind_of_missing_cell():
+    import matplotlib.pyplot as plt
+    import shap
+
+    cells = {"Int64": [1, None, 3], "boolean": [True, None, False], "string": ["u", None, "v"]}
+    cells |= {"category": cells["string"], "object": [1.5, pd.NA, 2]}
+    X = pd.DataFrame({kind: pd.Series(column * 10, dtype=kind) for kind, column in cells.items()})
+    flat = relate.explain(lambda x: x.isna().sum(axis=1) ** 2, X).to_shap(interactions=False)
+    assert flat.data[0].tolist() == [1, True, "u", "u", 1.5]
+    assert list(map(str, flat.data[1])) == ["nan"] * 5
+    shap.plots.bar(flat[1], show=False)
+    assert "nan = Int64" in [label.get_text() for label in plt.gca().get_yticklabels()]
+    for kind in ("Int64", "string"):
+        shap.plots.scatter(flat[:, kind], show=False)
+    plt.close("all")
+
+
 def test_progress_bar(capsys):
     relate.explain(tangle(3), normal(4, 3))
     assert capsys.readouterr().err == ""
@@ -234,7 +249,7 @@ def test_progress_bar(capsys):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"budget": 20}, "give at least 76"),
+        ({"budget": 20}, "give at least 74"),
         ({"budget": 0}, "budget must be a whole number from 1 up"),
         ({"max_evaluations": 5}, "One row needs 256"),
         ({"pairs": [("x0", "nope")]}, "'nope'"),

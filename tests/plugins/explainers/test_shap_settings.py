@@ -117,6 +117,15 @@ def test_workers_and_a_dask_cluster_give_the_same_result():
                 pd.testing.assert_frame_equal(shared.importance(), alone.importance())
 
 
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_the_multiprocessing_backend_gives_the_same_result(n_jobs):
+    for model, X in [(tangle(9), normal(40, 9)), (deep_tree(5), normal(200, 5))]:
+        alone = relate.explain(model, X)
+        with joblib.parallel_config("multiprocessing"):
+            shared = relate.explain(model, X, n_jobs=n_jobs)
+        np.testing.assert_array_equal(shared.local, alone.local)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

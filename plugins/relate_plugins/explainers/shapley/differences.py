@@ -1,47 +1,40 @@
-"""Sampled values for chosen pairs, at a cost that does not grow with the table's width."""
+"""Sampled values of pairs, at a cost in proportion to their number."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from relate_plugins.explainers.games import Game
-from relate_plugins.explainers.shapley.engine import Estimate, variance_of_mean
+from relate_plugins.explainers.shapley.engine import couples
 
 
 class PairedDifferences:
-    """A pair's index is its mean second difference over coalitions that hold each other player with
-    chance t, for t uniform on (0, 1). Each coalition is used with its complement, so terms of up to
-    three players come out exactly, and every background row gets coalitions of its own."""
+    """A pair's index is its mean second difference over random coalitions.
+
+    They hold each other player with chance t, for t uniform on (0, 1). A draw is one such coalition and its
+    complement, with every single and double flip of both, so terms of up to three players come out exactly.
+    """
 
     name = "paired differences"
+    exact = False
 
-    def __init__(self, players: int, pairs: np.ndarray, draws: int, *, complete: bool) -> None:
-        """``draws`` is for each background row. ``complete`` asks for Shapley values too."""
-        self._draws, self._complete = draws, complete
-        self._singles = np.arange(players) if complete else np.unique(pairs)
-        self.cost = draws * self.cost_of_draw(len(self._singles), len(pairs)) + 2 * complete
+    def __init__(self, pairs: np.ndarray) -> None:
+        self.cost = self.cost_of(len(np.unique(pairs)), len(pairs))
 
     @staticmethod
-    def cost_of_draw(players: int, pairs: int) -> int:
+    def cost_of(players: int, pairs: int) -> int:
+        """Of a draw for so many pairs, whose ends are so many players."""
         return 2 * (1 + players + pairs)
 
-    def run(self, game: Game, others: np.ndarray, rng: np.random.Generator) -> Estimate:
-        pairs, count = game.part.pairs, others.shape[1] * self._draws
-        size, of_pairs, of_players = len(pairs) + game.players, slice(len(pairs)), slice(len(pairs), None)
-        values, variance = np.zeros((*others.shape, size)), np.zeros((len(others), size))
-        for row, own in enumerate(others):
-            starts = rng.random((count, game.players)) < rng.random((count, 1))
-            other = np.tile(own.repeat(self._draws), 2)
-            differences = game.differences(
-                np.full(2 * count, row), other, np.vstack([starts, ~starts]), self._singles, pairs
-            )
-            first, second = (found.reshape(2, len(own), self._draws, -1).mean(0) for found in differences)
-            values[row, :, of_pairs], variance[row, of_pairs] = second.mean(1), variance_of_mean(second)
-            if self._complete:
-                ends = game.values(
-                    np.full(len(own), row), own, np.array([[False], [True]]).repeat(game.players, 1)
-                )
-                variance[row, of_players], shapley = variance_of_mean(first), first.mean(1)
-                # What sampling leaves over goes to the players whose estimates are least sure.
-                doubt = np.nan_to_num(variance[row, of_players], nan=1.0) + 1e-300
-                left_over = ends[:, 1] - ends[:, 0] - shapley.sum(1)
-                values[row, :, of_players] = shapley + np.outer(left_over, doubt / doubt.sum())
-        return Estimate(values, variance)
+    def run(self, game: Game, others: np.ndarray, generators: Sequence[np.random.Generator]) -> np.ndarray:
+        draws = others.shape[1]
+        uniform = np.vstack([rng.random((draws, 1 + game.players)) for rng in generators])
+        chance, by_player = np.hsplit(uniform, [1])
+        coalitions = by_player < chance  # [couples, players]
+
+        row, other = couples(others)
+        both = game.second_differences(
+            np.tile(row, 2), np.tile(other, 2), np.vstack([coalitions, ~coalitions])
+        )
+        values = both.reshape(2, *others.shape, -1).mean(0)
+        return np.concatenate([values, np.zeros((*others.shape, game.players))], axis=2)

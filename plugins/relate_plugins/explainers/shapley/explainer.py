@@ -1,6 +1,7 @@
 """The shap explainer: choosing the engine, and saying what it found."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
@@ -12,16 +13,13 @@ from relate import Capabilities, EdgeScores, Predictor, RelateError
 from relate_plugins.explainers import games
 from relate_plugins.explainers.background import (
     LEAST_POOL_IF_RANDOM,
-    LEAST_ROWS,
     BackgroundExplainer,
     Generators,
     pair_notes,
-    report_settings,
 )
-from relate_plugins.explainers.budget import DEFAULT_ROWS, Budget, Counts
+from relate_plugins.explainers.budget import DEFAULT_ROWS, Counts
 from relate_plugins.explainers.faithfulness import faithfulness
 from relate_plugins.explainers.indices import INDICES
-from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import Players, is_whole, players_of
 from relate_plugins.explainers.sampling import (
     check_counts,
@@ -31,31 +29,23 @@ from relate_plugins.explainers.sampling import (
     sample_rows,
 )
 from relate_plugins.explainers.shapley import planning
-from relate_plugins.explainers.shapley.differences import PairedDifferences
 from relate_plugins.explainers.shapley.enumeration import Enumeration
-from relate_plugins.explainers.shapley.general import GeneralRun, to_common_base
+from relate_plugins.explainers.shapley.estimates import Draws
+from relate_plugins.explainers.shapley.in_reports import settings_in_a_report
 from relate_plugins.explainers.shapley.path_dependent import path_dependent_scores
-from relate_plugins.explainers.shapley.permutations import PairedPermutations
+from relate_plugins.explainers.shapley.prepared import Prepared
 from relate_plugins.explainers.shapley.result import Result
+from relate_plugins.explainers.shapley.sampler import Sampler
 from relate_plugins.explainers.trees.engine import TreeEngine
 from relate_plugins.explainers.trees.ensemble import Unserved
 
-#: Background rows for each row, and the fewest that a tight budget leaves. More make a row's values
-#: quieter, and leave fewer rows.
+#: The fewest draws that a row gets by default, and under a tight budget. More make its values quieter, and
+#: leave fewer rows. `planning.Planner.draws` gives it more where they are cheap.
 USUAL_BACKGROUND, LEAST_BACKGROUND = 16, 4
 #: Rows draw their own background rows from at most so many, whose mean output is the base value. More
-#: steady it, at one evaluation each, so they also keep to a share of what the rows themselves take.
+#: steady it, at one evaluation each, so they also keep to a share of the budget.
 MOST_BASE_ROWS = 2048
 BASE_ROWS_SHARE = 1 / 8
-#: What a report measures however wide the table is, even past its budget.
-LEAST_IN_A_REPORT = Counts(rows=48, background=8)
-#: The most rows in a report's run for contributions alone. More fill out its curves, and take longer.
-MOST_WALKED_ROWS = 500
-#: Coalitions for each row, past which a report measures only a shortlist: fewer pairs, but on more rows.
-MOST_UNSCREENED = 2**10
-#: Draws of coalitions for a shortlist. Few against each of many background rows err less than many
-#: against each of a few.
-SHORTLIST_DRAWS = 2
 
 
 @dataclass(frozen=True)
@@ -69,8 +59,11 @@ class SHAP(BackgroundExplainer):
     Parameters
     ----------
     budget : int, optional
-        Coalitions for each row. Values are exact if it covers them all, and otherwise sampled, with
-        standard errors. By default they are exact where that is affordable. Trees need none.
+        Coalitions for each row and each of 16 background rows, or of ``max_background``, or of up to 100
+        of a given background. If it covers all coalitions, they are enumerated. Otherwise those evaluations
+        are spread over as many background rows as may be, and the values have standard errors. Beside pairs,
+        the contributions come on top. By default a small background gives exact values where they are
+        affordable. Trees need none.
     engine : {"auto", "general", "tree"}
         "auto" values tree ensembles leaf by leaf, and ``gat`` and ``pairwise`` term by term. "general"
         treats every model as a black box; both define the same values. "tree" is shap's path-dependent
@@ -88,8 +81,8 @@ class SHAP(BackgroundExplainer):
         Shapley values.
     max_rows, max_background : int, optional
         The most rows to explain, and background rows for each. For trees, by default up to 10,000 and
-        1,000. Otherwise up to 200 rows, as time allows, and 16 background rows, or up to 100 of a given
-        background.
+        1,000. Otherwise up to 200 rows, as time allows, each with as many background rows of its own as
+        the budget allows: some 100 for its pairs, and 300 for its contributions.
     max_evaluations : int, optional
         A cap on the mixed rows that the general engines ask about. It overrides the two settings above.
     batch_size : int, optional
@@ -144,25 +137,10 @@ class SHAP(BackgroundExplainer):
         if settings := self._tree_settings(model, evaluations):
             return settings
         players = players_of(model.names, self.column_groups)
-        size = len(players.names)
-        if not self.interactions:
-            walk = PairedPermutations(size, 1).cost
-            budget = Budget(evaluations, Counts(MOST_WALKED_ROWS, USUAL_BACKGROUND), enough_rows=LEAST_ROWS)
-            counts = budget.counts(walk, least=Counts(LEAST_ROWS, USUAL_BACKGROUND))
-            return {"engine": "general", "budget": walk, **counts.as_settings()}
-        cost = games.least_cost(model, players, lambda size: 2.0 ** min(size, 64))  # or a float overflows
-        if cost <= MOST_UNSCREENED:
-            return report_settings(evaluations, cost, LEAST_IN_A_REPORT)
-        if shortlist is None:
-            return LEAST_IN_A_REPORT.as_settings()
-        shortlisted_players = min(size, 2 * len(shortlist))
-        coalitions = SHORTLIST_DRAWS * PairedDifferences.cost_of_draw(shortlisted_players, len(shortlist))
-        cost = coalitions + PairedPermutations(size, SHORTLIST_DRAWS).cost
-        return {
-            "pairs": shortlist,
-            "budget": self.budget or coalitions,
-            **report_settings(evaluations, cost, LEAST_IN_A_REPORT),
-        }
+        settings = settings_in_a_report(model, players, evaluations, shortlist, self.interactions)
+        if self.budget is not None and self.interactions:
+            settings["budget"] = self.budget
+        return settings
 
     def narrowed(
         self, *, pairs: Sequence[Sequence[str]] | None = None, background: pd.DataFrame | None = None
@@ -228,6 +206,7 @@ class SHAP(BackgroundExplainer):
             sizes=found.sizes,
             stderr=found.stderr,
             local_stderr=None,
+            shapley_stderr=None,
             sampled=len(found.rows) < len(data) or len(found.background) < len(pool),
             base=found.base,
             outputs=found.outputs,
@@ -242,6 +221,69 @@ class SHAP(BackgroundExplainer):
             },
         )
 
+    def _contribution_sampler(self, model: Predictor, background: pd.DataFrame) -> Sampler:
+        """A black box's contributions, for any rows in any batches: ``values(rows).values`` and ``base``.
+
+        ``background`` has the model's columns. They are what ``explain`` gives with it, for a table of many
+        rows, ``interactions=False`` and a ``max_rows``.
+        """
+        rows = DEFAULT_ROWS
+        explainer = self.replace(background=background, interactions=False, pairs=None, max_rows=rows)
+        players, no_pairs = players_of(model.names, self.column_groups), np.zeros((0, 2), int)
+        is_random = bool(randomness_notes(model, background))
+        return explainer._prepare(model, rows, background, players, no_pairs, is_random).main
+
+    def _prepare(
+        self,
+        model: Predictor,
+        rows: int,
+        pool: pd.DataFrame,
+        players: Players,
+        wanted: np.ndarray | None,
+        is_random: bool,
+    ) -> Prepared:
+        """Choose the engines for a table of so many rows, divide the budget, and draw the background."""
+        if is_random and len(pool) < LEAST_POOL_IF_RANDOM:
+            pool = pd.concat([pool] * LEAST_POOL_IF_RANDOM)
+        usual = self._wanted_counts(rows, len(pool), USUAL_BACKGROUND)
+        budget = self._budget(model, usual)
+        most_background = min(len(pool), self.max_background or MOST_BASE_ROWS)
+        planner = planning.Planner(self.budget, self.index, self.interactions, budget, most_background)
+        terms = games.terms(model, players, wanted) if self.engine == "auto" else None
+        plan = planner.plan(games.whole(players, wanted), terms)
+        if plan.cost > (self.max_evaluations or math.inf):
+            plan = plan._replace(walks=[])
+
+        budget = self._budget(model, Counts(usual.rows, planner.draws(plan)))
+        counts = self._affordable_counts(
+            budget, plan.cost, LEAST_BACKGROUND, usual.background, chose_cost=self.budget is not None
+        )
+        _, background_rng, rng = self._generators()
+        base_rows = max(counts.background, min(MOST_BASE_ROWS, int(budget.evaluations * BASE_ROWS_SHARE)))
+        background = pool.iloc[sample_rows(len(pool), base_rows, background_rng)]
+        outputs, seed = model.outputs(background), int(rng.integers(2**63))
+        pool_size = math.inf if is_random else len(pool)
+
+        def sampler(steps: planning.Steps, draws: int, wanted: np.ndarray | None) -> Sampler:
+            most = min(len(background), self.max_background or len(background))
+            return Sampler(
+                model=model,
+                steps=steps,
+                players=len(players.names),
+                wanted=wanted,
+                draws=Draws.of(draws, most, pool_size, exact=planning.is_exact(steps)),
+                background=background,
+                background_outputs=outputs,
+                pool_size=pool_size,
+                seed=seed,
+                batch_size=self._batch_size(model),
+            )
+
+        main, walks = sampler(plan.main, counts.background, wanted), None
+        if plan.walks:
+            walks = sampler(plan.walks, planner.walks(counts.background), None)
+        return Prepared(plan, main, walks, counts.rows, usual.rows, len(pool))
+
     def _by_coalitions(
         self,
         model: Predictor,
@@ -250,105 +292,43 @@ class SHAP(BackgroundExplainer):
         players: Players,
         wanted: np.ndarray | None,
     ) -> Result:
-        row_rng, background_rng, rng = self._generators()
-        size, randomness = len(players.names), randomness_notes(model, data)
-        if randomness and len(pool) < LEAST_POOL_IF_RANDOM:
-            pool = pd.concat([pool] * LEAST_POOL_IF_RANDOM)
-        budget = self._budget(model, self._wanted_counts(data, len(pool), USUAL_BACKGROUND))
-        plan, with_shapley = self._plan(model, players, wanted, budget, rng)
-        cost = planning.cost(plan)
-        count, draws = self._affordable_counts(
-            budget, cost, LEAST_BACKGROUND, chose_cost=self.budget is not None
-        )
-        positions, notes = self._rows(data, count, budget.most.rows, row_rng)
+        randomness = randomness_notes(model, data)
+        prepared = self._prepare(model, len(data), pool, players, wanted, bool(randomness))
+        row_rng, _, rng = self._generators()
+        positions, notes = self._rows(data, prepared.rows, prepared.wanted_rows, row_rng)
         rows = data.iloc[positions]
-        most = max(draws, min(MOST_BASE_ROWS, int(cost * count * draws * BASE_ROWS_SHARE)))
-        background = pool.iloc[sample_rows(len(pool), most, background_rng)]
-        others = np.array([sample_rows(len(background), draws, background_rng) for _ in positions])
+        with progress_bar(self, len(rows) * prepared.most_evaluations) as bar:
+            found = prepared.values(rows, self.n_jobs, bar.update)
+        sizes, stderr = prepared.sizes(rows, found)
 
-        pairs, slots = games.pair_slots([part for part, _ in plan], wanted, size)
-        slots = [
-            np.append(slot, len(pairs) + part.players) for slot, (part, _) in zip(slots, plan, strict=True)
-        ]
-        run = GeneralRun(model, plan, slots, len(pairs) + size, size, self._batch_size(model))
-        coalitions = sum(engine.cost for _, engine in plan)
-        with progress_bar(self, coalitions * others.size) as bar:
-            found = run.values(rows, background, others, rng, self.n_jobs, bar.update)
-        outputs, chosen = model.outputs(background), model.chosen(rows)
-        base = outputs.mean(0)[chosen]
-        if draws < len(background):
-            own = outputs[others, chosen[:, None]].mean(1)
-            moved = to_common_base(found, size, own - base)
-            found, base = (found, own) if moved is None else (moved, base)
-
-        # The spread among a row's background rows also holds the noise of what is drawn anew for each.
-        unseen = 1 if randomness else 1 - draws / len(pool)
-        variance = found.own_variance * (1 - unseen) + found.shared_variance
-        common = np.sqrt(found.shared_variance).mean(0) ** 2  # what no number of rows averages out
-        if unseen:
-            variance += found.spread * unseen / draws
-            common += np.nan_to_num(found.spread.mean(0)) * (1 / len(background) - 1 / len(pool))
-        moments = Moments()
-        moments.add(found.values, variance)
-        sizes, over_rows = moments.sizes()
-
-        sampling = planning.sampling_engines(plan)
-        notes += self._background_notes(len(background), len(pool)) + randomness
-        if draws < len(background):
-            notes.append(f"Each row was set against {draws} of the background's rows, drawn anew for each.")
-        if unseen and draws == 1:
-            notes.append(
-                "With one background row for each row, noise cannot be measured and inflates the scores."
-            )
-        if sampling:
-            notes.append(f"The values are estimates from {coalitions:,} coalitions for each row.")
-        if not with_shapley:
-            notes.append("max_evaluations leaves no room for the columns' contributions.")
-        interactions, is_exact = (
-            found.values[:, : len(pairs)],
-            not (sampling or randomness or draws < len(background)),
-        )
+        main = prepared.main
+        pairs, background = main.pairs, main.background
+        interactions, shapley = np.hsplit(found.values, [len(pairs)])
+        local_stderr, shapley_stderr = np.hsplit(np.sqrt(found.variance), [len(pairs)])
+        is_exact = prepared.is_exact and not randomness
+        notes += self._background_notes(len(background), prepared.pool_size) + randomness + prepared.notes()
         trusted = None if self.column_groups else faithfulness(model, rows, pairs, interactions, rng)
+        coalitions = math.ceil(main.most_evaluations / main.draws.background)
         return Result(
             rows=rows,
             pairs=pairs,
             interactions=interactions,
-            shapley=found.values[:, len(pairs) :] if with_shapley else None,
+            shapley=shapley if prepared.gives_contributions else None,
             sizes=sizes,
-            stderr=np.sqrt(over_rows + common),
-            local_stderr=None if is_exact else np.sqrt(variance[:, : len(pairs)]),
+            stderr=stderr,
+            local_stderr=None if is_exact else local_stderr,
+            shapley_stderr=None if is_exact else shapley_stderr,
             sampled=not is_exact or len(rows) < len(data) or len(background) < len(pool),
-            base=base,
+            base=main.base[model.chosen(rows)],
             outputs=model.explained(rows),
             notes=notes,
             details={
-                "engine": ", ".join(sampling) or Enumeration.name,
-                "by_term": all(part.is_term for part, _ in plan),
+                "engine": ", ".join(prepared.plan.sampling_engines) or Enumeration.name,
+                "by_term": all(part.is_term for part, _ in prepared.plan.main),
                 "budget": coalitions,
-                "evaluations": round(cost * others.size),
+                "evaluations": round(found.evaluations),
                 "background_rows": background.index,
                 "faithfulness": trusted,
                 "random": bool(randomness),
             },
         )
-
-    def _plan(
-        self,
-        model: Predictor,
-        players: Players,
-        wanted: np.ndarray | None,
-        budget: Budget,
-        rng: np.random.Generator,
-    ) -> tuple[planning.Plan, bool]:
-        """The parts of the model to value, each with its engine, and whether they give Shapley values."""
-        planner = planning.Planner(self.budget, self.index, wanted is None, self.interactions, budget, rng)
-        terms = games.terms(model, players, wanted) if self.engine == "auto" else None
-        plan = planner.plan(games.whole(players, wanted), terms)
-        full = plan + planner.walks(plan)
-        if (
-            self.interactions
-            and planning.cost(full) > (self.max_evaluations or np.inf)
-            and wanted is not None
-        ):
-            return [(part, engine) for part, engine in plan if len(part.pairs)], False
-        return full, True

@@ -1,41 +1,70 @@
 """Which parts of a model to value, and with which of the general engines."""
 
+import dataclasses
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from relate import RelateError
-from relate_plugins.explainers.budget import Budget
+from relate_plugins.explainers.budget import DEFAULT_ROWS, Budget
 from relate_plugins.explainers.games import Part
 from relate_plugins.explainers.indices import INDICES
 from relate_plugins.explainers.shapley.differences import PairedDifferences
 from relate_plugins.explainers.shapley.engine import Engine
 from relate_plugins.explainers.shapley.enumeration import Enumeration
 from relate_plugins.explainers.shapley.permutations import PairedPermutations
-from relate_plugins.explainers.shapley.regression import MOST_PLAYERS, PairedRegression
 
-#: Coalitions for each row, where they are sampled. More lower a row's error, and leave fewer rows.
-USUAL_COALITIONS = 2048
-#: Games of so many players are enumerated always, since sampling would cost as much; where the budget
-#: allows; and at the user's wish, up to what fits in memory.
+#: Against a fixed background, games of so many players are enumerated always; where the budget allows; and
+#: at the user's wish, up to what fits in memory. More give exact values more often, on fewer rows.
 ALWAYS_ENUMERATED, MOST_ENUMERATED, MOST_IN_MEMORY = 11, 16, 24
-#: Draws for each background row, and for all of a row's together. The least give an error at all; past
-#: enough, it is the background that makes the error.
-LEAST_DRAWS, LEAST_DRAWS_A_ROW = 2, 8
-ENOUGH_DRAWS, ENOUGH_DRAWS_A_ROW = 4, 128
-Plan = list[tuple[Part, Engine]]
+#: Any game is enumerated if that costs at most so many sampled draws. More leave fewer background rows.
+ENUMERATION_IN_DRAWS = 2
+#: The contributions get so many draws for each draw of the pairs. Theirs cost far less, and are read more.
+WALKS_A_DRAW = 3
+#: Past so many draws of its pairs, a row gets more only for a given background. More lower its errors.
+ENOUGH_DRAWS = 128
+#: A row's draws cost about so many evaluations for each of the usual background rows, within limits on their
+#: number. The least give an error at all; more lower it, and leave fewer rows.
+USUAL_COALITIONS = 2048
+LEAST_ROUNDS, MOST_ROUNDS, LEAST_DRAWS = 2, 8, 8
+
+Steps = list[tuple[Part, Engine]]
+
+
+class Plan(NamedTuple):
+    """The parts of the model to value, each with its engine."""
+
+    main: Steps
+    #: What gives the contributions, if ``main`` samples pairs and so does not.
+    walks: Steps
+
+    @property
+    def cost(self) -> float:
+        """Evaluations of the whole model for one draw of ``main``, with its share of the walks."""
+        return cost(self.main) + WALKS_A_DRAW * cost(self.walks)
+
+    @property
+    def sampling_engines(self) -> list[str]:
+        return sorted({engine.name for _, engine in self.main + self.walks if not engine.exact})
 
 
 @dataclass(frozen=True)
 class Planner:
-    #: The user's coalitions for each row, if they chose.
+    """Enumerates where that gives exact values or costs little, and samples elsewhere.
+
+    Most of a row's error comes from which background rows it meets. So unless the background is fixed,
+    evaluations are better spent on a new background row for each coalition than on all coalitions of a few.
+    """
+
+    #: The user's coalitions for each row and background row, if they chose.
     coalitions: int | None
     index: str
-    #: Whether all pairs are wanted, and whether any is.
-    complete: bool
     with_pairs: bool
+    #: Its background is the one that enumeration would meet, and that ``coalitions`` is counted for.
     budget: Budget
-    rng: np.random.Generator
+    #: The most background rows that a row may meet.
+    most_background: int
 
     def plan(self, whole: Part, terms: list[Part] | None) -> Plan:
         if terms is None:
@@ -47,49 +76,56 @@ class Planner:
                 at_once = self._plan_for([whole])
             except RelateError:  # the budget is enough for a term but not for the whole
                 return by_term
-            return min(by_term, at_once, key=lambda plan: (bool(sampling_engines(plan)), cost(plan)))
+            return min(by_term, at_once, key=self._demerit)
         return by_term
 
-    def walks(self, plan: Plan) -> Plan:
-        """What gives the Shapley values of the parts whose engine measures only chosen pairs."""
-        draws = self._least_draws()
-        chosen = [
-            part for part, engine in plan if isinstance(engine, PairedDifferences) and not self.complete
-        ]
-        return [(part, PairedPermutations(part.size, draws)) for part in chosen]
+    def draws(self, plan: Plan) -> int:
+        """How many draws each row should get. It does not depend on how many rows there are."""
+        usual, cost = self.budget.most.background, max(plan.cost, 1)
+        sampled = [engine.cost for _, engine in plan.main if not engine.exact]
+        if self.coalitions is not None:
+            return usual * max(1, self.coalitions // max(sampled, default=self.coalitions))
+
+        rounds, least = 1, usual
+        if sampled:
+            enumeration = sum(2.0 ** min(part.size, MOST_IN_MEMORY) * part.share for part, _ in plan.main)
+            rounds = int(np.clip(min(USUAL_COALITIONS, enumeration) // cost, LEAST_ROUNDS, MOST_ROUNDS))
+            least = max(rounds * usual, LEAST_DRAWS)
+        # What the usual number of rows leaves of the budget goes to further draws.
+        affordable = int(self.budget.evaluations / DEFAULT_ROWS // cost)
+        enough = ENOUGH_DRAWS if self.with_pairs else WALKS_A_DRAW * ENOUGH_DRAWS
+        return max(least, min(affordable, enough, rounds * self.most_background))
+
+    def walks(self, draws: int) -> int:
+        """The contributions' draws beside so many of the pairs: more, if there is background for them."""
+        return max(draws, min(WALKS_A_DRAW * draws, LEAST_ROUNDS * self.most_background))
+
+    @property
+    def _background_is_fixed(self) -> bool:
+        return self.most_background <= self.budget.most.background
+
+    def _demerit(self, plan: Plan) -> tuple[bool, float]:
+        """Exact values come first, where there can be any, and then the lower cost."""
+        return self._background_is_fixed and bool(plan.sampling_engines), plan.cost
 
     def _plan_for(self, parts: list[Part]) -> Plan:
-        if self.coalitions is not None:
-            return [(part, self._engine(part, self.coalitions)) for part in parts]
         # Enumerate as far as the budget goes.
         for most in range(MOST_ENUMERATED, ALWAYS_ENUMERATED - 1, -1):
-            budgets = [self._usual_coalitions(part, most) for part in parts]
-            total = sum(budget * part.share for part, budget in zip(parts, budgets, strict=True))
-            if total <= self.budget.cost_limit() or self.index != "shapley":
+            steps = [(part, self._engine(part, most)) for part in parts]
+            if cost(steps) <= self.budget.cost_limit() or self.index != "shapley":
                 break
-        return [(part, self._engine(part, budget)) for part, budget in zip(parts, budgets, strict=True)]
+        if gives_contributions(steps):
+            return Plan(steps, [])
+        without_pairs = [dataclasses.replace(part, pairs=part.pairs[:0]) for part in parts]
+        return Plan(
+            [(part, engine) for part, engine in steps if len(part.pairs)],
+            [(part, PairedPermutations(part.size)) for part in without_pairs],
+        )
 
-    def _least_draws(self) -> int:
-        return max(LEAST_DRAWS, LEAST_DRAWS_A_ROW // self.budget.most.background)
-
-    def _draw_cost(self, part: Part) -> int:
-        if not len(part.pairs):
-            return PairedPermutations(part.size, 1).cost
-        players = part.size if self.complete else len(np.unique(part.pairs))
-        return PairedDifferences.cost_of_draw(players, len(part.pairs))
-
-    def _usual_coalitions(self, part: Part, most_enumerated: int) -> int:
-        if part.size <= most_enumerated:
-            return 2**part.size
-        if self.complete and part.size <= MOST_PLAYERS:
-            return max(USUAL_COALITIONS, 2 * PairedRegression.least_budget(part.size))
-        each = self._draw_cost(part)
-        enough = max(ENOUGH_DRAWS, ENOUGH_DRAWS_A_ROW // self.budget.most.background)
-        return each * max(self._least_draws(), min(enough, USUAL_COALITIONS // each)) + 2 * self.complete
-
-    def _engine(self, part: Part, budget: int) -> Engine:
+    def _engine(self, part: Part, most_enumerated: int) -> Engine:
         players = part.size
-        if budget >= 2**players:
+        sampled = PairedDifferences(part.pairs) if len(part.pairs) else PairedPermutations(players)
+        if self._enumerates(players, sampled, most_enumerated):
             if players > MOST_IN_MEMORY:
                 raise RelateError(
                     f"All coalitions of {players} columns will not fit in memory; lower the budget."
@@ -100,26 +136,32 @@ class Planner:
                 f"index={self.index!r} is only computed exactly, which for {players} columns takes "
                 f"budget=2**{players}; give that, make fewer with column_groups, or leave index out."
             )
-        if self.complete and players <= MOST_PLAYERS and budget >= PairedRegression.least_budget(players):
-            return PairedRegression(players, budget, self.rng)
-        each = self._draw_cost(part)
-        draws = (budget - 2 * self.complete) // each
-        if not len(part.pairs) and (draws or self.with_pairs):
-            return PairedPermutations(players, max(draws, 1))
-        if draws < 1:
+        paid_for = len(part.pairs) or not self.with_pairs  # beside pairs, the walks come on top
+        if paid_for and self.coalitions is not None and self.coalitions < sampled.cost:
             what = f"{len(part.pairs):,} pairs" if self.with_pairs else f"{players:,} columns"
             raise RelateError(
-                f"budget={budget:,} is too small for {what}; give at least "
-                f"{min(2**players, each + 2 * self.complete):,}"
+                f"budget={self.coalitions:,} is too small for {what}; give at least "
+                f"{min(2**players, sampled.cost):,}"
                 f"{', or measure fewer with pairs=' if self.with_pairs else ''}."
             )
-        return PairedDifferences(players, part.pairs, draws, complete=self.complete)
+        return sampled
+
+    def _enumerates(self, players: int, sampled: Engine, most_enumerated: int) -> bool:
+        if self.coalitions is not None:
+            return self.coalitions >= 2**players
+        if self._background_is_fixed or (self.index != "shapley" and self.with_pairs):
+            return players <= most_enumerated
+        return 2**players <= ENUMERATION_IN_DRAWS * sampled.cost
 
 
-def cost(plan: Plan) -> float:
-    """Evaluations of the whole model for one row against one background row."""
-    return sum(engine.cost * part.share for part, engine in plan)
+def cost(steps: Steps) -> float:
+    """The most evaluations of the whole model for one draw."""
+    return sum(engine.cost * part.share for part, engine in steps)
 
 
-def sampling_engines(plan: Plan) -> list[str]:
-    return sorted({engine.name for _, engine in plan if not isinstance(engine, Enumeration)})
+def is_exact(steps: Steps) -> bool:
+    return all(engine.exact for _, engine in steps)
+
+
+def gives_contributions(steps: Steps) -> bool:
+    return not any(isinstance(engine, PairedDifferences) for _, engine in steps)

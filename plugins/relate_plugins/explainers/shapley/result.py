@@ -18,6 +18,7 @@ class Result:
     interactions: np.ndarray | None  # [rows, pairs]; None where they are too many to keep
     local_stderr: np.ndarray | None  # [rows, pairs]; None where they are exact
     shapley: np.ndarray | None  # [rows, players]
+    shapley_stderr: np.ndarray | None  # [rows, players]; None where they are exact
     #: The mean absolute value of each pair and then of each player, and its standard error.
     sizes: np.ndarray
     stderr: np.ndarray
@@ -33,7 +34,11 @@ class Result:
         count, details = len(self.pairs), {**self.details, "base_values": self.base, "outputs": self.outputs}
         if self.shapley is not None:
             details["residual"] = self.shapley.sum(1) - (self.outputs - self.base)
-            description |= {"importance": self.sizes[count:], "importance_stderr": self.stderr[count:]}
+            description |= {
+                "importance": self.sizes[count:],
+                "importance_stderr": self.stderr[count:],
+                "contributions_stderr": self.shapley_stderr,
+            }
         description |= {
             "quantity": "interaction",
             "rows": self.rows,

@@ -14,7 +14,7 @@ from relate_plugins.explainers.budget import DEFAULT_ROWS, Counts
 from relate_plugins.explainers.indices import INDICES, Index
 from relate_plugins.explainers.moments import Moments
 from relate_plugins.explainers.players import Players
-from relate_plugins.explainers.sampling import chunks, sample_rows
+from relate_plugins.explainers.sampling import chunks, sample_rows, share_among_workers
 from relate_plugins.explainers.trees.checking import CheckedTrees, check_trees, read_trees
 from relate_plugins.explainers.trees.ensemble import Ensemble
 from relate_plugins.explainers.trees.game import TreeGame
@@ -165,10 +165,8 @@ def _value_in_blocks(
     blocks = list(chunks(rows, _block_size(game, rows, joblib.effective_n_jobs(n_jobs))))
     if len(blocks) == 1:
         n_jobs = 1
-    jobs = (
-        joblib.delayed(game.values)(trees.rows[:, block], chosen[block], trees.background) for block in blocks
-    )
-    results = joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
+    jobs = [(trees.rows[:, block], chosen[block], trees.background) for block in blocks]
+    results = share_among_workers(game.values, jobs, n_jobs, prefer="threads")
 
     interactions = np.empty((rows, pairs)) if rows * pairs <= MOST_LOCAL_VALUES else None
     shapley = np.empty((rows, game.players))
