@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from relate.estimators.scikit import RelateRegressor as RelateRegressor
     from relate.explaining.explain import explain as explain
     from relate.explaining.predictor import Predictor as Predictor
+    from relate.inference.interactions.finding import find_interactions as find_interactions
     from relate.interfaces.adapter import Adapter as Adapter
     from relate.interfaces.explainer import Capabilities as Capabilities
     from relate.interfaces.explainer import Explainer as Explainer
@@ -75,6 +76,7 @@ _EXPORTS = {
     "estimators.scikit": ["RelateClassifier", "RelateRegressor"],
     "explaining.explain": ["explain"],
     "explaining.predictor": ["Predictor"],
+    "inference.interactions.finding": ["find_interactions"],
     "interfaces.adapter": ["Adapter"],
     "interfaces.explainer": ["Capabilities", "Explainer"],
     "interfaces.hooks": ["hookimpl"],

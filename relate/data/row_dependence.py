@@ -44,6 +44,12 @@ class RowDependence:
         by_time = np.argsort(np.bincount(clusters, self.order) / np.bincount(clusters), kind="stable")
         return _dealt(clusters, by_time, blocks)
 
+    def error_units(self) -> np.ndarray | None:
+        """The units that a test's error takes as independent of each other; None where single rows are."""
+        if self.repeats is None and self.order is None:
+            return None
+        return self.units(self._blocks)
+
     def split(self, fraction: float, *, labels: Any = None, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """As ``split_rows``, with each unit on one side."""
         units = self.units(self._blocks)

@@ -42,6 +42,7 @@ class Table:
         *,
         groups: Any = None,
         time: str | pd.Series | None = None,
+        weights: np.ndarray | None = None,
         columns: Mapping[str, Any] | None = None,
         kinds: Mapping[str, str] | None = None,
         lenient: bool = False,
@@ -58,6 +59,8 @@ class Table:
             Rows with the same value depend on each other.
         time : str or Series, optional
             Each row's time, or the name of the column that holds it. That column is not learned from.
+        weights : ndarray, optional
+            As ``read_weights`` gives them.
         columns : mapping, optional
             The user's ``drop``, ``categorical`` and ``numeric``.
         kinds : mapping, optional
@@ -86,7 +89,7 @@ class Table:
 
         # An identifier would hide the repeated rows, so only the usable columns are searched for them.
         dependence = find_row_dependence(frame[list(kinds)], target, groups=groups, time=time)
-        return cls(frame, labels, kinds, target, dependence, tuple(notices))
+        return cls(frame, labels, kinds, target, dependence, tuple(notices), weights)
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -143,7 +143,7 @@ class NumberTarget:
 
     @classmethod
     def fit(cls, name: str, y: Any) -> tuple[Self, list[str]]:
-        values = _numbers(y, name)
+        values = numbers_of(y, name)
         low = np.quantile(values, _TAIL, method="higher")
         high = np.quantile(values, 1 - _TAIL, method="lower")
         margin = _FAR_OUT * (high - low)
@@ -161,14 +161,14 @@ class NumberTarget:
         return cls(name, float(values.mean()), scale, bounds if far else None), notices
 
     def encode(self, y: Any) -> np.ndarray:
-        values = _numbers(y, self.name)
+        values = numbers_of(y, self.name)
         if self.bounds:
             values = values.clip(*self.bounds)
         scores = (values - self.center) / self.scale
         return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(np.float32)
 
 
-def _numbers(y: Any, name: str) -> np.ndarray:
+def numbers_of(y: Any, name: str) -> np.ndarray:
     column = as_column(y, name)
     numbers, words = cells.as_numbers(column)
     if words is not None:

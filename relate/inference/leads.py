@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from relate.data.row_dependence import RowDependence
+from relate.stats.standard_errors import mean_in_errors
 
 
 def lead(
@@ -20,17 +21,10 @@ def lead(
     if "auc" in metrics and len(np.unique(truth)) > 1:
         gains.append(_auc_by_row(truth, model) - _auc_by_row(truth, other))
     units = dependence.units()
-    ahead = max((_in_errors(gain, units) for gain in gains), default=np.nan)
+    ahead = max((mean_in_errors(gain, units) for gain in gains), default=np.nan)
     if dependence.order is None or not ahead > 0:
         return ahead
     return min(ahead, max(_follows_changes(truth, model, other, dependence), 0))
-
-
-def _in_errors(values: np.ndarray, units: np.ndarray) -> float:
-    """The mean in standard errors, where the rows of one unit may depend on each other."""
-    sums = np.bincount(pd.factorize(units)[0], values - values.mean())
-    error = (sums @ sums * len(sums) / max(len(sums) - 1, 1)) ** 0.5
-    return float(values.sum() / max(error, 1e-300))
 
 
 def _follows_changes(
@@ -48,7 +42,7 @@ def _follows_changes(
     missed, added = ((values - other)[rows].reshape(len(rows), -1) for values in (actual, model))
     before = np.column_stack([np.ones(len(rows) - 1), missed[:-1], added[:-1]])
     missed, added = (now - before @ np.linalg.lstsq(before, now)[0] for now in (missed[1:], added[1:]))
-    return _in_errors((missed * added).sum(1), np.arange(len(before)))
+    return mean_in_errors((missed * added).sum(1), np.arange(len(before)))
 
 
 def _auc_by_row(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:

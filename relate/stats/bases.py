@@ -1,148 +1,225 @@
-"""A few functions of each column, in which a curved relation, or one in the spread, is a linear one."""
+"""The functions of one variable that an additive model is made of.
 
-from dataclasses import dataclass, replace
+A variable's values are first cut into at most about a thousand *levels*, and each function is a table over
+those. A number gets up to four kinds of function, each a variance component with its own penalty:
+
+- the *line*, which is the value itself;
+- *ramps* between quantiles, whose sum is a random walk in the rank, and so follows any curve however skewed;
+- *indicators* of the values that many rows share, such as a spike at zero, and of a missing cell;
+- *steps*, where residuals show a jump.
+
+Categories get indicators alone. Every function is centred, and each component has a variance of 1.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 
-MOST_FUNCTIONS = 14
-MOST_LEVELS = 32
-MOST_COMPONENTS = 16
-#: The curved functions of a number are looked up in a table of this many steps.
-STEPS = 1024
-#: A category with fewer rows joins the other rare ones.
-FEWEST_IN_LEVEL = 3
-#: A function that keeps less of its variance than this, beside the earlier ones, is left out.
-LEAST_NEW = 1e-4
+from relate.stats.designs import Term
+
+LINE, RAMPS, INDICATORS, STEPS = range(4)
+#: More levels round the values less, and make every table longer.
+MOST_LEVELS = 1024
+#: Of those, so many are equally wide, which is what a long tail needs. The others are quantiles.
+EVEN_LEVELS = 256
+#: More ramps follow finer detail, and cost their square in time.
+MOST_RAMPS = 64
+#: A number's value gets an indicator if so many rows share it. Fewer say too little about it.
+FEWEST_TIED = 4
+#: Where there are more values than levels, it must also have this share of the rows.
+SPIKE_SHARE = 0.005
+#: A jump of the residuals gets a step from so many standard errors. Less gives steps to noise.
+CLEAR_JUMP = 4.5
 
 
-@dataclass(frozen=True)
+class Variable(NamedTuple):
+    """One column as an array: numbers, or categories numbered from 0. NaN or -1 marks a missing cell."""
+
+    values: np.ndarray
+    ordered: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Basis:
-    """Centred, uncorrelated functions of unit variance, the plainest first. They are 0 in a missing cell."""
+    ordered: bool
+    #: A number's level is its place among these borders. A category's level is this entry for it.
+    lookup: np.ndarray
+    #: ``[levels]``: how many rows had each. The last level is for a missing cell, or an unseen category.
+    counts: np.ndarray
+    table: np.ndarray  # [levels, functions]
+    components: np.ndarray  # [functions]
+    #: How many of the rarest categories share one level.
+    pooled: int = 0
 
-    values: np.ndarray  # [functions, rows]: a number itself, or a vector's principal components
-    table: np.ndarray  # [functions, codes]: the others. The last code is for a missing cell
-    codes: np.ndarray  # [rows]
-    observed: np.ndarray | None  # [rows]; None where no cell is missing
-    #: Whether each code is a category. Otherwise the codes are steps along a number.
-    discrete: bool = False
-    #: Of the distinct values, in nats: more than this no other column can tell about it.
-    entropy: float = np.inf
-    #: The share of a normal variable's variance that would be lost if it had this number's ties.
-    tied: float = 0.0
-
-    def __len__(self) -> int:
-        return len(self.values) + len(self.table)
+    @classmethod
+    def of(cls, variable: Variable, most_functions: int) -> Self:
+        if variable.ordered:
+            return cls._of_numbers(variable.values, most_functions)
+        return cls._of_categories(variable.values, most_functions)
 
     @property
-    def ordered(self) -> bool:
-        """Whether it is a number, whose first few functions can stand for it."""
-        return len(self.values) == 1
+    def ranks(self) -> np.ndarray:
+        """The middle rank, from 0 to 1, of each level of a number but the last."""
+        return _middle_ranks(self.counts[:-1])
 
-    def size(self, most: int) -> int:
-        return min(len(self), most) if self.ordered else len(self)
+    def term(self, values: np.ndarray) -> Term:
+        return Term(self.levels(values), self.table, self.components)
 
-    def write(self, out: np.ndarray, rows: slice | np.ndarray) -> None:
-        """Fill ``[functions, rows]`` with the first functions."""
-        direct = min(len(self.values), len(out))
-        out[:direct] = self.values[:direct, rows]
-        if len(out) > direct:
-            np.take(self.table[: len(out) - direct], self.codes[rows], axis=1, out=out[direct:], mode="clip")
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        missing_level = len(self.counts) - 1
+        if self.ordered:
+            levels = np.where(np.isnan(values), missing_level, np.searchsorted(self.lookup, values))
+        else:
+            known = (values >= 0) & (values < len(self.lookup))
+            levels = np.append(self.lookup, missing_level)[np.where(known, values, -1)]
+        return levels.astype(np.uint16)
 
+    def with_steps(self, residuals: np.ndarray, variances: np.ndarray) -> Self:
+        """With a step at each clear jump of a fit's residuals. Both arrays are sums for each level.
 
-def basis_of(kind: str, cells: np.ndarray) -> Basis:
-    """``cells`` is ``[rows]`` numbers or category indices, or ``[rows, channels]``; NaN where missing."""
-    seen = ~np.isnan(cells if cells.ndim == 1 else cells[:, 0])
-    cells = cells[seen]
-    if cells.ndim == 2 and kind == "categorical" and np.isin(cells, (0, 1)).all():
-        cells = cells.argmax(1)
-    elif cells.ndim == 2 and len(cells):
-        # Beliefs get no curves: their fine detail, near 0 and 1, tells only of the encoder that gave them.
-        believed = kind == "categorical" and cells.min() >= 0
-        entropy = _entropy(cells.mean(0)) if believed else np.inf
-        values = _components(cells.astype(float)).T
-        return _placed(seen, values, np.zeros((0, 1)), np.zeros(len(cells), int), entropy=entropy)
-    distinct, codes, counts = np.unique(cells.ravel(), return_inverse=True, return_counts=True)
-    if kind == "categorical" or len(distinct) <= 2:
-        return _categories(seen, codes, counts)
-    return _numbers(seen, distinct.astype(float), codes, counts)
+        A ramp leaves a jump inside it as a sawtooth. So the mean residual just before each border is set
+        against that just after, over a quarter of a ramp on each side.
+        """
+        ramps = np.count_nonzero(self.components == RAMPS)
+        reach = (len(self.counts) - 1) // (4 * ramps) if ramps else 0
+        if not reach:
+            return self
+        jumps = _jumps(residuals[:-1], variances[:-1], reach)
+        borders = []
+        while jumps.max() > CLEAR_JUMP:
+            border = int(jumps.argmax())
+            borders.append(border)
+            jumps[max(border - 2 * reach, 0) : border + 2 * reach + 1] = 0
+        if not borders:
+            return self
+        steps = _standardised(_centred_numbers(np.arange(len(jumps))[:, None] >= borders, self.counts), self.counts)
+        components = np.append(self.components, np.full(steps.shape[1], STEPS))
+        return dataclasses.replace(self, table=np.hstack([self.table, steps]), components=components)
 
+    @classmethod
+    def _of_numbers(cls, values: np.ndarray, most_functions: int) -> Self:
+        present = values[~np.isnan(values)]
+        if not len(present):
+            return cls._assembled(True, np.zeros(0), np.array([0, len(values)]), {})
+        distinct, repeats = np.unique(present, return_counts=True)
+        tied = repeats >= FEWEST_TIED
+        if len(distinct) > MOST_LEVELS:
+            tied &= repeats >= SPIKE_SHARE * len(present)
 
-def _components(cells: np.ndarray) -> np.ndarray:
-    centred = cells - cells.mean(0)
-    variances, directions = np.linalg.eigh(centred.T @ centred / len(cells))
-    most = max(1, min(MOST_COMPONENTS, len(cells) // 20))
-    kept = np.flatnonzero(variances > max(LEAST_NEW * variances[-1], 1e-12))[::-1][:most]
-    return centred @ (directions[:, kept] / np.sqrt(variances[kept]))
+        starts = _level_starts(distinct, repeats, tied)
+        borders = distinct[starts[1:] - 1] / 2 + distinct[starts[1:]] / 2
+        counts = np.append(np.add.reduceat(repeats, starts), len(values) - len(present))
+        scaled = distinct / (np.abs(distinct).max() or 1)  # so that no square overflows
+        means = np.add.reduceat(scaled * repeats, starts) / counts[:-1]
 
+        functions = {LINE: _centred_numbers(means[:, None], counts)}
+        shared = np.zeros(0, int)
+        if len(means) > 2:  # two values need only their line
+            ramps = min(round(len(present) ** 0.5 / 2), MOST_RAMPS, most_functions - 1)
+            functions[RAMPS] = _centred_numbers(_ramps(means, counts[:-1], ramps), counts)
+            room = most_functions - 1 - functions[RAMPS].shape[1]
+            shared = _commonest(np.where(tied[starts], counts[:-1], 0), room)
+        functions[INDICATORS] = _indicators(shared, counts)
+        return cls._assembled(True, borders, counts, functions)
 
-def _categories(seen: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> Basis:
-    # Ties go by the first row, so that a category's name decides nothing.
-    first = np.full(len(counts), len(codes))
-    np.minimum.at(first, codes, np.arange(len(codes)))
-    rank = np.argsort(np.lexsort((first, -counts)))
-    own = min(max(int((counts >= FEWEST_IN_LEVEL).sum()), 1), MOST_LEVELS - 1, max(len(codes) // 10, 2))
-    codes = rank.clip(max=own)[codes]
-    shares = np.bincount(codes, minlength=1) / max(len(codes), 1)
-    table = _orthonormal(np.eye(len(shares))[:-1], shares)
-    return _placed(seen, np.zeros((0, len(codes))), table, codes, discrete=True, entropy=_entropy(shares))
+    @classmethod
+    def _of_categories(cls, values: np.ndarray, most_functions: int) -> Self:
+        repeats = np.bincount(values[values >= 0])
+        own = _commonest(repeats, min(most_functions, MOST_LEVELS))
+        rare_level, missing_level = len(own), len(own) + 1
+        lookup = np.where(repeats > 0, rare_level, missing_level)
+        lookup[own] = np.arange(len(own))
+        pooled = lookup == rare_level
+        counts = np.array([*repeats[own], repeats[pooled].sum(), np.count_nonzero(values < 0)])
+        functions = {INDICATORS: _indicators(np.flatnonzero(counts[:-1]), counts)}
+        return dataclasses.replace(cls._assembled(False, lookup, counts, functions), pooled=int(pooled.sum()))
 
-
-def _numbers(seen: np.ndarray, distinct: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> Basis:
-    shares = counts / len(codes)
-    value = distinct - shares @ distinct
-    value /= np.sqrt(shares @ value**2)
-    # By rank alone the tails would get too little detail, and by value alone the crowded parts.
-    place = (shares.cumsum() - shares / 2 + (value - value[0]) / (value[-1] - value[0])) / 2
-    step = np.r_[0, np.cumsum(np.diff((place * STEPS).astype(int)) > 0)]
-    weights = np.bincount(step, shares)
-    line, place = (np.bincount(step, shares * part) / weights for part in (value, place))
-    waves = np.cos(np.pi * np.arange(1, function_count(len(codes)) - 1)[:, None] * place)
-    table = _orthonormal(np.vstack([line, np.hypot(line, 1), waves]), weights)[1:]
-    basis = _placed(seen, value[codes][None], table, step[codes], entropy=_entropy(shares))
-    return replace(basis, tied=_tied(counts)) if len(counts) < len(codes) else basis
-
-
-def _tied(counts: np.ndarray) -> float:
-    """Each value that is repeated stands for its slice of a normal distribution, which has a variance."""
-    ends, total = counts.cumsum()[counts > 1], counts.sum()
-    shares = counts[counts > 1] / total
-    bounds = ndtri(np.array([ends - counts[counts > 1], ends]) / total).clip(-10, 10)
-    density = np.exp(-np.square(bounds) / 2) / np.sqrt(2 * np.pi)
-    squares, means = shares - np.diff(bounds * density, axis=0), np.diff(density, axis=0)
-    return float((squares - np.square(means) / shares).sum().clip(0, 1))
-
-
-def function_count(rows: int) -> int:
-    return int(np.clip(round(rows ** (1 / 3)), 3, MOST_FUNCTIONS))
-
-
-def _orthonormal(functions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Gram-Schmidt, after a constant."""
-    found = np.ones((1, len(weights)))
-    for function in functions:
-        rest = function - (found @ (weights * function)) @ found
-        if (variance := weights @ rest**2) > LEAST_NEW * (weights @ function**2):
-            found = np.vstack([found, rest / np.sqrt(variance)])
-    return found[1:]
+    @classmethod
+    def _assembled(
+        cls, ordered: bool, lookup: np.ndarray, counts: np.ndarray, functions: dict[int, np.ndarray]
+    ) -> Self:
+        tables = [np.zeros((len(counts), 0), np.float32)]
+        components: list[int] = []
+        for component, table in functions.items():
+            tables.append(_standardised(table, counts))
+            components += [component] * tables[-1].shape[1]
+        return cls(ordered, lookup, counts, np.hstack(tables), np.array(components, int))
 
 
-def _entropy(shares: np.ndarray) -> float:
-    return float(-shares @ np.log(shares.clip(min=1e-300)))
+def quantile_starts(counts: np.ndarray, parts: int) -> np.ndarray:
+    """Where each of about so many runs of ordered values begins, given how many rows have each value.
+
+    The runs are shorter in the tails, where values lie further apart: they are even in the mean of the
+    rank and its arcsine.
+    """
+    if len(counts) <= parts:
+        return np.arange(len(counts))
+    ranks = _middle_ranks(counts)
+    places = (ranks + np.arccos(1 - 2 * ranks) / np.pi) / 2
+    return np.unique((places * parts).astype(int), return_index=True)[1]
 
 
-def _placed(
-    seen: np.ndarray,
-    values: np.ndarray,
-    table: np.ndarray,
-    codes: np.ndarray,
-    *,
-    discrete: bool = False,
-    entropy: float = np.inf,
-) -> Basis:
-    """From the observed rows to all."""
-    every_value = np.zeros((len(values), len(seen)), np.float32)
-    every_code = np.full(len(seen), table.shape[1], np.uint16)
-    every_value[:, seen], every_code[seen] = values, codes
-    table = np.pad(table, ((0, 0), (0, 1))).astype(np.float32)
-    return Basis(every_value, table, every_code, None if seen.all() else seen, discrete, entropy)
+def _level_starts(distinct: np.ndarray, repeats: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    """The first of each level's distinct values. A tied value is a level by itself."""
+    if len(distinct) <= MOST_LEVELS:
+        return np.arange(len(distinct))
+    evenly = np.searchsorted(distinct, np.linspace(distinct[0], distinct[-1], EVEN_LEVELS))
+    spikes = np.flatnonzero(tied)
+    starts = np.concatenate([quantile_starts(repeats, MOST_LEVELS - EVEN_LEVELS), evenly, spikes, spikes + 1])
+    return np.unique(starts[starts < len(distinct)])
+
+
+def _ramps(means: np.ndarray, counts: np.ndarray, count: int) -> np.ndarray:
+    """``[levels, ramps]``: each rises from one knot to the next, in a line, and is flat elsewhere.
+
+    A ramp's height is the root of the share of rows that it spans, as a Brownian motion's would be.
+    """
+    knots = np.union1d(quantile_starts(counts, max(count, 1)), [len(means) - 1])
+    knots = knots[np.append(True, np.diff(means[knots]) > 0)]
+    if len(knots) < 3:  # one ramp is the line
+        return np.zeros((len(means), 0))
+    heights = np.sqrt(np.diff(_middle_ranks(counts)[knots]))
+    progress = (means[:, None] - means[knots[:-1]]) / np.diff(means[knots])
+    return progress.clip(0, 1) * heights
+
+
+def _indicators(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of these levels and of the missing one, centred. A level that no row had gets the mean, which is 0."""
+    table = np.arange(len(counts))[:, None] == [*levels, len(counts) - 1]
+    centred = table - np.average(table, axis=0, weights=counts)
+    return centred * (counts > 0)[:, None]
+
+
+def _centred_numbers(table: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Functions of a number's levels, less their means, and with a last row of zeros for a missing cell."""
+    centred = table - np.average(table, axis=0, weights=counts[:-1])
+    return np.pad(centred, ((0, 1), (0, 0)))
+
+
+def _standardised(table: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Without constant functions, and scaled so that the variances of the others add up to 1."""
+    variances = np.average(np.square(table), axis=0, weights=counts)
+    varies = variances > np.finfo(float).eps ** 2
+    return (table[:, varies] / np.sqrt(variances.sum() or 1)).astype(np.float32)
+
+
+def _commonest(counts: np.ndarray, most: int) -> np.ndarray:
+    order = np.argsort(-counts, kind="stable")[: max(most, 0)]
+    return order[counts[order] > 0]
+
+
+def _middle_ranks(counts: np.ndarray) -> np.ndarray:
+    return (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
+
+
+def _jumps(residuals: np.ndarray, variances: np.ndarray, reach: int) -> np.ndarray:
+    """At the border before each level, the difference of the mean residuals on its two sides, in errors."""
+    borders = np.arange(len(residuals))
+    sums, totals = np.append(0, np.cumsum(residuals)), np.append(0, np.cumsum(variances))
+    low, high = (borders - reach).clip(min=0), (borders + reach).clip(max=len(residuals))
+    before, after = totals[borders] - totals[low], totals[high] - totals[borders]
+    contrast = (sums[high] - sums[borders]) * before - (sums[borders] - sums[low]) * after
+    error = np.sqrt(before * after * (before + after))
+    return np.divide(np.abs(contrast), error, out=np.zeros(len(borders)), where=error > 0)

@@ -10,7 +10,7 @@ import numpy as np
 from relate.data.rows import Rows
 from relate.data.scaling import Scaler
 from relate.inference.dependence.copies import copied_columns, originals_of
-from relate.stats.bases import Basis, basis_of
+from relate.inference.dependence.cosine_bases import Basis, basis_of
 
 #: The numbers in one chunk of rows.
 CHUNK = 4_000_000

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from relate.data.rows import Rows
-from relate.stats.bases import MOST_LEVELS, Basis
+from relate.inference.dependence.cosine_bases import MOST_LEVELS, Basis
 
 #: Columns that differ in so many first rows are not read to the end.
 FIRST_ROWS = 512

@@ -10,7 +10,7 @@ from relate.inference.dependence.counts import Counts
 from relate.inference.dependence.neighbourhoods import LEVEL, Neighbourhoods
 from relate.inference.dependence.products import residual_evidence
 from relate.inference.dependence.proposals import whitener
-from relate.stats.bases import Basis
+from relate.inference.dependence.cosine_bases import Basis
 
 #: With less of its variance than this left, a column is taken as fixed by the others.
 FIXED = 1e-4

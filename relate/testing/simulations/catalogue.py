@@ -7,7 +7,7 @@ from typing import Any
 
 from relate.errors import RelateError, check_number, listing
 from relate.runtime.seeds import choose_seed
-from relate.testing.simulations import related_columns, related_rows, targets
+from relate.testing.simulations import hard_tables, related_columns, related_rows, targets
 from relate.testing.simulations.flats import flats
 from relate.testing.simulations.simulation import Simulation
 from relate.testing.simulations.tsang_suite import SUITE, suite_function
@@ -33,6 +33,19 @@ CASES: dict[str, Callable[..., Simulation]] = {
     "walks": partial(related_rows.series, 1, 0),
     "concepts": targets.concepts,
     "flats": flats,
+    "additive-skewed": hard_tables.skewed,
+    "additive-steps": hard_tables.steps,
+    "additive-50-categories": partial(hard_tables.categories, 50),
+    "additive-100-categories": partial(hard_tables.categories, 100),
+    "additive-close": hard_tables.close,
+    "additive-spikes": hard_tables.spikes,
+    "additive-heavy": hard_tables.heavy_noise,
+    "additive-uneven": hard_tables.uneven_noise,
+    "additive-rare": hard_tables.rare_class,
+    "additive-clustered": hard_tables.clustered,
+    "additive-series": hard_tables.autocorrelated,
+    "additive-real": hard_tables.on_columns,
+    "weak-interaction": hard_tables.weak_interaction,
 }
 
 
@@ -46,7 +59,9 @@ def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any)
         "intervened-chain" or "intervened-fork". A known function: "products", "verdicts", "sorted",
         "accidental-quiet", "accidental-noisy", or "F1" to "F10". Rows that are not independent: "repeats",
         "series", "linked-series" or "walks". Classes made of concepts: "concepts".
-        The table of ``relate demo``: "flats".
+        The table of ``relate demo``: "flats". Hard tables with no interaction: "additive-" and then
+        "skewed", "steps", "50-categories", "100-categories", "close", "spikes", "heavy", "uneven", "rare",
+        "clustered", "series" or "real"; and with one that is hard to find, "weak-interaction".
     rows : int, optional
         By default, as many as relate's own benchmarks use.
     seed : int
@@ -54,6 +69,8 @@ def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any)
         ``columns``, for "gaussian", "blocks" and the two DAGs, which also take ``edges``.
         ``class_concepts``, for "concepts": a table of 0 and 1, with a row for each class and a column
         for each concept.
+        ``problem``, for the hard tables but "heavy", "uneven" and "rare": "regression" or "classification".
+        ``table``, for "additive-real": a DataFrame, whose columns get a planted target.
 
     Returns
     -------

@@ -33,6 +33,8 @@ class Simulation:
         The column that was set in each row, as `relate.learn_graph` takes it.
     concepts : DataFrame
         Each row's concept labels.
+    groups, time : Series
+        Each row's cluster, or its place in a series, as `relate.find_interactions` takes them.
     """
 
     X: pd.DataFrame
@@ -44,6 +46,8 @@ class Simulation:
     class_dependence: dict[int, pd.DataFrame] | None = None
     interventions: pd.Series | None = None
     concepts: pd.DataFrame | None = None
+    groups: pd.Series | None = None
+    time: pd.Series | None = None
 
     def __repr__(self) -> str:
         parts = ", ".join(name for name, part in vars(self).items() if part is not None)

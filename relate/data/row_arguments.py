@@ -1,0 +1,53 @@
+"""The arguments that give a value for each row: groups, times and weights."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from relate.data.frames import named_column
+from relate.errors import RelateError
+
+
+def read_groups(groups: Any, frame: pd.DataFrame) -> pd.Series | None:
+    return _for_each_row(groups, frame, "groups", "to group the rows by")
+
+
+def read_times(time: Any, frame: pd.DataFrame) -> pd.Series | None:
+    return _for_each_row(time, frame, "time", "to order the rows by")
+
+
+def read_weights(sample_weight: Any, count: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    try:
+        weights = _as_column(sample_weight, count, "sample_weight").to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        if isinstance(error, RelateError):
+            raise
+        raise RelateError(f"sample_weight must hold numbers ({error}).") from error
+    if unusable := int((~np.isfinite(weights)).sum()):
+        raise RelateError(f"sample_weight is missing or infinite in {unusable:,} rows; give each row a weight.")
+    if negative := int((weights < 0).sum()):
+        raise RelateError(f"sample_weight is negative in {negative:,} rows; a weight must be 0 or more.")
+    if not weights.any():
+        raise RelateError("sample_weight is zero in every row, so no row counts.")
+    return weights
+
+
+def _for_each_row(given: Any, frame: pd.DataFrame, argument: str, purpose: str) -> pd.Series | None:
+    """The values themselves, or those of the column that is named. They are indexed by position."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        given = frame[named_column(frame, given, purpose)]
+    return _as_column(given, len(frame), argument)
+
+
+def _as_column(values: Any, count: int, argument: str) -> pd.Series:
+    if np.ndim(values) != 1:
+        raise RelateError(f"{argument} must have one value for each row, but its shape is {np.shape(values)}.")
+    if len(values) != count:
+        raise RelateError(f"The table has {count:,} rows but {argument} has {len(values):,} values.")
+    column = pd.Series(values).reset_index(drop=True)
+    return column.rename(argument) if column.name is None else column

@@ -1,0 +1,1 @@
+"""Which pairs of columns act together in the data, with no model."""

@@ -1,0 +1,120 @@
+"""A generalised additive model, to which pairs can be added: link(mean) = Σ f_j(x_j) + Σ f_jk(x_j, x_k)."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from relate.stats.bases import Basis, Variable
+from relate.stats.designs import AdditiveDesign, ProductDesign, Term
+from relate.stats.families import Response
+from relate.stats.margins import Margin, cells_of, product_design
+from relate.stats.penalised import Block, PenalisedFit
+
+Pair = tuple[int, int]
+
+#: All the numbers share so many functions, and all the categories likewise. Time grows with their square.
+NUMBER_FUNCTIONS = 1000
+CATEGORY_FUNCTIONS = 1500
+#: However wide the table, a variable may have this many.
+FEWEST_FUNCTIONS = 3
+#: In a pair's prior, an effect counts half when its variance is that of so many degrees of freedom of noise.
+NOISE_FREEDOMS = 10
+#: Newton steps after a pair is added. They need only take up most of it: a full `solve` follows.
+STEPS_FOR_A_PAIR = 2
+
+
+class AdditiveModel:
+    """It is fitted when it is made. Each variable is given as a `Variable` once, and kept as its levels."""
+
+    def __init__(self, variables: Sequence[Variable], response: Response) -> None:
+        self.response = response
+        self.bases: list[Basis] = []
+        self.levels: list[np.ndarray] = []
+        most_functions = _function_limits(variables)
+        for variable in variables:
+            basis = Basis.of(variable, most_functions[variable.ordered])
+            self.bases.append(basis)
+            self.levels.append(basis.levels(variable.values))
+
+        self._fit_main_effects()
+        if self._add_steps():
+            self._fit_main_effects()
+        #: The coefficients as they were before any pair was added.
+        self._without_pairs = self.main.coefficients
+        self.pairs: dict[Pair, Block] = {}
+
+    @functools.cached_property
+    def margins(self) -> list[Margin]:
+        noise = NOISE_FREEDOMS * self.fit.dispersion / self.fit.curvatures.sum()
+        margins = []
+        for basis, span in zip(self.bases, self.design.spans, strict=False):
+            effect = basis.table @ self._without_pairs[span]
+            variance = np.average(np.square(effect).sum(axis=1), weights=basis.counts)
+            margins.append(Margin.of(basis, effect / np.sqrt(variance + noise)))
+        return margins
+
+    def products(self, pair: Pair, most: int, *, scaled: bool = False) -> ProductDesign:
+        """A pair's likeliest products, on the fitted rows."""
+        first, second = self.margins[pair[0]], self.margins[pair[1]]
+        return product_design(first, second, self._cells(pair, self.levels), most, scaled=scaled)
+
+    def add_pair(self, pair: Pair, functions: int) -> None:
+        block = self.fit.add(self.products(pair, functions, scaled=True))
+        self.pairs[pair] = block
+        self.fit.solve(tune=[block], steps=STEPS_FOR_A_PAIR)
+
+    def pair_term(self, pair: Pair) -> Term:
+        """The pair's fitted effect, as a term with one function for each output."""
+        block = self.pairs[pair]
+        assert isinstance(block.design, ProductDesign)
+        effect = block.design.by_cell(block.coefficients).astype(np.float32, order="C")
+        return Term(block.design.cells, effect, np.zeros(effect.shape[1], int))
+
+    def predict(self, variables: Sequence[Variable]) -> tuple[np.ndarray, np.ndarray]:
+        """The linear predictor of other rows, less any offset: as it was without pairs, and as it is."""
+        levels = [basis.levels(variable.values) for basis, variable in zip(self.bases, variables, strict=True)]
+        design = self._design(levels)
+        without_pairs = self.fit.start + design.times(self._without_pairs)
+        with_pairs = self.fit.start + design.times(self.main.coefficients)
+        for pair in self.pairs:
+            with_pairs += self.pair_term(pair).table[self._cells(pair, levels)]
+        return without_pairs, with_pairs
+
+    def _fit_main_effects(self) -> None:
+        self.design = self._design(self.levels)
+        self.fit = PenalisedFit(self.response)
+        self.main = self.fit.add(self.design)
+        self.fit.solve()
+
+    def _add_steps(self) -> bool:
+        """Give the bases a step wherever the residuals jump, and say whether any did."""
+        residuals, variances = self.fit.residuals, self.fit.dispersion * self.fit.variances
+        before = list(self.bases)
+        for j, (basis, levels) in enumerate(zip(before, self.levels, strict=True)):
+            size = len(basis.counts)
+            for output in range(self.response.outputs):
+                sums = np.bincount(levels, residuals[:, output], size)
+                # Uneven noise must not pass for a jump, so the squared residuals count where they are larger.
+                squares = np.maximum(np.square(residuals[:, output]), variances[:, output])
+                self.bases[j] = self.bases[j].with_steps(sums, np.bincount(levels, squares, size))
+        return any(now is not was for now, was in zip(self.bases, before, strict=True))
+
+    def _design(self, levels: Sequence[np.ndarray]) -> AdditiveDesign:
+        terms = [Term(own, basis.table, basis.components) for basis, own in zip(self.bases, levels, strict=True)]
+        intercept = Term(np.zeros(len(levels[0]), np.uint8), np.ones((1, 1), np.float32), np.array([-1]))
+        return AdditiveDesign([*terms, intercept])
+
+    def _cells(self, pair: Pair, levels: Sequence[np.ndarray]) -> np.ndarray:
+        first, second = pair
+        return cells_of(self.margins[first], self.margins[second], levels[first], levels[second])
+
+
+def _function_limits(variables: Sequence[Variable]) -> dict[bool, int]:
+    """The most functions of a variable that is ordered, and of one that is not."""
+    numbers = sum(variable.ordered for variable in variables)
+    categories = len(variables) - numbers
+    return {
+        True: max(NUMBER_FUNCTIONS // max(numbers, 1), FEWEST_FUNCTIONS),
+        False: max(CATEGORY_FUNCTIONS // max(categories, 1), FEWEST_FUNCTIONS),
+    }

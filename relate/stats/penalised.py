@@ -1,0 +1,208 @@
+"""The one penalised fit: of numbers, of two classes or of more, with weights and an offset.
+
+It minimises  Σ_rows w · loss(y, X β) + ½ Σ_functions λ β².  A penalty λ is the dispersion over the prior
+variance of β, and the functions of one variance component share it.
+
+Newton's method finds β. Each step is solved by conjugate gradients, with each block's own Gram matrix as the
+preconditioner, so neither the blocks' cross products nor those of the classes are ever formed. The penalties
+follow the updates of Fellner and Schall (Wood and Fasiolo, 2017), which climb the marginal likelihood:
+
+    λ ← dispersion · (the component's effective degrees of freedom) / Σ β²
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, cg
+
+from relate.stats.designs import Design
+from relate.stats.families import Response
+
+#: Penalties start here, and stay in this range. Its low end keeps log-odds finite where classes are separable.
+FIRST_PENALTY = 10.0
+PENALTY_RANGE = (1e-2, 1e9)
+INTERCEPT_PENALTY = 1e-2
+#: This share is added to a Gram matrix's diagonal. It covers single precision, where functions are collinear.
+JITTER = 1e-5
+#: A fit ends when a step gains fewer nats than this for each output. Less is more exact, and takes more steps.
+TOLERANCE = 0.5
+MOST_STEPS = 12
+#: Updates of the penalties before each step. Each one factorises the block's Gram matrix.
+UPDATES_PER_STEP = 2
+#: A Gram matrix is summed anew when the rows' curvatures have moved by this share. More leaves it rougher.
+STALE_CURVATURE = 0.2
+#: Conjugate gradients stop at this share of the gradient. Later steps take up the rest.
+STEP_PRECISION = 0.05
+MOST_CG_ITERATIONS = 50
+MOST_HALVINGS = 20
+
+
+def inverse_root(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """The lower triangular R with Rᵀ R = (gram + diag(penalties))⁻¹."""
+    system = gram.copy()
+    system[np.diag_indices_from(system)] += penalties + JITTER * gram.diagonal()
+    root = linalg.cholesky(system, lower=True, overwrite_a=True, check_finite=False)
+    return linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+
+
+class Block:
+    """One design of a fit, with its coefficients and its penalties."""
+
+    def __init__(self, design: Design, outputs: int, penalty: float = FIRST_PENALTY) -> None:
+        self.design = design
+        self.coefficients = np.zeros((len(design.components), outputs))
+        self.penalties = np.where(design.components < 0, INTERCEPT_PENALTY, penalty)
+        #: The rows' curvatures when ``gram`` was summed.
+        self.curvatures = np.zeros(0)
+        self.gram = np.zeros((0, 0))
+        self.root = np.zeros((0, 0))
+
+    @property
+    def freedoms(self) -> np.ndarray:
+        """Each function's effective degrees of freedom in one output: 1 - λ [(G + Λ)⁻¹]_kk."""
+        inverse_diagonal = np.einsum("ij,ij->j", self.root, self.root)
+        return (1 - (self.penalties + JITTER * self.gram.diagonal()) * inverse_diagonal).clip(min=0)
+
+    def penalise(self, penalties: np.ndarray | float) -> None:
+        """Set the penalties of all but the intercept."""
+        self.penalties = np.where(self.design.components < 0, INTERCEPT_PENALTY, penalties)
+        if self.gram.size:
+            self.root = inverse_root(self.gram, self.penalties)
+
+    def follow(self, curvatures: np.ndarray) -> None:
+        """Sum the Gram matrix for these curvatures, unless it has been for much the same."""
+        if self.gram.size and np.abs(curvatures - self.curvatures).sum() <= STALE_CURVATURE * curvatures.sum():
+            return
+        self.curvatures = curvatures
+        self.gram = self.design.gram(curvatures)
+        self.root = inverse_root(self.gram, self.penalties)
+
+    def update_penalties(self, residuals: np.ndarray, dispersion: float, free_outputs: int) -> None:
+        """Fellner-Schall updates, on the quadratic model of the loss in which the other blocks stand still."""
+        components = self.design.components + 1  # the intercept's is 0, and its update is not used
+        moments = self.design.transposed_times(residuals) + self.gram @ self.coefficients
+        for _ in range(UPDATES_PER_STEP):
+            solution = self.root.T @ (self.root @ moments)
+            freedoms = free_outputs * np.bincount(components, self.freedoms)
+            squares = np.bincount(components, np.square(solution).sum(axis=1))
+            penalties = np.full(len(squares), PENALTY_RANGE[1])
+            np.divide(dispersion * freedoms, squares, out=penalties, where=(squares > 0) & (freedoms > 0))
+            self.penalise(penalties.clip(*PENALTY_RANGE)[components])
+
+
+class PenalisedFit:
+    """A generalised linear model whose linear predictor is a constant start, an offset and a sum of blocks."""
+
+    def __init__(self, response: Response) -> None:
+        self.response, self.family = response, response.family
+        self.blocks: list[Block] = []
+        #: ``[outputs]``: the link of the mean target. An intercept is penalised towards it, and not towards 0.
+        self.start = self.family.link(response.average) - np.mean(response.offset)
+        self.linear = np.tile(self.start, (len(response), 1)) + response.offset
+        self.mean = self.family.mean(self.linear)
+        self._free_outputs = self.family.free_outputs(response.outputs)
+
+    def add(self, design: Design, penalty: float = FIRST_PENALTY) -> Block:
+        """A further block, whose coefficients are 0 until the next `solve`."""
+        block = Block(design, self.response.outputs, penalty)
+        block.follow(self.curvatures)
+        self.blocks.append(block)
+        return block
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """``[rows, outputs]``, weighted. Their products with a function are its score."""
+        return self.response.weights[:, None] * (self.response.values - self.mean)
+
+    @property
+    def variances(self) -> np.ndarray:
+        """``[rows, outputs]``: the weighted second derivative of the loss in each output."""
+        return self.response.weights[:, None] * self.family.variances(self.mean)
+
+    @property
+    def curvatures(self) -> np.ndarray:
+        """``[rows]``: that derivative in a typical direction. With one output it is exact."""
+        return self.variances.sum(axis=1) / self._free_outputs
+
+    @property
+    def spare_share(self) -> float:
+        """1 - (effective degrees of freedom) / rows. Residuals have this share of the noise's variance."""
+        used = sum(float(block.freedoms.sum()) for block in self.blocks)
+        rows = float(self.response.weights.sum())
+        return max(rows - used, 1) / max(rows, 1)
+
+    @property
+    def dispersion(self) -> float:
+        """The factor of the family's variance that the residuals show, or 1 if it has none."""
+        if not self.family.has_dispersion:
+            return 1.0
+        squares = float((self.residuals * (self.response.values - self.mean)).sum())
+        return max(squares / float(self.variances.sum()) / self.spare_share, np.finfo(float).tiny ** 0.5)
+
+    def solve(
+        self, tune: Sequence[Block] | None = None, steps: int = MOST_STEPS, tolerance: float = TOLERANCE
+    ) -> None:
+        """Go on from the present coefficients. The penalties of ``tune`` move too; by default all do."""
+        for _ in range(steps):
+            curvatures, residuals, dispersion = self.curvatures, self.residuals, self.dispersion
+            for block in self.blocks:
+                block.follow(curvatures)
+            for block in self.blocks if tune is None else tune:
+                block.update_penalties(residuals, dispersion, self._free_outputs)
+            enough = tolerance * self._free_outputs * dispersion
+            if self._descend(self._newton_direction(residuals, enough)) < enough:
+                break
+
+    def _newton_direction(self, residuals: np.ndarray, enough: float) -> list[np.ndarray]:
+        """Solve (Xᵀ H X + Λ) δ = Xᵀ r - Λ β for δ = Rᵀ u. In u the system is close to the identity."""
+        blocks, outputs = self.blocks, self.response.outputs
+        borders = np.cumsum([len(block.penalties) for block in blocks])[:-1]
+
+        def as_changes(whitened: np.ndarray) -> list[np.ndarray]:
+            parts = np.split(whitened.reshape(-1, outputs), borders)
+            return [block.root.T @ part for block, part in zip(blocks, parts, strict=True)]
+
+        def whiten(by_row: np.ndarray, coefficients: Sequence[np.ndarray]) -> np.ndarray:
+            """R (Xᵀ by_row + Λ coefficients)."""
+            parts = [
+                block.root @ (block.design.transposed_times(by_row) + block.penalties[:, None] * own)
+                for block, own in zip(blocks, coefficients, strict=True)
+            ]
+            return np.vstack(parts).ravel()
+
+        def hessian_times(whitened: np.ndarray) -> np.ndarray:
+            changes = as_changes(whitened)
+            moved = self.family.hessian_times(self.mean, self._times(changes))
+            return whiten(self.response.weights[:, None] * moved, changes)
+
+        gradient = whiten(residuals, [-block.coefficients for block in blocks])
+        hessian = LinearOperator((len(gradient), len(gradient)), matvec=hessian_times, dtype=float)
+        solution, _ = cg(hessian, gradient, rtol=STEP_PRECISION, atol=enough**0.5, maxiter=MOST_CG_ITERATIONS)
+        return as_changes(solution)
+
+    def _descend(self, changes: Sequence[np.ndarray]) -> float:
+        """Take the step, halved until the objective falls, and return by how much it did."""
+        moved, before = self._times(changes), self._objective(self.linear, [b.coefficients for b in self.blocks])
+        for length in 0.5 ** np.arange(MOST_HALVINGS):
+            linear = self.linear + length * moved
+            coefficients = [b.coefficients + length * own for b, own in zip(self.blocks, changes, strict=True)]
+            after = self._objective(linear, coefficients)
+            if after <= before:
+                self.linear, self.mean = linear, self.family.mean(linear)
+                for block, own in zip(self.blocks, coefficients, strict=True):
+                    block.coefficients = own
+                return before - after
+        return 0.0
+
+    def _times(self, coefficients: Sequence[np.ndarray]) -> np.ndarray:
+        total = np.zeros(self.linear.shape)
+        for block, own in zip(self.blocks, coefficients, strict=True):
+            total += block.design.times(own)
+        return total
+
+    def _objective(self, linear: np.ndarray, coefficients: Sequence[np.ndarray]) -> float:
+        total = float(self.response.weights @ self.family.losses(self.response.values, linear))
+        for block, own in zip(self.blocks, coefficients, strict=True):
+            total += float(block.penalties @ np.square(own).sum(axis=1)) / 2
+        return total
