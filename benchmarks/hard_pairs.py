@@ -76,7 +76,9 @@ def false_pairs(ledger: harness.Ledger, part: str, family: str, seed: int) -> di
 
 def weak(part: str, family: str, seed: int) -> dict[str, float]:
     case = simulate("weak-interaction", seed=seed, problem=family)
-    real = np.array([case.interaction.loc[pair.source, pair.target] for pair in confirmed(case).itertuples()], bool)
+    real = np.array(
+        [case.interaction.loc[pair.source, pair.target] for pair in confirmed(case).itertuples()], bool
+    )
     return {"found": float(real.any()), "false": float((~real).any())}
 
 

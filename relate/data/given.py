@@ -2,14 +2,15 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from relate.data.frames import as_frame, densify
+from relate.data.row_arguments import read_groups, read_times
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class GivenTable:
     """The user's own object, and its DataFrame. However many steps ask for that, it is made once."""
 
@@ -18,11 +19,19 @@ class GivenTable:
     #: Rows with the same value depend on each other.
     groups: Any = None
     #: Each row's time.
-    time: pd.Series | None = None
+    time: Any = None
 
     @classmethod
-    def of(cls, X: Any) -> Self:
-        return X if isinstance(X, cls) else cls(X)
+    def of(cls, X: Any, groups: Any = None, time: Any = None) -> "GivenTable":
+        """``groups`` and ``time`` are each a value for every row, or the name of a column."""
+        if isinstance(X, cls):
+            return X
+        given = cls(X)
+        if groups is not None:
+            given.groups = read_groups(groups, given.frame)
+        if time is not None:
+            given.time = read_times(time, given.frame)
+        return given
 
     @functools.cached_property
     def frame(self) -> pd.DataFrame:

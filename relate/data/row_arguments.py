@@ -27,7 +27,9 @@ def read_weights(sample_weight: Any, count: int) -> np.ndarray | None:
             raise
         raise RelateError(f"sample_weight must hold numbers ({error}).") from error
     if unusable := int((~np.isfinite(weights)).sum()):
-        raise RelateError(f"sample_weight is missing or infinite in {unusable:,} rows; give each row a weight.")
+        raise RelateError(
+            f"sample_weight is missing or infinite in {unusable:,} rows; give each row a weight."
+        )
     if negative := int((weights < 0).sum()):
         raise RelateError(f"sample_weight is negative in {negative:,} rows; a weight must be 0 or more.")
     if not weights.any():
@@ -46,7 +48,9 @@ def _for_each_row(given: Any, frame: pd.DataFrame, argument: str, purpose: str) 
 
 def _as_column(values: Any, count: int, argument: str) -> pd.Series:
     if np.ndim(values) != 1:
-        raise RelateError(f"{argument} must have one value for each row, but its shape is {np.shape(values)}.")
+        raise RelateError(
+            f"{argument} must have one value for each row, but its shape is {np.shape(values)}."
+        )
     if len(values) != count:
         raise RelateError(f"The table has {count:,} rows but {argument} has {len(values):,} values.")
     column = pd.Series(values).reset_index(drop=True)

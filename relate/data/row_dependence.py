@@ -44,6 +44,11 @@ class RowDependence:
         by_time = np.argsort(np.bincount(clusters, self.order) / np.bincount(clusters), kind="stable")
         return _dealt(clusters, by_time, blocks)
 
+    def subset(self, positions: np.ndarray) -> "RowDependence":
+        repeats = None if self.repeats is None else self.repeats[positions]
+        order = None if self.order is None else self.order[positions]
+        return RowDependence(len(positions), repeats, order, self.notices)
+
     def error_units(self) -> np.ndarray | None:
         """The units that a test's error takes as independent of each other; None where single rows are."""
         if self.repeats is None and self.order is None:

@@ -111,12 +111,7 @@ class Table:
             frame=self.frame.iloc[positions].reset_index(drop=True),
             labels=self.labels[positions],
             target=target,
-            dependence=dataclasses.replace(
-                self.dependence,
-                count=len(positions),
-                repeats=taken(self.dependence.repeats),
-                order=taken(self.dependence.order),
-            ),
+            dependence=self.dependence.subset(positions),
             weights=taken(self.weights),
             offset=taken(self.offset),
         )

@@ -1,58 +1,80 @@
 """The simple models that a user's model is scored beside."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.metrics import log_loss
 
 from relate.data.encoding import Encoding
-from relate.data.kinds import choose_columns
-from relate.data.splitting import split_rows
+from relate.data.table import Table
 from relate.errors import RelateWarning
+from relate.inference.interactions.results import why_untestable
+from relate.inference.interactions.search import PairSearch
+from relate.inference.variables import Variables
+from relate.stats.additive import AdditiveModel
+from relate.stats.designs import MatrixDesign
+from relate.stats.families import Response
+from relate.stats.penalised import PenalisedFit
 from relate.stats.sampling import draw_rows
 
-#: More rows would make the fit slower, and hardly any better.
-MOST_FITTING_ROWS = 20_000
+#: More rows would make the fits slower, and hardly any better.
+MOST_FITTING_ROWS = 50_000
+#: Rows are encoded so many at a time, since each is padded to the widest column meanwhile.
+ENCODING_ROWS = 2048
 
 
-def linear_predictions(
-    frame: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, classes: int, seed: int
-) -> np.ndarray:
-    """A regularised linear model's predictions, on the columns as relate encodes them."""
-    rows = np.sort(draw_rows(len(frame), MOST_FITTING_ROWS, seed))
-    frame, y = frame.iloc[rows], y[rows]
-    with warnings.catch_warnings():
-        # These are about the baseline's own encoding and solver, which the user cannot act on.
+def predict_baselines(
+    train: Table, response: Response, rows: pd.DataFrame, seed: int
+) -> dict[str, np.ndarray]:
+    """Each baseline's ``[rows, outputs]`` mean predictions. They see only ``train``, in choosing pairs too."""
+    if len(train) > MOST_FITTING_ROWS:
+        used = np.sort(draw_rows(len(train), MOST_FITTING_ROWS, seed))
+        train, response = train.subset(used), response.subset(used)
+    constant = np.tile(response.average, (len(rows), 1))
+    if not (train.kinds and response.varies):
+        return dict.fromkeys(["constant", "linear", "additive", "additive with pairs"], constant)
+
+    additive, with_pairs = _additive(train, response, rows)
+    mean = response.family.mean
+    return {
+        "constant": constant,
+        "linear": mean(_linear(train, response, rows)),
+        "additive": mean(additive),
+        "additive with pairs": mean(with_pairs),
+    }
+
+
+def _linear(train: Table, response: Response, rows: pd.DataFrame) -> np.ndarray:
+    """Ridge regression, or its like for classes, on the columns as relate encodes them."""
+    with warnings.catch_warnings():  # these are about the baseline's encoding, which the user cannot act on
         warnings.simplefilter("ignore", RelateWarning)
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        encoding = Encoding.fit(frame, choose_columns(frame)[0])
-
-        def design(table: pd.DataFrame) -> np.ndarray:
-            batches = encoding.rows(table).batches(2048)
-            return np.vstack([batch.features.flatten(1)[:, encoding.schema.channels()] for batch in batches])
-
-        inputs = design(frame)
-        used = inputs.any(0)
-        inputs, unseen = inputs[:, used], design(new)[:, used]
-        if not classes:
-            return RidgeCV(np.logspace(-2, 4, 7)).fit(inputs.astype(float), y).predict(unseen)
-        fitting, rest = split_rows(len(y), 0.25, labels=y, seed=seed)
-
-        def loss(strength: float) -> float:
-            chances = _logistic(inputs[fitting], y[fitting], inputs[rest], classes, strength)
-            return float(log_loss(y[rest], chances, labels=range(classes)))
-
-        return _logistic(inputs, y, unseen, classes, min((0.01, 0.1, 1, 10), key=loss))
+        encode = _encoder(train)
+        fitted, new = encode(train.frame), encode(rows)
+    centre, varies = fitted.mean(axis=0), np.ptp(fitted, axis=0) > 0
+    fit = PenalisedFit(response)
+    block = fit.add(MatrixDesign((fitted - centre)[:, varies]))
+    fit.solve()
+    return fit.start + MatrixDesign((new - centre)[:, varies]).times(block.coefficients)
 
 
-def _logistic(
-    inputs: np.ndarray, y: np.ndarray, new: np.ndarray, classes: int, strength: float
-) -> np.ndarray:
-    chances, present = np.zeros((len(new), classes)), np.unique(y)
-    chances[:, present] = (
-        1 if len(present) == 1 else LogisticRegression(C=strength).fit(inputs, y).predict_proba(new)
-    )
-    return chances / chances.sum(1, keepdims=True)
+def _encoder(train: Table) -> Callable[[pd.DataFrame], np.ndarray]:
+    encoding = Encoding.fit(train.frame, dict(train.kinds))
+    channels = encoding.schema.channels()
+
+    def encode(frame: pd.DataFrame) -> np.ndarray:
+        batches = encoding.rows(frame).batches(ENCODING_ROWS)
+        return np.vstack([batch.features.flatten(1)[:, channels] for batch in batches])
+
+    return encode
+
+
+def _additive(train: Table, response: Response, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The linear predictors of the additive model, and of that model with the pairs that its rows confirm."""
+    # Both sets of rows are read together, so that a category has one number in both.
+    both = pd.concat([train.features, rows[list(train.kinds)]], ignore_index=True)
+    variables = Variables.of_frame(both, train.kinds)
+    model = AdditiveModel(variables.at(np.arange(len(train))), response)
+    if why_untestable(train, response) is None:
+        PairSearch(model, variables.of_different_columns, train.dependence.error_units()).confirm_likeliest()
+    return model.predict(variables.at(np.arange(len(train), len(both))))

@@ -1,6 +1,6 @@
 """A table's columns and target as the arrays that the statistics take."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +9,6 @@ import pandas as pd
 
 from relate.data import cells
 from relate.data.rows import Rows
-from relate.data.table import Table
 from relate.stats.bases import Variable
 
 #: A column of vectors lends so many principal components. More see more of it, and cost their square in pairs.
@@ -27,9 +26,9 @@ class Variables:
     owners: np.ndarray
 
     @classmethod
-    def of_table(cls, table: Table) -> Self:
-        """The owners are positions in ``table.frame``. A column that has no kind has no variable."""
-        return cls._joined([_of_column(column, table.kinds.get(name)) for name, column in table.frame.items()])
+    def of_frame(cls, frame: pd.DataFrame, kinds: Mapping[str, str]) -> Self:
+        """A column that has no kind has no variable."""
+        return cls._joined([_of_column(column, kinds.get(name)) for name, column in frame.items()])
 
     @classmethod
     def of_rows(cls, rows: Rows) -> Self:

@@ -29,6 +29,8 @@ def report(
     *,
     held_out: bool = False,
     train: tuple[Any, Any] | None = None,
+    groups: Any = None,
+    time: Any = None,
     rows: Iterable[Any] | None = None,
     methods: Sequence[str | Explainer] | None = None,
     graph: Graph | None = None,
@@ -50,13 +52,17 @@ def report(
     X : DataFrame or array
         The rows on which the model is scored, and from which the explained rows are drawn.
     y : array, optional
-        Their target, in the same order. Without it the model is not scored.
+        Their target, in the same order. Without it the model is not scored, and no pair is tested.
     held_out : bool
-        Say that the model was not fitted on these rows. Only then is its score called held-out, and
-        are its interactions tested against ``y``.
+        Say that the model was not fitted on these rows. Only then is its score called held-out.
     train : (X_train, y_train), optional
         The rows on which the baselines are fitted, and from which come the background and any
-        graph that has to be learned. By default X serves, and the linear model is cross-validated.
+        graph that has to be learned. By default X serves, and the baselines are cross-validated.
+        Pairs are tested on these rows and on X together.
+    groups, time : array or column name, optional
+        Rows of one group may depend on each other, and so may those that are close in time; errors and
+        folds allow for it. A name is that of a column of X and of X_train, which the model need not take.
+        An array has X's rows alone, and then the training rows stay out of the test of pairs.
     rows : sequence, optional
         The index labels (for an array, the positions) of up to 100 rows to show one by one.
     methods : sequence of str or Explainer, optional
@@ -85,7 +91,8 @@ def report(
     --------
     >>> relate.report(model, X_test, y_test, held_out=True).save("report.html")  # doctest: +SKIP
     """
-    given = GivenTable.of(X)
+    given = GivenTable.of(X, groups, time)
+    train = _with_named_columns(train, groups, time)
     predictor = None
     if model is None:
         _refuse_without_model(
@@ -126,8 +133,17 @@ def report(
         content_of(analysis, title, notices),
         public_pairs(analysis.pairs),
         columns=analysis.columns,
+        scores=pd.DataFrame.from_dict(analysis.standing.scores, orient="index"),
         explain_row=_row_explainer(analysis),
     )
+
+
+def _with_named_columns(train: Any, groups: Any, time: Any) -> Any:
+    """The training rows have the groups and times that are given by name. A malformed pair is refused later."""
+    if not isinstance(train, tuple | list) or len(train) != 2:
+        return train
+    names = (name if isinstance(name, str) else None for name in (groups, time))
+    return GivenTable.of(train[0], *names), train[1]
 
 
 def _refuse_without_model(**arguments: Any) -> None:

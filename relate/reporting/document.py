@@ -82,6 +82,9 @@ class Report(Document):
         redundant columns share a ``group``. What was not measured is missing.
     pairs : DataFrame
         Every pair, by verdict: source, target, verdict, its evidence, and a column for each method.
+    scores : DataFrame
+        A column for each metric, and the rows "model", "constant", "linear", "additive" and
+        "additive with pairs". It is empty if the model was not scored.
     findings : list of str
         The warnings, and then the findings.
     """
@@ -94,9 +97,11 @@ class Report(Document):
         pairs: pd.DataFrame,
         *,
         columns: pd.DataFrame | None = None,
+        scores: pd.DataFrame | None = None,
         explain_row: Callable[[Any], pd.Series] | str = "This report was made without a model.",
     ) -> None:
         super().__init__(content, pairs, pd.DataFrame() if columns is None else columns)
+        self._scores = pd.DataFrame() if scores is None else scores
         #: A function of a row's label, or the reason why there is none.
         self._explain_row = explain_row
 
@@ -105,6 +110,10 @@ class Report(Document):
         if isinstance(self._explain_row, str):
             return vars(self)
         return vars(self) | {"_explain_row": "A report that was copied or pickled no longer has its model."}
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self._scores.copy()
 
     def row(self, label: Any) -> pd.Series:
         """Why one row of X gets its output: "base", and then each column's contribution. They sum to it.

@@ -73,7 +73,9 @@ class AdditiveModel:
 
     def predict(self, variables: Sequence[Variable]) -> tuple[np.ndarray, np.ndarray]:
         """The linear predictor of other rows, less any offset: as it was without pairs, and as it is."""
-        levels = [basis.levels(variable.values) for basis, variable in zip(self.bases, variables, strict=True)]
+        levels = [
+            basis.levels(variable.values) for basis, variable in zip(self.bases, variables, strict=True)
+        ]
         design = self._design(levels)
         without_pairs = self.fit.start + design.times(self._without_pairs)
         with_pairs = self.fit.start + design.times(self.main.coefficients)
@@ -101,7 +103,9 @@ class AdditiveModel:
         return any(now is not was for now, was in zip(self.bases, before, strict=True))
 
     def _design(self, levels: Sequence[np.ndarray]) -> AdditiveDesign:
-        terms = [Term(own, basis.table, basis.components) for basis, own in zip(self.bases, levels, strict=True)]
+        terms = [
+            Term(own, basis.table, basis.components) for basis, own in zip(self.bases, levels, strict=True)
+        ]
         intercept = Term(np.zeros(len(levels[0]), np.uint8), np.ones((1, 1), np.float32), np.array([-1]))
         return AdditiveDesign([*terms, intercept])
 

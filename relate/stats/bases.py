@@ -94,7 +94,9 @@ class Basis:
             jumps[max(border - 2 * reach, 0) : border + 2 * reach + 1] = 0
         if not borders:
             return self
-        steps = _standardised(_centred_numbers(np.arange(len(jumps))[:, None] >= borders, self.counts), self.counts)
+        steps = _standardised(
+            _centred_numbers(np.arange(len(jumps))[:, None] >= borders, self.counts), self.counts
+        )
         components = np.append(self.components, np.full(steps.shape[1], STEPS))
         return dataclasses.replace(self, table=np.hstack([self.table, steps]), components=components)
 

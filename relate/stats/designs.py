@@ -104,7 +104,9 @@ class AdditiveDesign:
     def by_code(self, coefficients: np.ndarray) -> np.ndarray:
         """``[codes, outputs]``: what each term adds at each of its codes."""
         single = coefficients.astype(np.float32)
-        return np.vstack([term.table @ single[span] for term, span in zip(self.terms, self.spans, strict=True)])
+        return np.vstack(
+            [term.table @ single[span] for term, span in zip(self.terms, self.spans, strict=True)]
+        )
 
     def by_function(self, sums: np.ndarray) -> np.ndarray:
         """Xᵀ v, from the ``[codes, outputs]`` sums of v over the rows of each code."""
@@ -134,7 +136,12 @@ class ProductDesign:
     """
 
     def __init__(
-        self, cells: np.ndarray, first: np.ndarray, second: np.ndarray, chosen: np.ndarray, components: np.ndarray
+        self,
+        cells: np.ndarray,
+        first: np.ndarray,
+        second: np.ndarray,
+        chosen: np.ndarray,
+        components: np.ndarray,
     ) -> None:
         self.cells = cells  # [rows]: the first code times the number of second codes, plus the second code
         self.components = components

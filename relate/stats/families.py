@@ -146,7 +146,11 @@ class Response:
 
     @classmethod
     def of_classes(
-        cls, codes: np.ndarray, count: int, weights: np.ndarray | None = None, offset: np.ndarray | None = None
+        cls,
+        codes: np.ndarray,
+        count: int,
+        weights: np.ndarray | None = None,
+        offset: np.ndarray | None = None,
     ) -> Self:
         """``codes`` has each row's class, from 0 to ``count`` - 1."""
         if count == 2:

@@ -45,24 +45,32 @@ class Margin:
         bins = _bins(basis)
         level_shares = basis.counts / basis.counts.sum()
         shares = np.bincount(bins, level_shares)
-        averaging = (np.arange(len(shares))[:, None] == bins) * level_shares / shares.clip(min=1e-300)[:, None]
+        averaging = (
+            (np.arange(len(shares))[:, None] == bins) * level_shares / shares.clip(min=1e-300)[:, None]
+        )
         binned = averaging @ np.hstack(prior)
         centred = (binned - shares @ binned) * (shares > 0)[:, None]
 
         # The eigenvectors of the prior's covariance, under the rows' distribution.
-        _, singular_values, directions = np.linalg.svd(np.sqrt(shares)[:, None] * centred, full_matrices=False)
+        _, singular_values, directions = np.linalg.svd(
+            np.sqrt(shares)[:, None] * centred, full_matrices=False
+        )
         variances = np.square(singular_values)
         kept = variances > LEAST_VARIANCE * max(variances[0], LEAST_VARIANCE)
         return cls(bins, centred @ directions[kept].T / singular_values[kept], variances[kept])
 
 
-def cells_of(first: Margin, second: Margin, first_levels: np.ndarray, second_levels: np.ndarray) -> np.ndarray:
+def cells_of(
+    first: Margin, second: Margin, first_levels: np.ndarray, second_levels: np.ndarray
+) -> np.ndarray:
     """Each row's place on the grid of two variables' bins."""
     width = np.uint16(len(second.functions))
     return first.bins.take(first_levels) * width + second.bins.take(second_levels)
 
 
-def product_design(first: Margin, second: Margin, cells: np.ndarray, most: int, *, scaled: bool) -> ProductDesign:
+def product_design(
+    first: Margin, second: Margin, cells: np.ndarray, most: int, *, scaled: bool
+) -> ProductDesign:
     """The likeliest products. If ``scaled``, each has its prior variance; otherwise each has about 1.
 
     The first product is a variance component by itself, since many interactions are little more.

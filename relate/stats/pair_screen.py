@@ -37,14 +37,14 @@ def screen_pairs(model: AdditiveModel, residuals: np.ndarray) -> np.ndarray:
     return -np.log(2) - log_ndtr(-np.sqrt(2 * best.clip(min=0)))
 
 
-def _squared_scores(
-    tables: list[np.ndarray], levels: list[np.ndarray], residuals: np.ndarray
-) -> np.ndarray:
+def _squared_scores(tables: list[np.ndarray], levels: list[np.ndarray], residuals: np.ndarray) -> np.ndarray:
     """(Σ r a b)² / Σ (r a b)² for every two functions a and b. No single row can take that above 1."""
     size = sum(table.shape[1] for table in tables)
     scores, variances = np.zeros((2, size, size))
     for rows in chunks(len(residuals), max(CHUNK_NUMBERS // size, 1)):
-        functions = np.hstack([table.take(own[rows], axis=0) for table, own in zip(tables, levels, strict=True)])
+        functions = np.hstack(
+            [table.take(own[rows], axis=0) for table, own in zip(tables, levels, strict=True)]
+        )
         weighted = functions * residuals[rows, None]
         scores += functions.T @ weighted
         squares = np.abs(functions * weighted)

@@ -72,7 +72,10 @@ class Block:
 
     def follow(self, curvatures: np.ndarray) -> None:
         """Sum the Gram matrix for these curvatures, unless it has been for much the same."""
-        if self.gram.size and np.abs(curvatures - self.curvatures).sum() <= STALE_CURVATURE * curvatures.sum():
+        if (
+            self.gram.size
+            and np.abs(curvatures - self.curvatures).sum() <= STALE_CURVATURE * curvatures.sum()
+        ):
             return
         self.curvatures = curvatures
         self.gram = self.design.gram(curvatures)
@@ -103,9 +106,15 @@ class PenalisedFit:
         self.mean = self.family.mean(self.linear)
         self._free_outputs = self.family.free_outputs(response.outputs)
 
-    def add(self, design: Design, penalty: float = FIRST_PENALTY) -> Block:
-        """A further block, whose coefficients are 0 until the next `solve`."""
+    def add(
+        self, design: Design, penalty: float = FIRST_PENALTY, coefficients: np.ndarray | None = None
+    ) -> Block:
+        """A further block. Until the next `solve` it has these coefficients, or zeros."""
         block = Block(design, self.response.outputs, penalty)
+        if coefficients is not None:
+            block.coefficients = coefficients
+            self.linear = self.linear + design.times(coefficients)
+            self.mean = self.family.mean(self.linear)
         block.follow(self.curvatures)
         self.blocks.append(block)
         return block
@@ -183,10 +192,15 @@ class PenalisedFit:
 
     def _descend(self, changes: Sequence[np.ndarray]) -> float:
         """Take the step, halved until the objective falls, and return by how much it did."""
-        moved, before = self._times(changes), self._objective(self.linear, [b.coefficients for b in self.blocks])
+        moved, before = (
+            self._times(changes),
+            self._objective(self.linear, [b.coefficients for b in self.blocks]),
+        )
         for length in 0.5 ** np.arange(MOST_HALVINGS):
             linear = self.linear + length * moved
-            coefficients = [b.coefficients + length * own for b, own in zip(self.blocks, changes, strict=True)]
+            coefficients = [
+                b.coefficients + length * own for b, own in zip(self.blocks, changes, strict=True)
+            ]
             after = self._objective(linear, coefficients)
             if after <= before:
                 self.linear, self.mean = linear, self.family.mean(linear)

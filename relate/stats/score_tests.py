@@ -20,6 +20,8 @@ from relate.stats.standard_errors import Covariance, Sandwich
 #: The first so many functions are tested together, with so much of the level. A plain effect would be lost
 #: among all the functions, and an intricate one is not in the first.
 TIERS = ((1, 0.4), (4, 0.3), (None, 0.3))
+#: However alike the rows, a fit is taken to leave this much of the noise that it would leave of independent ones.
+LEAST_SPARE_SHARE = 0.5
 #: The chance that a size lies above its limit.
 LIMIT_LEVEL = 0.05
 #: A direction with less than this share of the weight of the rows is rounding error: the fit has it already.
@@ -64,12 +66,13 @@ class ScoreTester:
         for rows, functions in cleared:
             weights = self._weights[rows] if self._is_weighted else None
             for output, own in enumerate(sums):
-                own.add(rows, functions, self._residuals[rows, output], self._variances[rows, output], weights)
+                own.add(
+                    rows, functions, self._residuals[rows, output], self._variances[rows, output], weights
+                )
 
         p_values, sizes = [], []
         for own, total in zip(sums, self._totals, strict=True):
-            sandwich, freedom = own.sandwich.covariance()
-            covariances = [Covariance(own.modelled, np.inf), Covariance(sandwich / self._spare_share, freedom)]
+            covariances = [Covariance(own.modelled, np.inf), self._sandwich(own)]
             p_values.append(_p_value(own.score, covariances, total))
             sizes.append(_size(own.score, own.information, covariances, total))
         gains, squares, square_limits = np.array(sizes).T
@@ -81,6 +84,15 @@ class ScoreTester:
             size_limit=self._noise * float(np.sqrt(square_limits.mean())),
             distinct_share=min(float(np.sqrt(first_information / self._totals.sum())), 1.0),
         )
+
+    def _sandwich(self, sums: "_Sums") -> Covariance:
+        """Raised for the noise that the fit has taken up. Where rows are alike, each of its functions takes more."""
+        matrix, freedom = sums.sandwich.covariance()
+        design_effect = 1.0
+        if self._units is not None:
+            design_effect = max(np.trace(matrix) / max(np.trace(sums.modelled), SMALLEST_P_VALUE), 1)
+        spare_share = max(1 - design_effect * (1 - self._spare_share), self._spare_share * LEAST_SPARE_SHARE)
+        return Covariance(matrix / spare_share, freedom)
 
 
 class _Sums:
@@ -103,7 +115,9 @@ class _Sums:
         self.score = self.score + (residuals @ functions).astype(float)
         self.information = self.information + information
         # A row's weight says how much it counts and not how precise it is, so it enters a variance twice.
-        self.modelled = self.modelled + (information if weights is None else (functions.T * weights) @ weighted)
+        self.modelled = self.modelled + (
+            information if weights is None else (functions.T * weights) @ weighted
+        )
         self.sandwich.add(rows, functions * residuals[:, None], functions, weighted)
 
 
@@ -118,7 +132,9 @@ def _p_value(score: np.ndarray, covariances: list[Covariance], total_weight: flo
     for used, share in shares.items():
         if np.trace(covariances[0].matrix[:used, :used]) > LEAST_INFORMATION * total_weight:
             statistic = float(score[:used] @ score[:used])
-            tails = [squared_norm_tail(statistic, matrix[:used, :used], freedom) for matrix, freedom in covariances]
+            tails = [
+                squared_norm_tail(statistic, matrix[:used, :used], freedom) for matrix, freedom in covariances
+            ]
             p_value = min(p_value, max(tails) / share)
     return p_value
 
@@ -165,4 +181,8 @@ def _size(
     statistic = max(squares / multiple, freedom)
     capped = min(statistic, LARGEST_STATISTIC)
     limit = float(chndtrinc(capped, freedom, LIMIT_LEVEL)) * statistic / capped
-    return squares - by_chance[0], multiple * (statistic - freedom) / total_weight, multiple * limit / total_weight
+    return (
+        squares - by_chance[0],
+        multiple * (statistic - freedom) / total_weight,
+        multiple * limit / total_weight,
+    )

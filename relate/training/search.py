@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
 from relate.inference.dependence.survey import Survey
-from relate.inference.target_pairs import target_evidence
+from relate.inference.interactions.evidence import target_evidence
 from relate.model.network import Network
 from relate.runtime import ranks
 from relate.training.effects import measure_effects

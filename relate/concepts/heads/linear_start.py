@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,6 +15,9 @@ from relate.data.rows import Batch, Rows
 from relate.interfaces.structure import Edges
 from relate.interfaces.task import Attends, Decomposes
 from relate.model.network import Network
+from relate.stats.designs import MatrixDesign
+from relate.stats.families import Gaussian, Multinomial, Response
+from relate.stats.penalised import PenalisedFit
 
 #: The variances that are tried for a weight's prior, going each way from scikit-learn's, which is 1.
 OTHER_VARIANCES = ((0.5, 0.2, 0.07, 0.02, 0.005), (1.7, 3.0, 5.0, 10.0, 30.0))
@@ -23,10 +27,10 @@ VARIANCE_DEVIATION, FACTOR_DEVIATION = 0.5, 0.1
 FACTOR_COST = 3.0
 #: Of a standardised target. With less, the categories of one concept would leave the weights undetermined.
 LEAST_NOISE = 1e-3
-#: The precision of the intercept's prior: next to none, but enough for a class that no row has.
-INTERCEPT_PRECISION = 0.01
-#: Of L-BFGS, for the weights and for the two factors: time against convergence.
-WEIGHT_ITERATIONS, FACTOR_ITERATIONS = 50, 10
+#: The weights' fit ends when a step gains so few nats for each class. Priors that differ little must be told apart.
+TOLERANCE = 0.01
+#: Of L-BFGS, for the two factors: time against convergence.
+FACTOR_ITERATIONS = 10
 
 
 class LinearStart(nn.Module):
@@ -151,19 +155,20 @@ class LinearFit:
         return functional.pad(batch.features[:, self._used] - self._mean, (0, 1), value=1.0)
 
     def _solve(self, batch: Batch, variance: float, start: Tensor) -> Tensor:
-        design = self._design(batch)
-        precision = functional.pad(
-            torch.full_like(self._mean, self._noise / variance), (0, 1), value=INTERCEPT_PRECISION
-        )
-        # In these coordinates the loss curves about alike in every direction.
-        curvature = design.T.double() @ design.double() / start.shape[1] + precision.diag()
-        root = torch.linalg.cholesky(curvature / len(design))
-        basis = torch.linalg.inv(root).T.float()
-        whitened, free = design @ basis, (root.T.float() @ start).contiguous().requires_grad_()
-
-        def loss() -> Tensor:
-            penalty = (precision[:, None] * (basis @ free).square()).sum() / (2 * len(design))
-            return prediction_losses(whitened @ free, batch).mean() + penalty
-
-        minimise(loss, [free], WEIGHT_ITERATIONS)
-        return basis @ free.detach()
+        """The weights that are likeliest under a normal prior of this variance, going on from ``start``."""
+        assert batch.target is not None
+        target, outputs = batch.target.cpu().numpy(), start.shape[1]
+        if batch.target.is_floating_point():
+            response = Response.of(Gaussian(), target)
+        else:
+            response = Response.of(Multinomial(), target[:, None] == np.arange(outputs))
+        fit = PenalisedFit(response)
+        weights = start.cpu().numpy().astype(float)
+        if weights.any():
+            weights[-1] -= fit.start
+        design = MatrixDesign(self._design(batch)[:, :-1].cpu().numpy())
+        block = fit.add(design, self._noise / variance, weights)
+        fit.solve(tune=(), tolerance=TOLERANCE)
+        weights = block.coefficients.copy()
+        weights[-1] += fit.start
+        return torch.from_numpy(weights).to(start)

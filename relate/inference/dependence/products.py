@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from relate.inference.dependence.columns import Columns, ridged
-from relate.inference.dependence.proposals import normal_score, whitener
 from relate.inference.dependence.cosine_bases import Basis
+from relate.inference.dependence.proposals import normal_score, whitener
 
 #: Past this many rows a test would find the bases' own error, so it counts no more.
 MOST_EFFECTIVE_ROWS = 50_000

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from relate.inference.dependence.columns import Columns, ridged
+from relate.inference.dependence.cosine_bases import Basis
 from relate.inference.dependence.counts import Counts
 from relate.inference.dependence.neighbourhoods import LEVEL, Neighbourhoods
 from relate.inference.dependence.products import residual_evidence
 from relate.inference.dependence.proposals import whitener
-from relate.inference.dependence.cosine_bases import Basis
 
 #: With less of its variance than this left, a column is taken as fixed by the others.
 FIXED = 1e-4

@@ -1,6 +1,5 @@
 """find_interactions: from a user's table to a row for each pair of its columns."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,16 @@ import pandas as pd
 from relate.data.frames import as_frame
 from relate.data.row_arguments import read_groups, read_times, read_weights
 from relate.data.table import Table
-from relate.data.target import ClassTarget, guess_problem, numbers_of, read_target, rows_with_target, target_classes
+from relate.data.target import (
+    ClassTarget,
+    guess_problem,
+    numbers_of,
+    read_target,
+    rows_with_target,
+    target_classes,
+)
 from relate.errors import RelateError, listing, warn
 from relate.inference.interactions.results import Interactions, why_untestable
-from relate.inference.interactions.search import MOST_CONFIRMED
 from relate.stats.families import Gaussian, Response
 
 _COLUMNS = ["source", "target", "confirmed", "size", "size_limit", "p_value"]
@@ -68,28 +73,11 @@ def find_interactions(
     table, notices = _read(as_frame(X), y, groups, time, sample_weight)
     response, remarks = _response(table, problem)
     if cause := why_untestable(table, response):
-        raise RelateError(f"No pair can be tested, because {cause}.")
+        raise RelateError(f"No pair can be tested, because {cause.value}.")
     found = Interactions.find(table, response)
-    for notice in [*notices, *table.notices, *table.dependence.notices, *remarks, *limits_met(found, table)]:
+    for notice in [*notices, *table.notices, *table.dependence.notices, *remarks, *found.limits.notices()]:
         warn(notice)
     return found.pairs.sort_values(["place", "p_value"], kind="stable", ignore_index=True)[_COLUMNS]
-
-
-def limits_met(found: Interactions, table: Table) -> Iterator[str]:
-    """What the search left untested, or tested only in part."""
-    if screened := int(found.pairs["only_screened"].sum()):
-        yield (
-            f"The table is wide, so all pairs were screened and the likeliest were tested. The other "
-            f"{screened:,} have no size or p-value."
-        )
-    if found.search.is_full:
-        yield f"The search stopped at {MOST_CONFIRMED} confirmed pairs, so the data may have more."
-    for basis, owner in zip(found.model.bases, found.variables.owners, strict=True):
-        if basis.pooled:
-            name = table.frame.columns[owner]
-            yield f"The {basis.pooled:,} rarest categories of {name!r} were taken as one in the tests of pairs."
-    if vectors := [name for name, kind in table.kinds.items() if kind == "vector"]:
-        yield f"Of the vectors in {listing(vectors, 5)}, only the first principal components were tested."
 
 
 def _read(frame: pd.DataFrame, y: Any, groups: Any, time: Any, sample_weight: Any) -> tuple[Table, list[str]]:
@@ -97,7 +85,9 @@ def _read(frame: pd.DataFrame, y: Any, groups: Any, time: Any, sample_weight: An
     target = read_target(y, len(frame), gaps=True)
     weights = read_weights(sample_weight, len(frame))
     group_values, times = read_groups(groups, frame), read_times(time, frame)
-    named = [column.name for column, given in ((group_values, groups), (times, time)) if isinstance(given, str)]
+    named = [
+        column.name for column, given in ((group_values, groups), (times, time)) if isinstance(given, str)
+    ]
     frame = frame.drop(columns=named)
 
     kept, notices = rows_with_target(target)
@@ -107,7 +97,9 @@ def _read(frame: pd.DataFrame, y: Any, groups: Any, time: Any, sample_weight: An
         raise RelateError("No row has both a target and a weight above 0.")
     if not kept.all():
         frame, target = frame[kept], target[kept]
-        group_values, times, weights = (None if own is None else own[kept] for own in (group_values, times, weights))
+        group_values, times, weights = (
+            None if own is None else own[kept] for own in (group_values, times, weights)
+        )
     return Table.read(frame, target, groups=group_values, time=times, weights=weights), notices
 
 

@@ -1,14 +1,16 @@
 """The search on one table, and what it found for each pair of columns."""
 
+import enum
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from relate.data.table import Table
+from relate.errors import listing
 from relate.inference.interactions.search import PairSearch
 from relate.inference.variables import Variables
 from relate.stats.additive import AdditiveModel, Pair
@@ -21,26 +23,77 @@ FEWEST_UNITS = 10
 _FIGURES = ["confirmed", "size", "size_limit", "p_value", "distinct_share", "place"]
 
 
-def why_untestable(table: Table, response: Response) -> str | None:
-    """The cause, in words that can follow "because", or None if pairs can be tested."""
+class Untestable(enum.Enum):
+    """Why no pair can be tested. The values follow "because" in a message."""
+
+    FEW_COLUMNS = "fewer than two columns vary and can be read"
+    CONSTANT_TARGET = "the target has the same value in every row"
+    FEW_ROWS = f"there are fewer than {FEWEST_ROWS} rows"
+    MANY_COLUMNS = "there are no more rows than columns"
+    FEW_UNITS = f"the rows form fewer than {FEWEST_UNITS} independent groups"
+
+
+def why_untestable(table: Table, response: Response) -> Untestable | None:
     units = table.dependence.error_units()
-    if len(table.kinds) < 2:
-        return "the table has fewer than two columns that vary and can be read"
     if not response.varies:
-        return "the target has the same value in every row"
-    if len(table) < FEWEST_ROWS:
-        return f"{len(table):,} rows are too few; it takes {FEWEST_ROWS}"
+        return Untestable.CONSTANT_TARGET
+    if len(table.kinds) < 2:
+        return Untestable.FEW_COLUMNS
     if len(table) <= len(table.kinds):
-        return f"there are no more rows ({len(table):,}) than columns ({len(table.kinds):,})"
+        return Untestable.MANY_COLUMNS
+    if len(table) < FEWEST_ROWS:
+        return Untestable.FEW_ROWS
     if units is not None and units.max() + 1 < FEWEST_UNITS:
-        return f"the rows form only {units.max() + 1} independent groups; it takes {FEWEST_UNITS}"
+        return Untestable.FEW_UNITS
     return None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a search left untested, or tested only in part."""
+
+    #: How many pairs of a wide table were only screened.
+    only_screened: int = 0
+    #: The number of confirmed pairs, if it went no further for that reason.
+    stopped_at: int | None = None
+    #: For a column of very many categories, how many were taken as one.
+    pooled: dict[str, int] = field(default_factory=dict)
+    vectors: list[str] = field(default_factory=list)
+    #: The columns that are constant, or cannot be learned from.
+    left_out: list[str] = field(default_factory=list)
+
+    def notices(self) -> list[str]:
+        notices = []
+        if self.left_out:
+            notices.append(
+                f"No pair with {listing(self.left_out, 5)} was tested: such a column is constant in these rows, "
+                "or is an identifier or free text."
+            )
+        if self.only_screened:
+            notices.append(
+                "The table is wide, so all pairs were screened, and the likeliest were tested. The other "
+                f"{self.only_screened:,} have no size or p-value."
+            )
+        if self.stopped_at is not None:
+            notices.append(
+                f"The search stopped at {self.stopped_at} confirmed pairs, so the data may have more."
+            )
+        for name, count in self.pooled.items():
+            notices.append(
+                f"In testing pairs, the {count:,} rarest categories of {name!r} were taken as one."
+            )
+        if self.vectors:
+            notices.append(
+                f"Of the vectors in {listing(self.vectors, 5)}, only the first principal components were tested."
+            )
+        return notices
 
 
 @dataclass(frozen=True, eq=False)
 class Interactions:
     """What a table's rows say of every pair of its columns."""
 
+    table: Table
     variables: Variables
     search: PairSearch
     #: A row for each pair of the table's columns, in ``np.triu_indices`` order. Beside what
@@ -50,15 +103,27 @@ class Interactions:
     @classmethod
     def find(cls, table: Table, response: Response, wanted: Iterable[Pair] = ()) -> Self:
         """``wanted`` has pairs of columns, by position, that get a test even if the table is wide."""
-        variables = Variables.of_table(table)
+        variables = Variables.of_frame(table.frame, table.kinds)
         model = AdditiveModel(variables.each, response)
         search = PairSearch(model, variables.of_different_columns, table.dependence.error_units())
         search.confirm_all(pair for columns in wanted for pair in _variable_pairs(variables, columns))
-        return cls(variables, search, _by_columns(search, variables, list(table.frame.columns)))
+        return cls(table, variables, search, _by_columns(search, variables, list(table.frame.columns)))
 
     @property
     def model(self) -> AdditiveModel:
         return self.search.model
+
+    @property
+    def limits(self) -> Limits:
+        names, kinds = self.table.frame.columns, self.table.kinds
+        bases = zip(self.model.bases, self.variables.owners, strict=True)
+        return Limits(
+            only_screened=int(self.pairs["only_screened"].sum()),
+            stopped_at=len(self.search.confirmed) if self.search.is_full else None,
+            pooled={names[owner]: basis.pooled for basis, owner in bases if basis.pooled},
+            vectors=[name for name, kind in kinds.items() if kind == "vector"],
+            left_out=[name for name in names if name not in kinds],
+        )
 
     def shares_in(self, outputs: np.ndarray) -> np.ndarray:
         """For each of ``pairs``, how much of it some predictions have; NaN unless it is confirmed."""
@@ -77,7 +142,9 @@ def _variable_pairs(variables: Variables, columns: Pair) -> Iterable[Pair]:
 
 def _by_columns(search: PairSearch, variables: Variables, names: list[str]) -> pd.DataFrame:
     """Where columns have several variables, their pair is the most confirmed, and has the sum of the sizes."""
-    tested = pd.DataFrame([_figures(search, pair) for pair in list(search.tests)], columns=["i", "j", *_FIGURES])
+    tested = pd.DataFrame(
+        [_figures(search, pair) for pair in list(search.tests)], columns=["i", "j", *_FIGURES]
+    )
     owners = [variables.owners[tested[end].to_numpy(int)] for end in "ij"]
     by_columns = tested.astype(float).groupby(owners)
     figures = by_columns[["confirmed", "distinct_share"]].max()
@@ -102,7 +169,15 @@ def _figures(search: PairSearch, pair: Pair) -> list[float]:
     if pair in search.confirmed:
         entry, size = search.confirmed[pair], search.projection.own_size(pair)
         place = list(search.confirmed).index(pair)
-        return [*pair, True, size, size + search.test(pair).size_limit, entry.p_value, entry.distinct_share, place]
+        return [
+            *pair,
+            True,
+            size,
+            size + search.test(pair).size_limit,
+            entry.p_value,
+            entry.distinct_share,
+            place,
+        ]
     test = search.tests[pair]
     # One that passes when the search is full may be real, or may only resemble a real one.
     confirmed = np.nan if search.passes(pair) else False

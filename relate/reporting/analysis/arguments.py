@@ -1,12 +1,14 @@
 """The arguments of a report, checked and put in one form."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from relate.concepts.model import ConceptModel
+from relate.data.cells import holds_vectors
 from relate.data.frames import as_frame, similar_column
 from relate.data.given import GivenTable
 from relate.data.row_dependence import RowDependence
@@ -23,6 +25,48 @@ FEWEST_ROWS = 3
 FEWEST_COLUMNS = 2
 
 
+class _Rows(NamedTuple):
+    """One of a report's tables, as it was given."""
+
+    frame: pd.DataFrame
+    target: pd.Series | None
+    groups: Any
+    time: pd.Series | None
+
+    def understood(self, kinds: Mapping[str, str] | None) -> Table:
+        return Table.read(
+            self.frame, self.target, groups=self.groups, time=self.time, kinds=kinds, lenient=True
+        )
+
+    def can_join(self, other: "_Rows") -> bool:
+        """Both need a target. Groups or times that only one has would leave the other's errors unknown."""
+        if self.target is None or other.target is None:
+            return False
+        return (self.groups is None) == (other.groups is None) and (self.time is None) == (other.time is None)
+
+    def joined(self, other: "_Rows") -> "_Rows":
+        """These rows, and then those of the other that are not these very rows again."""
+        is_new = ~_digests(other).isin(_digests(self)).to_numpy()
+
+        def both(own: Any, others: Any) -> Any:
+            if own is None:
+                return None
+            parts = [part if hasattr(part, "iloc") else pd.Series(part) for part in (own, others)]
+            return pd.concat([parts[0], parts[1].iloc[is_new]], ignore_index=True)
+
+        return _Rows(*map(both, self, other))
+
+
+def _digests(rows: _Rows) -> pd.Series:
+    """A number for each row, from its label, its target, and its cells but for vectors."""
+    assert rows.target is not None
+    columns = [column for _, column in rows.frame.items() if not holds_vectors(column)]
+    by_position = [column.reset_index(drop=True) for column in (*columns, rows.target)]
+    return pd.util.hash_pandas_object(
+        pd.concat(by_position, axis=1, ignore_index=True).set_axis(rows.frame.index)
+    )
+
+
 @dataclass(frozen=True)
 class Inputs:
     """What a report is made from. Both tables have the model's columns, and the same kinds."""
@@ -30,6 +74,8 @@ class Inputs:
     #: The rows that are scored and explained.
     table: Table
     train: Table | None
+    #: The rows on which pairs are tested: ``table``'s, and then those of ``train`` if they can join them.
+    labelled: Table | None
     held_out: bool
     #: The positions of the rows that the user asked to see.
     rows: list[int] | None
@@ -65,18 +111,23 @@ class Inputs:
             )
 
         kinds = settled_kinds(model)
-        training_table = None
+        training = training_table = None
         if model is not None and train is not None:
-            training_table = _read_training_table(model, train)
+            training = _read_training_rows(model, train)
+            training_table = training.understood(kinds)
             kinds = dict(training_table.kinds)
         target = None if y is None else read_target(y, len(frame), "target")
-        table = Table.read(
-            frame, target, groups=given.groups, time=_row_times(model, given), kinds=kinds, lenient=True
-        )
+        scored = _Rows(frame, target, given.groups, _row_times(model, given))
+        table = scored.understood(kinds)
+
+        labelled = None if target is None else table
+        if training is not None and scored.can_join(training):
+            labelled = scored.joined(training).understood(table.kinds)
 
         return cls(
             table=table,
             train=training_table,
+            labelled=labelled,
             held_out=held_out,
             rows=None if rows is None else _chosen_positions(rows, table.labels),
             concept_labels=_read_concept_labels(model, concept_labels, len(table)),
@@ -134,15 +185,14 @@ def _check_size(frame: pd.DataFrame) -> None:
         )
 
 
-def _read_training_table(model: Predictor, train: Any) -> Table:
+def _read_training_rows(model: Predictor, train: Any) -> _Rows:
     if not isinstance(train, tuple | list) or len(train) != 2:
         raise RelateError("train must be the pair (X_train, y_train).")
     X, y = train
     given = GivenTable.of(X)
     frame = model.frame(given, "training table")
     target = None if y is None else read_target(y, len(frame), "training target")
-    time = _row_times(model, given)
-    return Table.read(frame, target, groups=given.groups, time=time, kinds=settled_kinds(model), lenient=True)
+    return _Rows(frame, target, given.groups, _row_times(model, given))
 
 
 def _row_times(model: Predictor | None, given: GivenTable) -> pd.Series | None:

@@ -1,147 +1,140 @@
-"""Do held-out rows confirm a pair's interaction, or is it the model's accident?
+"""The model's pairs beside the data's: backed, ruled out, undecided or missed.
 
-The target is fitted by a sum of one function of each column. A pair is backed if its local values
-explain what that sum leaves over. Testing against the model's own output would not do: its accidents
-cancel each other, so that each one looks needed beside the rest.
+The data's pairs are found with no model, so the rows that the model was fitted on count too. The model is then
+measured against them: by its outputs, for a pair that the data have, and by its explained size for any other.
 """
 
+import enum
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn.base import BaseEstimator, is_regressor
 
-from relate.data import cells
-from relate.data.row_dependence import find_row_dependence
 from relate.explaining.predictor import Predictor
-from relate.reporting.analysis.grids import kind_of
-from relate.reporting.analysis.predictions import encode_target
-from relate.results.edge_scores import EdgeScores
-from relate.stats.score_tests import LinkedTarget, score_tests
+from relate.inference.interactions.log_scale import count_vanishing
+from relate.inference.interactions.results import Interactions, Limits, Untestable, why_untestable
+from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.linked_target import LinkedTarget
+from relate.reporting.analysis.measuring import Measurement
+from relate.reporting.analysis.output_scale import OutputScale
+from relate.reporting.analysis.standing import Standing
+from relate.reporting.analysis.verdicts import BACKING, MARGIN_IN_STDERRS, is_true, largest_interactions
 
-#: The chance that any accident of a report is backed.
-LEVEL = 0.025
-MOST_PAIRS = 50
-MOST_ROWS = 5000
-FEWEST_ROWS = 40
-FEWEST_UNITS = 10  # sets of repeated rows, or blocks of a series
-MOST_FUNCTIONS = 8  # of one numeric column
-ROWS_PER_TERM = 5
-MOST_TERMS = 400
+#: A model with less than this share of a pair that the data have has missed it. Any fit shrinks a weak pair,
+#: so with a larger share a model that has found it would be told otherwise.
+LEAST_SHARE = 0.15
+#: The model's largest pairs get a test even where the table is so wide that most are only screened.
+WANTED_PAIRS = 50
+
+
+class NotTested(enum.Enum):
+    NO_TARGET = enum.auto()
+    NO_ESTIMATE = enum.auto()
 
 
 @dataclass(frozen=True)
 class Backing:
-    note: str
-    #: The pairs that were tested. ``too_few_rows`` marks those that the rows neither back nor rule out.
-    pairs: pd.DataFrame = field(
-        default_factory=lambda: pd.DataFrame(columns=["source", "target", "backed", "too_few_rows"])
-    )
+    """What was tested, beside the marks in the table of pairs."""
+
+    untested: NotTested | Untestable | None = None
+    rows: int = 0
+    limits: Limits = field(default_factory=Limits)
+    #: The pairs that the data have, as (source, target), the first found first.
+    confirmed: list[tuple[str, str]] = field(default_factory=list)
+    #: How many of them vanish in the logarithm of the target.
+    vanishing: int = 0
 
 
-def back_pairs(model: Predictor, frame: pd.DataFrame, y: pd.Series, scores: EdgeScores) -> Backing:
-    """Test the largest pairs. The rows of ``scores`` are positions in ``frame``, which is held out."""
-    local = scores.local_pairs()
-    if local is None:
-        return Backing(f"No pair was tested on the held-out rows: {scores.method} has no values for rows.")
-    sizes = local.abs().mean(skipna=False)
-    real = sizes[sizes > scores._rounding()]
-    local = local[real.nlargest(MOST_PAIRS).index].iloc[:MOST_ROWS]
-    if local.empty:
-        return Backing("No pair was tested on the held-out rows: the model combines none.")
-    rows = frame.iloc[local.index]
-    if (target := _linked_target(model, rows, y.iloc[local.index])) is None:
-        return Backing(
-            "No pair was tested on the held-out rows: the output is not an estimate of the target."
-        )
-    groups = find_row_dependence(frame, y).units()[local.index]
-    units = len(np.unique(groups))
-    mains = scores.main_effects()
-    terms = _additive_terms(model, rows, None if mains is None else mains.loc[local.index], target)
-    if terms is None or len(rows) < FEWEST_ROWS or units < FEWEST_UNITS:
-        return Backing(
-            f"{len(rows):,} held-out rows are too few to test any pair of {frame.shape[1]} columns."
-        )
+def back_pairs(
+    pairs: pd.DataFrame,
+    model: Predictor,
+    inputs: Inputs,
+    standing: Standing,
+    explained: np.ndarray,
+    methods: Mapping[str, Measurement],
+    scale: OutputScale,
+) -> tuple[pd.DataFrame, Backing]:
+    """Fill in the `BACKING` columns. ``pairs`` is in ``np.triu_indices`` order; ``explained`` has positions."""
+    table = inputs.labelled
+    if table is None:
+        return pairs, Backing(NotTested.NO_TARGET)
+    target = None if standing.classes is None else LinkedTarget.of(model, table, standing.classes)
+    if target is None:
+        return pairs, Backing(NotTested.NO_ESTIMATE)
+    if cause := why_untestable(table, target.response):
+        return pairs, Backing(cause, len(table))
 
-    values, backed = target.on_chosen(local.to_numpy()), np.zeros(local.shape[1], dtype=bool)
-    bar, weights = stats.t.isf(LEVEL / len(backed), units - 1), np.zeros(terms.shape[2])
-    while True:
-        weights = target.fit(terms, weights)
-        found, expected, gain = score_tests(target, terms, weights, values, groups)
-        passing = ~backed & (found >= bar)
-        if not passing.any():
-            break
-        # The highest score can be a small look-alike's, which the fit would stretch to replace the real pair.
-        best = int(np.where(passing, gain, -np.inf).argmax())
-        # A real pair that is left out is noise for the others, and can pass for those that resemble it.
-        backed[best], terms = True, np.concatenate([terms, _standardised(values[..., [best]])], 2)
-        weights = np.append(weights, 0)
-    table = local.columns.to_frame(index=False)
-    table = table.assign(backed=backed, too_few_rows=~backed & (expected - found < 2))
-    which = "All" if len(backed) == len(real) else "The largest"
-    return Backing(
-        f"{which} {len(backed):,} pairs of the model were tested on {len(rows):,} held-out rows.", table
-    )
+    ends = np.transpose(np.triu_indices(len(model.names), 1))
+    wanted = ends[largest_interactions(pairs).index[:WANTED_PAIRS]]
+    found = Interactions.find(table, target.response, map(tuple, wanted))
+    unit = 1.0 if target.same_units else _slope(found.model.fit.linear, target.outputs)
+    shares = found.shares_in(unit * target.outputs)
+
+    least_size = (
+        pairs["interaction"] - MARGIN_IN_STDERRS * pairs["interaction_stderr"].fillna(0)
+    ) * scale.spread
+    # Of closely related columns' product, the data can only speak to the part that no sum of effects gives.
+    too_large = abs(unit) * least_size * found.pairs["distinct_share"] > found.pairs["size_limit"]
+    favoured = _favoured_by_rows(pairs, model, found, inputs.frame, explained, methods, unit)
+
+    marks = _marks(pairs["interaction"], found.pairs["confirmed"], shares, too_large & ~favoured)
+    in_order = found.pairs[is_true(found.pairs["confirmed"])].sort_values("place")
+    confirmed = list(zip(in_order["source"], in_order["target"], strict=True))
+    return pairs.assign(**marks), Backing(None, len(table), found.limits, confirmed, count_vanishing(found))
 
 
-def _linked_target(model: Predictor, rows: pd.DataFrame, y: pd.Series) -> LinkedTarget | None:
-    first = np.zeros(len(y), dtype=int)
-    if model.classifies:
-        codes, chosen, count = (
-            encode_target(y, list(model.classes)),
-            model.chosen(rows),
-            len(model.classes),
-        )
-        if model.scale == "probability":
-            return LinkedTarget((codes == chosen)[:, None].astype(float), first, "identity")
-        return LinkedTarget(np.eye(count)[codes], chosen, "logit", 1 if count == 2 else count / (count - 1))
-    numbers, words = cells.as_numbers(y)
-    if words is not None or np.ptp(numbers) == 0 or model.outputs(rows[:1]).shape[1] > 1:
-        return None
-    if model.scale == "margin":
-        return LinkedTarget(numbers[:, None] / numbers.mean(), first, "log") if numbers.min() >= 0 else None
-    if y.nunique() == 2 and not (
-        isinstance(model.final, BaseEstimator) and is_regressor(model.final)
-    ):  # a function that scores two classes
-        return LinkedTarget(np.eye(2)[(numbers == numbers.max()).astype(int)], first + 1, "logit")
-    return LinkedTarget(
-        (numbers[:, None] - numbers.mean()) / numbers.std(), first, "identity", 1 / numbers.std()
-    )
+def _marks(
+    interaction: pd.Series, confirmed: pd.Series, shares: np.ndarray, ruled_out: pd.Series
+) -> dict[str, pd.Series]:
+    """At most one mark is true. Only ``missed`` applies to a pair that neither the model nor the data have."""
+    in_data, in_model = is_true(confirmed), interaction > 0
+    missed = in_data & (shares < LEAST_SHARE)
+    marks = {
+        "backed": in_data & ~missed,
+        "too_few_rows": ~in_data & ~ruled_out,
+        "ruled_out": ~in_data & ruled_out,
+        "missed": missed,
+    }
+    tested = confirmed.notna()
+    applies = dict.fromkeys(BACKING, tested & (in_model | missed)) | {"missed": tested}
+    return {name: marks[name].astype("boolean").where(applies[name]) for name in BACKING}
 
 
-def _additive_terms(
-    model: Predictor, rows: pd.DataFrame, mains: pd.DataFrame | None, target: LinkedTarget
-) -> np.ndarray | None:
-    """``[rows, outputs, terms]``, as many as the rows can carry; None if that is not one for each column."""
-    outputs = np.eye(target.values.shape[1])[:, -max(target.values.shape[1] - 1, 1) :]
-    allowed = min(len(rows) // ROWS_PER_TERM, MOST_TERMS) - outputs.shape[1]
-    # The model's own main effects have the steps and spikes that a few smooth functions miss.
-    known = np.zeros((len(rows), 0)) if mains is None else mains.loc[:, mains.std() > 0].to_numpy()
-    kinds = {name: kind_of(model, rows[name]) for name in rows}
-    for count in range(MOST_FUNCTIONS, -1 if known.size else 0, -1):
-        bases = np.hstack([_basis(rows[name], kind, count) for name, kind in kinds.items()])
-        bases = bases[:, bases.std(0) > 1e-9]
-        if known.shape[1] + bases.shape[1] * outputs.shape[1] <= allowed:
-            shared = np.column_stack([np.full(len(rows), 10.0), (bases - bases.mean(0)) / bases.std(0)])
-            each = np.einsum("rb,oc->robc", shared, outputs).reshape(len(rows), len(outputs), -1)
-            return np.concatenate([each, _standardised(target.on_chosen(known))], 2)
-    return None
+def _favoured_by_rows(
+    pairs: pd.DataFrame,
+    model: Predictor,
+    found: Interactions,
+    frame: pd.DataFrame,
+    explained: np.ndarray,
+    methods: Mapping[str, Measurement],
+    unit: float,
+) -> np.ndarray:
+    """Whether the explained rows are likelier with each pair, as the model has it, than without.
+
+    The test sees smooth pairs. This keeps it from ruling out a fine pattern, or a part of a triple, that the
+    model has rightly found. For local values v the log-likelihood gains Σ (r v - ½ w v²).
+    """
+    favoured = np.zeros((len(model.names),) * 2, bool)
+    fit, position = found.model.fit, pd.Index(model.names).get_indexer
+    for name in pairs["measured_by"].dropna().unique():
+        local = methods[name].scores.local_pairs()  # [rows, pairs]
+        if local is None:
+            continue
+        rows = explained[local.index]
+        chosen = model.chosen(frame.iloc[rows])
+        values = unit * local.to_numpy()
+        if fit.response.outputs == 1:
+            # The first of two classes has the negative of the second's log-odds.
+            signs = np.where(model.classifies & (chosen == 0), -1, 1)
+            values, chosen = values * signs[:, None], np.zeros_like(chosen)
+        gains = fit.residuals[rows, chosen] @ values - fit.variances[rows, chosen] @ np.square(values) / 2
+        ends = tuple(position(local.columns.get_level_values(end)) for end in ("source", "target"))
+        favoured[ends] |= gains > 0
+    return (favoured | favoured.T)[np.triu_indices(len(favoured), 1)]
 
 
-def _basis(column: pd.Series, kind: str, count: int) -> np.ndarray:
-    """``[rows, functions]``: the commonest categories; or the value, and cosines of its rank."""
-    if kind == "vector" or not count:
-        return np.zeros((len(column), 0))
-    if kind == "categorical" or column.nunique(dropna=False) <= count + 1:
-        codes = cells.distinct(column)[0] + 1
-        return codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[1 : 1 + 3 * count]
-    numbers = pd.Series(cells.as_days(column) if kind == "date" else cells.as_numbers(column)[0])
-    numbers = numbers.where(np.isfinite(numbers))
-    value, rank = (numbers - numbers.mean()) / numbers.std(), numbers.rank(pct=True)
-    functions = [value, value**2, *(np.cos(np.pi * k * rank) for k in range(1, count - 1))]
-    return np.column_stack([*(function.fillna(0) for function in functions[:count]), numbers.isna()])
-
-
-def _standardised(terms: np.ndarray) -> np.ndarray:
-    return terms / np.sqrt(np.square(terms).sum(1).mean(0))
+def _slope(fitted: np.ndarray, outputs: np.ndarray) -> float:
+    """How far the data's linear predictor moves for one unit of the model's output, by least squares."""
+    centred = outputs - outputs.mean(axis=0)
+    return float((centred * fitted).sum() / (np.square(centred).sum() or 1))

@@ -13,7 +13,7 @@ from relate.drawing.ring import ring_order
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis import choosing_graphs, verdicts
 from relate.reporting.analysis.arguments import Inputs
-from relate.reporting.analysis.backed_pairs import mark_backed
+from relate.reporting.analysis.backing import Backing, back_pairs
 from relate.reporting.analysis.choosing_graphs import Graphs
 from relate.reporting.analysis.column_effects import ColumnEffects, describe_columns
 from relate.reporting.analysis.contributions import Contributions
@@ -82,8 +82,7 @@ class Analysis(DataAnalysis):
     contributions: Contributions | None
     column_effects: ColumnEffects | None
     pair_effects: PairEffects
-    #: A sentence on which pairs were tested on held-out rows, or why none was.
-    backing: str
+    backing: Backing
     locality: Locality | None
     picked: PickedRows
 
@@ -125,9 +124,9 @@ def analyse(
     measured = measurements.methods
     comparison = _compare_methods(measured)
 
-    # Judge the pairs, and test the largest on held-out rows.
+    # Judge the pairs, and set them beside the data's.
     pairs = verdicts.judge(inputs.reference, graphs.used, measured, scale)
-    pairs, backing = mark_backed(pairs, model, inputs, order, background, measured)
+    pairs, backing = back_pairs(pairs, model, inputs, standing, drawn.explained, measured, scale)
     related = _relate_columns(inputs, graphs, pairs, measured)
 
     # Describe each column, the top pairs and a few rows.

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from relate.data.row_dependence import rows_also_in
+from relate.errors import RelateError
 from relate.explaining.predictor import Predictor
-from relate.inference.baselines import linear_predictions
+from relate.inference.baselines import predict_baselines
 from relate.inference.leads import lead
 from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.linked_target import response_of
 from relate.reporting.analysis.predictions import Predictions, encode_target
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
@@ -35,11 +37,14 @@ class Standing:
     """How the model compares with the baselines."""
 
     unscored: Unscored | None = None
-    #: The metrics of "model", "linear" and "constant". Empty if the model was not scored.
+    #: The metrics of "model" and of each baseline. Empty if the model was not scored.
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     #: How far the model is ahead of each baseline, in standard errors of the paired difference.
     leads: dict[str, float] = field(default_factory=dict)
-    classifies: bool = False
+    #: The classes that were scored; empty for a number, and None if the output is no estimate of the target.
+    classes: list | None = None
+    #: How far the additive model with its pairs is ahead of the one without, likewise.
+    lead_of_pairs: float = np.nan
     #: Whether the baselines were cross-validated, for want of training rows, and the rows that a fit had.
     cross_validated: bool = False
     fitting_rows: int = 0
@@ -61,12 +66,16 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         return Standing(Unscored.NO_ESTIMATE)
 
     truth = encode_target(table.target, predictions.classes)
-    baselines, fitting_rows = _fit_baselines(inputs, predictions, truth)
+    baselines, fitting_rows = _fit_baselines(model, inputs, predictions.classes)
+
+    def lead_over(values: np.ndarray, others: np.ndarray) -> float:
+        return lead(truth, values, others, predictions.metrics, table.dependence)
+
     scores = {"model": predictions.score(truth, predictions.values)}
     leads = {}
     for name, values in baselines.items():
         scores[name] = predictions.score(truth, values)
-        leads[name] = lead(truth, predictions.values, values, predictions.metrics, table.dependence)
+        leads[name] = lead_over(predictions.values, values)
     if model._decides:  # at its own threshold, which need not be one half
         decisions = encode_target(pd.Series(model.predict(table.frame)), predictions.classes)
         scores["model"]["accuracy"] = float(np.mean(decisions == truth))
@@ -78,7 +87,8 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
     return Standing(
         scores=scores,
         leads=leads,
-        classifies=bool(predictions.classes),
+        classes=predictions.classes,
+        lead_of_pairs=lead_over(baselines["additive with pairs"], baselines["additive"]),
         cross_validated=inputs.train is None or inputs.train.target is None,
         fitting_rows=fitting_rows,
         copied=int(copied.sum()),
@@ -86,25 +96,27 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
     )
 
 
-def _fit_baselines(
-    inputs: Inputs, predictions: Predictions, truth: np.ndarray
-) -> tuple[dict[str, np.ndarray], int]:
-    """Each baseline's predictions for the scored rows, and how many rows it was fitted on."""
-    frame, train, classes = inputs.frame, inputs.train, len(predictions.classes)
+def _fit_baselines(model: Predictor, inputs: Inputs, classes: list) -> tuple[dict[str, np.ndarray], int]:
+    """Each baseline's predictions for the scored rows, as `Predictions` has them, and the rows of a fit."""
+    table, train = inputs.table, inputs.train
     if train is None or train.target is None:
-        linear, known = np.zeros(predictions.values.shape), truth
-        for fold in inputs.dependence.folds(FOLDS, inputs.seed):
-            rest = np.delete(np.arange(len(frame)), fold)
-            linear[fold] = linear_predictions(
-                frame.iloc[rest], truth[rest], frame.iloc[fold], classes, inputs.seed
-            )
-        fitting_rows = len(rest)
+        folds = table.dependence.folds(FOLDS, inputs.seed)
+        if len(folds) < 2:
+            raise RelateError("All rows are in one group, so no baseline can be scored; use finer groups.")
+        splits = [(table.subset(np.delete(np.arange(len(table)), fold)), fold) for fold in folds]
     else:
-        known = encode_target(train.target, predictions.classes)
-        linear = linear_predictions(train.frame, known, frame, classes, inputs.seed)
-        fitting_rows = len(train)
-    constant = np.bincount(known, minlength=classes) / len(known) if classes else known.mean()
-    return {"linear": linear, "constant": np.broadcast_to(constant, linear.shape)}, fitting_rows
+        splits = [(train, np.arange(len(table)))]
+
+    baselines: dict[str, np.ndarray] = {}
+    for fitted, scored in splits:
+        response = response_of(model, fitted, classes)
+        for name, means in predict_baselines(fitted, response, table.frame.iloc[scored], inputs.seed).items():
+            baselines.setdefault(name, np.zeros((len(table), response.outputs)))[scored] = means
+    if len(classes) == 2:
+        baselines = {name: np.hstack([1 - means, means]) for name, means in baselines.items()}
+    elif not classes:
+        baselines = {name: means[:, 0] for name, means in baselines.items()}
+    return baselines, len(fitted)
 
 
 def _copied_from_training(inputs: Inputs) -> np.ndarray:

@@ -12,8 +12,10 @@ from relate.reporting.analysis.output_scale import OutputScale
 from relate.results.graph import Graph
 
 VERDICTS = ("both", "interacting", "dependent", "neither", "untested")
+#: What the data say of a pair.
+BACKING = ("backed", "too_few_rows", "ruled_out", "missed")
 #: The columns of the pair table that give way to a plugin of the same name, as programs expect.
-FURTHER_EVIDENCE = ("association", "q_value", "correlation", "backed", "too_few_rows")
+FURTHER_EVIDENCE = ("association", "q_value", "correlation", *BACKING)
 
 #: In nats per row. Two normal columns with correlation r give -log(1 - r²), so this is r = 0.1.
 #: With less, a large table reports links that are real but too weak to matter.
@@ -66,9 +68,9 @@ def judge(
     pairs["note"] = _remarks(pairs)
     pairs["correlation"] = evidence.pearson_correlations(numbers)
 
-    # The test on held-out rows fills these in.
+    # The test against the data fills these in.
     untested = pd.array([None] * len(pairs), dtype="boolean")
-    return pairs.assign(backed=untested, too_few_rows=untested)
+    return pairs.assign(**dict.fromkeys(BACKING, untested))
 
 
 def ranked(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
-from relate.reporting.wording import dependence, drivers, interactions, model, pairs, redundancy, rows
+from relate.reporting.wording import (
+    backing,
+    dependence,
+    drivers,
+    interactions,
+    model,
+    pairs,
+    redundancy,
+    rows,
+)
 from relate.reporting.wording.sentences import Finding
 from relate.reporting.wording.units import Unit
 
@@ -12,6 +21,7 @@ def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from model.score_finding(analysis, unit)
     yield drivers.finding(analysis, unit)
     yield interactions.finding(analysis, unit)
+    yield from backing.findings(analysis, unit)
     yield from interactions.doubts(analysis.pairs)
     yield from _on_the_columns(analysis)
     yield rows.first_row_finding(analysis, unit)

@@ -1,4 +1,4 @@
-"""Which columns act together in the model, and do held-out rows back that?"""
+"""Which columns act together in the model, and do the data back that?"""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ def finding(analysis: Analysis, unit: Unit) -> Finding:
         detail = "That takes a method that gives effect sizes; the methods section lists what was left out."
     elif len(backed):
         first = backed.iloc[0]
-        headline = f"{first.source} and {first.target} act together, and held-out rows back it."
+        headline = f"{first.source} and {first.target} act together, and the data back it."
         detail = joined(_joint_effect(first, analysis, unit), _tally_of_backed(pairs))
     elif len(interacting):
         first = interacting.iloc[0]
@@ -32,7 +32,7 @@ def finding(analysis: Analysis, unit: Unit) -> Finding:
         headline = f"The model combines {first.source} with {first.target}{most}."
         detail = f"{_joint_effect(first, analysis, unit)} In all, {_tally(pairs)}."
         if pairs["backed"].isna().all():
-            detail += " Whether that is real was not tested on held-out rows."
+            detail += " Whether that is real was not tested against the data."
     else:
         headline = "No pair of columns clearly interacts in the model."
         detail = _largest_of_none(pairs)
@@ -40,15 +40,17 @@ def finding(analysis: Analysis, unit: Unit) -> Finding:
 
 
 def doubts(pairs: pd.DataFrame) -> Iterator[Finding]:
-    """The interacting pairs that were tested on held-out rows, and not backed."""
+    """The interacting pairs that the data rule out, and those on which they are undecided."""
     pairs = _largest_first(pairs)
-    unbacked = pairs[is_true(pairs["interacting"]) & is_true(~pairs["backed"])]
-    undecided = is_true(unbacked["too_few_rows"])
-    if not undecided.all():
-        headline = f"Held-out rows do not back {named_pairs(unbacked[~undecided])}."
-        yield Finding("caution", "effects", headline, "That may be the model’s accident.")
-    if undecided.any():
-        headline = f"The rows tested are too few to tell for {named_pairs(unbacked[undecided])}."
+    interacting = pairs[is_true(pairs["interacting"])]
+    ruled_out = interacting[is_true(interacting["ruled_out"])]
+    undecided = interacting[is_true(interacting["too_few_rows"])]
+    if len(ruled_out):
+        headline = f"The data do not back {named_pairs(ruled_out)}."
+        detail = "They have clearly less of it than the model has, so it may be the model’s accident."
+        yield Finding("caution", "effects", headline, detail)
+    if len(undecided):
+        headline = f"The rows tested are too few to tell for {named_pairs(undecided)}."
         yield Finding("caution", "effects", headline, "")
 
 
@@ -108,20 +110,17 @@ def _tally_of_backed(pairs: pd.DataFrame) -> str:
     large = int((backed & interacting).sum())
     small = int((backed & ~interacting).sum())
     if not interacting.any():
-        return (
-            "No pair is large enough to count as interacting, "
-            f"but held-out rows back {counted(small, 'pair')}."
-        )
+        return f"No pair is large enough to count as interacting, but the data back {counted(small, 'pair')}."
     parts = []
     if large:
         parts.append(f"{large:,} of those")
     if small:
         parts.append(counted(small, "smaller pair"))
-    return f"In all, {_tally(pairs)}; held-out rows back {', and '.join(parts)}."
+    return f"In all, {_tally(pairs)}; the data back {', and '.join(parts)}."
 
 
 def _largest_of_none(pairs: pd.DataFrame) -> str:
-    """How near the largest pair comes to counting, and what the held-out rows say of it."""
+    """How near the largest pair comes to counting, and what the data say of it."""
     largest = pairs.iloc[0]
     size = "Their effects simply add up."
     if largest.interaction > 0:
@@ -130,8 +129,8 @@ def _largest_of_none(pairs: pd.DataFrame) -> str:
             f"{percent(largest.interaction)} of how much the predictions vary; a pair counts when it is "
             f"clearly above {percent(LEAST_INTERACTION)}."
         )
-    if pairs["backed"].isna().all():
+    if pairs["backed"].isna().all() or not largest.interaction > 0:
         return size
     if pd.notna(largest.too_few_rows) and largest.too_few_rows:
         return f"{size} The rows tested are too few to tell if it is real."
-    return f"{size} Held-out rows back none."
+    return f"{size} The data back none."

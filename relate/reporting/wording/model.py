@@ -54,7 +54,7 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
         )
         yield _no_clear_lead("guessing", standing.leads["constant"], count, consequence)
     elif not beats_linear:
-        consequence = "A linear model has no interactions, so trust only those that held-out rows back."
+        consequence = "A linear model has no interactions, so trust only those that the data back."
         yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
 
 
@@ -84,7 +84,8 @@ def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
 def scored_name(key: str, standing: Standing) -> str:
     """What the table of scores calls the model, or one of the baselines."""
     names = {"model": "This model", "linear": "Linear regression", "constant": "Guessing the mean"}
-    if standing.classifies:
+    names |= {"additive": "Additive model", "additive with pairs": "Additive model with pairs"}
+    if standing.classes:
         names |= {"linear": "Logistic regression", "constant": "Guessing the class shares"}
     return names[key]
 
@@ -96,14 +97,20 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
     notes = [_scored_rows_note(inputs)]
     if standing.cross_validated:
         notes.append(
-            f"With no training rows given, the linear model is cross-validated on these, in {FOLDS} folds."
+            f"With no training rows given, the baselines are cross-validated on these, in {FOLDS} folds."
         )
     else:
         notes.append(f"The baselines are fitted on the {standing.fitting_rows:,} training rows.")
     if standing.fitting_rows > MOST_FITTING_ROWS:
-        notes.append(f"Each fit of the linear model uses {MOST_FITTING_ROWS:,} of them, drawn at random.")
+        notes.append(f"Each of their fits uses {MOST_FITTING_ROWS:,} of them, drawn at random.")
+    notes.append(
+        "The additive model is a sum of one curve for each column. Its pairs are those that its own fitting "
+        "rows confirm."
+    )
     if inputs.dependence.repeats is not None:
-        notes.append("In comparing the model with the baselines, repeats of a row count once.")
+        notes.append(
+            "In comparing the model with the baselines, a group, or a row with its repeats, counts once."
+        )
     if inputs.dependence.order is not None:
         notes.append(
             "These rows are a series, so a lead over a baseline counts only if the model also follows the "

@@ -32,8 +32,14 @@ const interactionError = (pair) =>
 function backing(pair) {
   if (pair.backed === null) return "–";
   if (pair.backed) return html("span", { class: "backed" }, "✓ backed");
-  return html("span", { class: "unbacked" }, pair.too_few_rows ? "too few rows" : "not backed");
+  if (pair.missed) return html("span", { class: "unbacked" }, "missed");
+  return html("span", { class: "unbacked" }, pair.too_few_rows ? "too few rows" : "ruled out");
 }
+
+figures.missedPairs = (holder, section) => {
+  const fields = [{ title: "Pair, from the one that explains most", cell: pairNames }];
+  holder.append(...shortTable(section.missed, fields, { noun: "pairs", columnsOf: pairEnds }));
+};
 
 figures.pairRanking = (holder, section) => {
   const fullBar = strongestInteraction(section.pairs);
@@ -45,7 +51,7 @@ figures.pairRanking = (holder, section) => {
     { title: "Pair", cell: (pair) => [pairNames(pair), " ", plotLink(pair)] },
     { title: "Size", style: "measure", cell: size },
   ];
-  if (report.counts.backed !== null) fields.push({ title: "Held-out rows", cell: backing });
+  if (report.counts.backed !== null) fields.push({ title: "In the data", cell: backing });
   holder.append(...shortTable(section.pairs, fields, { noun: "pairs", columnsOf: pairEnds }));
 };
 

@@ -38,7 +38,7 @@ figures.topPairs = (holder, section) => {
   const top = section.pairs.slice(0, GLANCE);
   const fullBar = strongestInteraction(top);
   const lines = top.map((pair) => {
-    const counts = pair.backed ?? pair.interacting; // held-out rows decide, where they were asked
+    const counts = pair.backed ?? pair.interacting; // the data decide, where they were asked
     const tick = pair.backed ? html("span", { class: "backed" }, "✓ ") : null;
     return pairLine(
       pair,

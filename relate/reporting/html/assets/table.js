@@ -78,7 +78,7 @@ function pairFields(section) {
       style: "number",
       cell: (pair) => [percent(pair.interaction), interactionError(pair)],
     },
-    measured("backed") && { key: "backed", title: "Backed", unit: "by held-out rows", cell: backing },
+    measured("backed") && { key: "backed", title: "Backed", unit: "by the data", cell: backing },
     {
       key: "dependence",
       title: "Dependence",

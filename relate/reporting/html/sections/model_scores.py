@@ -10,6 +10,9 @@ from relate.reporting.analysis.pipeline import Unchecked
 from relate.reporting.analysis.standing import Standing
 from relate.reporting.wording import model as words
 
+#: Programs that read the JSON find the first three by their places.
+_ORDER = ("model", "linear", "constant", "additive", "additive with pairs")
+
 
 def scores(
     model: Predictor, inputs: Inputs, standing: Standing, graph_use: pd.DataFrame | Unchecked
@@ -17,8 +20,9 @@ def scores(
     return {
         "held_out": inputs.held_out,
         "scores": [
-            {"name": words.scored_name(key, standing), "scores": figures}
-            for key, figures in standing.scores.items()
+            {"name": words.scored_name(key, standing), "scores": standing.scores[key]}
+            for key in _ORDER
+            if key in standing.scores
         ],
         "notes": words.score_notes(standing, inputs),
         "has_graph": model.graph is not None,

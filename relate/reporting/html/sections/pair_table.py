@@ -14,11 +14,11 @@ MOST_PAIRS = 5000
 
 
 def first_pairs(pairs: pd.DataFrame) -> pd.DataFrame:
-    """The pairs that the file holds. A backed pair is among them, however small."""
-    backed = is_true(pairs["backed"])
-    room_for_others = MOST_PAIRS - backed.sum()
-    place_among_others = (~backed).cumsum()
-    return pairs[backed | (place_among_others <= room_for_others)]
+    """The pairs that the file holds. A pair that the data have is among them, however small."""
+    in_data = is_true(pairs["backed"]) | is_true(pairs["missed"])
+    room_for_others = MOST_PAIRS - in_data.sum()
+    place_among_others = (~in_data).cumsum()
+    return pairs[in_data | (place_among_others <= room_for_others)]
 
 
 def table(analysis: DataAnalysis, measurements: Measurements) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.grids import Grid
 from relate.reporting.analysis.pair_effects import Surface
 from relate.reporting.analysis.pipeline import Analysis
+from relate.reporting.analysis.verdicts import BACKING
+from relate.reporting.wording import backing
 from relate.reporting.wording import interactions as words
 from relate.reporting.wording.values import grid_labels
 
@@ -15,8 +17,8 @@ from relate.reporting.wording.values import grid_labels
 MOST_LISTED = 1000
 #: Dates' labels are wide, so an axis has room for about this many.
 DATE_TICKS = 3
-_LISTED = ["source", "target", "interaction", "interaction_stderr", "interacting", "backed", "too_few_rows"]
-_BESIDE_PLOT = ["source", "target", "verdict", "interaction", "backed", "too_few_rows"]
+_LISTED = ["source", "target", "interaction", "interaction_stderr", "interacting", *BACKING]
+_BESIDE_PLOT = ["source", "target", "verdict", "interaction", *BACKING]
 
 
 def listed(analysis: Analysis) -> dict[str, Any]:
@@ -24,7 +26,8 @@ def listed(analysis: Analysis) -> dict[str, Any]:
     return {
         "pairs": effects.top[_LISTED].head(MOST_LISTED),
         "measured": bool(pairs["interaction"].notna().any()),
-        "backing": analysis.backing,
+        "backing": backing.tested_note(analysis),
+        "missed": [{"source": source, "target": target} for source, target in backing.missed_pairs(analysis)],
         "plots": [_plot(surface, analysis.model) for surface in effects.surfaces],
         "interacting": int(pairs["interacting"].sum()),
         "background": min((surface.background_rows for surface in effects.surfaces), default=0),

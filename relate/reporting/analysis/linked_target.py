@@ -1,0 +1,49 @@
+"""The target on the scale on which the model is explained, so that the two can be set side by side."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from relate.data.table import Table
+from relate.explaining.predictor import Predictor
+from relate.reporting.analysis.predictions import encode_target
+from relate.stats.families import Gaussian, QuasiPoisson, Response
+
+
+@dataclass(frozen=True)
+class LinkedTarget:
+    response: Response
+    #: ``[rows, outputs]``: the model's outputs for the same rows, like the response's linear predictor.
+    outputs: np.ndarray
+    #: Whether they are in its units too. A decision function orders the rows as log-odds do, and no more.
+    same_units: bool
+
+    @classmethod
+    def of(cls, model: Predictor, table: Table, classes: list) -> Self | None:
+        """``classes`` are those of the model's `Predictions`. None if relate has no family for this scale."""
+        assert table.target is not None
+        outputs = model.outputs(table.frame)
+        if len(classes) == 2:
+            outputs = outputs[:, -1:]
+        response = response_of(model, table, classes)
+        if model.scale == "margin" and not classes and not isinstance(response.family, QuasiPoisson):
+            return None
+        is_probability = (
+            model.scale != "log-odds" and model._looks_like_probabilities and not model.classifies
+        )
+        if classes and (model.scale == "probability" or is_probability):
+            return cls(Response.of(Gaussian(), response.values, table.weights), outputs, same_units=True)
+        return cls(
+            response, outputs, same_units=not classes or (model.has_probabilities and model.scale != "raw")
+        )
+
+
+def response_of(model: Predictor, table: Table, classes: list) -> Response:
+    """Classes on their log-odds, and a number as it is, or on the log scale if the model is explained there."""
+    assert table.target is not None
+    values = encode_target(table.target, classes)
+    if classes:
+        return Response.of_classes(values, len(classes), table.weights)
+    on_log_scale = model.scale == "margin" and model._source.link == "log" and values.min() >= 0
+    return Response.of(QuasiPoisson() if on_log_scale else Gaussian(), values, table.weights)

@@ -1,0 +1,107 @@
+"""What the data say of the pairs: which they have, which the model missed, and whether any are needed."""
+
+from collections.abc import Iterator
+
+from relate.inference.interactions.results import Untestable
+from relate.reporting.analysis.backing import NotTested
+from relate.reporting.analysis.pipeline import Analysis
+from relate.reporting.analysis.standing import CLEAR_LEAD, Standing
+from relate.reporting.analysis.verdicts import is_true
+from relate.reporting.wording.formats import number, percent
+from relate.reporting.wording.sentences import Finding, counted, joined
+from relate.reporting.wording.units import Unit
+
+#: A model whose loss is within this share of another's does as well.
+AS_WELL = 0.01
+
+_NOT_TESTED = {
+    NotTested.NO_TARGET: "that takes the target, y",
+    NotTested.NO_ESTIMATE: "the model was not scored, or is explained on a scale that the test does not have",
+}
+_LOSSES = {"log_loss": "log loss", "rmse": "RMSE"}
+
+
+def tested_note(analysis: Analysis) -> str:
+    """On which rows the pairs were tested, and what was left out; or why none was."""
+    backing, inputs = analysis.backing, analysis.inputs
+    if isinstance(backing.untested, Untestable):
+        return f"No pair was tested against the data, because {backing.untested.value}."
+    if backing.untested is not None:
+        return f"No pair was tested against the data: {_NOT_TESTED[backing.untested]}."
+    rows = f"The pairs were tested on {backing.rows:,} rows"
+    if backing.rows > len(inputs.table):
+        rows += ", the training rows among them"
+    elif inputs.train is not None and inputs.train.target is not None and inputs.labelled is inputs.table:
+        rows += ", without the training rows, whose groups or times are not known"
+    return joined(f"{rows}.", *backing.limits.notices())
+
+
+def missed_pairs(analysis: Analysis) -> list[tuple[str, str]]:
+    """As (source, target), the one that explains most first."""
+    missed = analysis.pairs[is_true(analysis.pairs["missed"])]
+    ends = set(zip(missed["source"], missed["target"], strict=True))
+    return [pair for pair in analysis.backing.confirmed if pair in ends]
+
+
+def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
+    yield from _missed(analysis)
+    yield from _none_needed(analysis)
+    yield from _log_scale(analysis, unit)
+
+
+def _missed(analysis: Analysis) -> Iterator[Finding]:
+    if not (missed := missed_pairs(analysis)):
+        return
+    source, target = missed[0]
+    others = f", and {counted(len(missed) - 1, 'other pair')}" if len(missed) > 1 else ""
+    headline = f"The model misses {source} with {target}{others}."
+    detail = "They act together in the data, but hardly or not at all in the model."
+    yield Finding("interaction", "effects", headline, joined(detail, _gain_of_pairs(analysis.standing)))
+
+
+def _gain_of_pairs(standing: Standing) -> str:
+    """Only if it is clear. The pairs are those that the baseline's own rows confirmed."""
+    metric = _loss_metric(standing)
+    if metric is None or not standing.lead_of_pairs >= CLEAR_LEAD:
+        return ""
+    without, with_pairs = (standing.scores[name][metric] for name in ("additive", "additive with pairs"))
+    if with_pairs > (1 - AS_WELL) * without:
+        return ""
+    return f"Allowing for the data’s pairs cuts an additive model’s {_LOSSES[metric]} by {percent(1 - with_pairs / without)}."
+
+
+def _none_needed(analysis: Analysis) -> Iterator[Finding]:
+    """Only of a model that has interactions, and by the scores themselves: an unclear lead is no equality."""
+    standing, metric = analysis.standing, _loss_metric(analysis.standing)
+    if metric is None or not (analysis.pairs["interaction"] > 0).any():
+        return
+    own, additive = standing.scores["model"][metric], standing.scores["additive"][metric]
+    if additive > (1 + AS_WELL) * own:
+        return
+    is_better = standing.leads["additive"] <= -CLEAR_LEAD and additive < (1 - AS_WELL) * own
+    headline = f"A model with no interactions does {'better' if is_better else 'as well'}."
+    detail = (
+        f"A sum of one curve for each column has {_article(metric)} {_LOSSES[metric]} of {number(additive)} on these "
+        f"rows, and this model {number(own)}."
+    )
+    yield Finding("interaction", "model", headline, detail)
+
+
+def _log_scale(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
+    vanishing, count = analysis.backing.vanishing, len(analysis.backing.confirmed)
+    if 2 * vanishing <= count:
+        return
+    which = f"{vanishing:,} of the {count:,} pairs that the data have vanish"
+    if count == 1:
+        which = "The one pair that the data have vanishes"
+    headline = f"{which} in the logarithm of {unit.target or 'the target'}."
+    detail = "The columns’ effects seem to multiply. A model of the logarithm would need fewer interactions."
+    yield Finding("interaction", "effects", headline, detail)
+
+
+def _loss_metric(standing: Standing) -> str | None:
+    return next((metric for metric in _LOSSES if metric in standing.scores.get("model", {})), None)
+
+
+def _article(metric: str) -> str:
+    return "an" if metric == "rmse" else "a"
