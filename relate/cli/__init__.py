@@ -9,12 +9,15 @@ from relate.cli.commands import app
 from relate.cli.console import plain_warnings, say
 from relate.errors import RelateError
 
+#: New objects between searches for garbage. More saves time, and frees memory later.
+_OBJECTS_PER_COLLECTION = 50_000
+
 
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # the process is ours
         # The libraries make a million objects that stay. Searching those for garbage, again and again and
         # once more on the way out, would take a sixth of a small report's time.
-        gc.set_threshold(50_000)
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

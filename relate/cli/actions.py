@@ -20,17 +20,25 @@ from relate.runtime import ranks
 from relate.runtime.files import write_atomically
 from relate.runtime.interrupts import unfinished
 
+#: As shells report Ctrl-C: 128 and the number of SIGINT.
+_INTERRUPTED_STATUS = 130
+#: A model computes in single precision, so further decimals would be noise.
+_PROBABILITY_DECIMALS = 6
+#: Sharp on a screen and in a document. More makes the file larger.
+_PICTURE_DPI = 150
+
 
 def fit_model(dataset: Dataset, training: Training, seed: int, quiet: bool) -> Any:
     fitting = dataset.y.index if dataset.aside is None else dataset.y.index[~dataset.aside]
-    settings = _settings(dataset, fitting, training, seed, quiet) | {
-        "task": parse_plugin("task", training.task)
-    }
+    settings = _settings(dataset, fitting, training, seed, quiet)
+    settings["task"] = parse_plugin("task", training.task)
     if fitting.empty:
         raise RelateError("No row is left for fitting; mark some as train, or set fewer aside.")
     if not quiet and ranks.writes():
-        aside = len(dataset.y) - len(fitting)
-        say(f"Fitting on {len(fitting):,} rows" + (f", with {aside:,} set aside." if aside else "."))
+        message = f"Fitting on {len(fitting):,} rows"
+        if aside := len(dataset.y) - len(fitting):
+            message += f", with {aside:,} set aside"
+        say(f"{message}.")
     table = pd.concat([dataset.X, dataset.y], axis=1).loc[fitting]
     model = relate.fit(table, dataset.y.name, problem=dataset.problem, **settings)
     if not ranks.writes():  # under torchrun, the first rank does the rest
@@ -41,7 +49,7 @@ def fit_model(dataset: Dataset, training: Training, seed: int, quiet: bool) -> A
 def exit_if_unfinished(notices: list[str]) -> None:
     """The output is written, but a script must not go on as if Ctrl-C had not been pressed."""
     if unfinished(notices):
-        sys.exit(130)
+        sys.exit(_INTERRUPTED_STATUS)
 
 
 def learn_graph(dataset: Dataset, training: Training, seed: int, quiet: bool) -> Graph:
@@ -73,23 +81,27 @@ def _settings(dataset: Dataset, rows: pd.Index, training: Training, seed: int, q
 
 
 def write_predictions(model: Any, data: Path, reading: Reading, keep: list[str], output: Path | None) -> None:
+    # A kept column is copied as it is written, unless the model has to read it too.
     copied = [name for name in keep if not {name, *name.split(",")} & set(model.encoding_.kinds)]
     table = table_file.read(data, reading, [*table_file.category_names(model), *copied], model)
     kept = table_file.find_several(table, keep, "keep")
     results = {f"predicted_{model.target_name_}": model.predict(table)}
     if model.encoding_.schema.classifies:
-        probabilities = model.predict_proba(table).round(6)
+        probabilities = model.predict_proba(table).round(_PROBABILITY_DECIMALS)
         results |= {f"probability_{label}": probabilities[:, k] for k, label in enumerate(model.classes_)}
     combined = pd.concat([table[kept], pd.DataFrame(results, index=table.index)], axis=1)
     _deliver(as_csv(combined.reset_index(allow_duplicates=True)).encode(), output)
 
 
 def write_graph(graph: Graph, label: str | None, output: Path | None) -> None:
-    chosen = {str(known): known for known in graph.labels}.get(label or "", label)
+    labels_by_text = {str(known): known for known in graph.labels}
+    chosen = labels_by_text.get(label or "", label)
     form = output.suffix.lower()[1:] if output else "csv"
     content = io.BytesIO()
     if form == "csv":
-        parts = [graph.edges(chosen), *([] if graph.target is None else [graph.target_edges(chosen)])]
+        parts = [graph.edges(chosen)]
+        if graph.target is not None:
+            parts.append(graph.target_edges(chosen))
         content.write(as_csv(pd.concat(parts, ignore_index=True)).encode())
     elif form == "graphml":
         import networkx as nx
@@ -102,7 +114,7 @@ def write_graph(graph: Graph, label: str | None, output: Path | None) -> None:
 
         matplotlib.use("Agg")
         figure: Any = graph.plot(label=chosen).figure
-        figure.savefig(content, format=form, dpi=150, bbox_inches="tight")
+        figure.savefig(content, format=form, dpi=_PICTURE_DPI, bbox_inches="tight")
     _deliver(content.getvalue(), output)
 
 

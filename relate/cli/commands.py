@@ -54,10 +54,8 @@ def demo(
     from relate.cli.reports import Request, write_report
 
     flats = relate.testing.simulate("flats", seed=seed)
-    dataset, request = (
-        Dataset(flats.X, flats.y, "regression"),
-        Request(Training(max_steps=max_steps), seed, quiet),
-    )
+    dataset = Dataset(flats.X, flats.y, "regression")
+    request = Request(Training(max_steps=max_steps), seed, quiet)
     write_report(dataset, request, output, "Monthly rent of flats (simulated data)", [])
 
 
@@ -108,12 +106,13 @@ def report(
     check_output(output, _PAGES, inputs=[data, model])
     if model and (training != Training() or splitting != Splitting(splitting.split)):
         raise RelateError(_NOT_FITTED_AGAIN)
-    from relate.cli.dataset import parse_rows, read_dataset
     from relate.cli.model_file import open_model
     from relate.cli.plugins import parse_structures
-    from relate.cli.reports import Request, write_report
+    from relate.cli.reports import Request, parse_rows, write_report
+    from relate.cli.roles import read_dataset
 
-    wanted, compared = parse_rows(rows), parse_structures(compare or [])
+    wanted = parse_rows(rows)
+    compared = parse_structures(compare or [])
     saved = open_model(model, run_pickled_code=run_pickled_code) if model else None
     if saved and saved.is_ours and columns != Columns():
         raise RelateError(_NOT_FITTED_AGAIN)
@@ -146,7 +145,7 @@ def fit(
     """
     check_output(output, inputs=[data])
     from relate.cli import actions
-    from relate.cli.dataset import read_dataset
+    from relate.cli.roles import read_dataset
 
     dataset = read_dataset(data, target, reading, columns, splitting, training.problem, needs_target=True)
     model = actions.fit_model(dataset, training, seed, quiet)
@@ -209,18 +208,14 @@ def graph(
     """Learn a table's graph, or take a saved model's, and export it as a table or a picture."""
     check_output(output, (".csv", ".graphml", ".png", ".svg"), inputs=[source])
     from relate.cli import actions
-    from relate.cli.dataset import read_dataset
+    from relate.cli.roles import read_dataset
     from relate.explaining.libraries import library_of_file
     from relate.storage.container import is_container
 
     notices: list[str] = []
     if is_container(source):
-        if target or (splitting, columns, training, reading) != (
-            Splitting(),
-            Columns(),
-            Training(),
-            Reading(),
-        ):
+        defaults = (Splitting(), Columns(), Training(), Reading())
+        if target or (splitting, columns, training, reading) != defaults:
             raise RelateError(_NOT_FITTED_AGAIN)
         found = relate.load(source).graph_
     elif library := library_of_file(source):
@@ -231,9 +226,11 @@ def graph(
     else:
         dataset = read_dataset(source, target, reading, columns, splitting, training.problem)
         with collecting(notices):
-            learn = actions.learn_graph if target is None else actions.fit_model
-            found = learn(dataset, training, seed, quiet)
-    actions.write_graph(getattr(found, "graph_", found), label, output)
+            if target is None:
+                found = actions.learn_graph(dataset, training, seed, quiet)
+            else:
+                found = actions.fit_model(dataset, training, seed, quiet).graph_
+    actions.write_graph(found, label, output)
     actions.exit_if_unfinished(notices)
 
 

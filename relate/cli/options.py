@@ -102,11 +102,12 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         command(**given)
 
-    flat = [
-        part.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for p in own
-        for part in (inspect.signature(p.annotation).parameters.values() if p.name in groups else [p])
-    ]
+    flat = []
+    for parameter in own:
+        parts = [parameter]
+        if parameter.name in groups:
+            parts = list(inspect.signature(parameter.annotation).parameters.values())
+        flat += [part.replace(kind=inspect.Parameter.KEYWORD_ONLY) for part in parts]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in flat}
     return run

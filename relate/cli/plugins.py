@@ -18,6 +18,8 @@ _EXPECTED: dict[type, tuple[tuple[type, ...], str]] = {
     int: ((int,), "a whole number"),
     float: ((int, float), "a number"),
 }
+_DECIMALS = {"edges": 0, "shd": 0, "seconds": 1}
+_USUAL_DECIMALS = 3
 
 
 def list_plugins() -> str:
@@ -35,49 +37,67 @@ def list_plugins() -> str:
 
 def check_plugins(names: list[str]) -> bool:
     """Print each check's outcome for the named plugins, or for all. Returns whether none failed."""
+    if names:
+        passed = [_check(name, name) for name in names]
+        return all(passed)
+    registry = default_registry()
+    passed = []
+    for kind in KINDS:
+        for name in sorted(registry.providers(kind)):
+            plugin = registry.get(kind, name)
+            passed.append(_check(plugin, name_of(plugin)))
+    return all(passed) and not registry.failures
+
+
+def _check(plugin: Any, name: str) -> bool:
     from relate.testing.checks import outcomes
 
-    registry, sound = default_registry(), True
-    everything = (registry.get(kind, name) for kind in KINDS for name in sorted(registry.providers(kind)))
-    for plugin in names or everything:
-        table = outcomes(plugin)
-        counts = ", ".join(f"{count} {status}" for status, count in table["status"].value_counts().items())
-        print(
-            printable(f"{plugin if isinstance(plugin, str) else name_of(plugin)}: {counts or 'no checks'}"),
-            flush=True,
-        )
-        for check, status, reason in table[table["status"] != "passed"].itertuples():
-            print(printable(f"  {check} {status}: {reason}"))
-        sound &= "failed" not in set(table["status"])
-    return sound and (bool(names) or not registry.failures)
+    table = outcomes(plugin)
+    counts = ", ".join(f"{count} {status}" for status, count in table["status"].value_counts().items())
+    print(printable(f"{name}: {counts or 'no checks'}"), flush=True)
+    for check, status, reason in table[table["status"] != "passed"].itertuples():
+        print(printable(f"  {check} {status}: {reason}"))
+    return "failed" not in set(table["status"])
 
 
 def bench_plugins(texts: list[str]) -> str:
     """A table for each kind. Without names: the plugins of other packages, or else the defaults."""
     from relate.testing.benchmarking import benchmark
     from relate.testing.checks import as_plugin
+
+    plugins = []
+    for text in texts:
+        name = text.partition(":")[0]
+        plugins.append(parse_plugin(as_plugin(name).kind, text))
+    if not plugins:
+        defaults = [as_plugin(name) for name in inspect.signature(benchmark).parameters["beside"].default]
+        plugins = _added_plugins(defaults) or defaults
+
+    by_kind = benchmark(plugins).groupby("kind", sort=False)
+    return "\n\n".join(f"{kind.title()}s\n{_score_table(scores)}" for kind, scores in by_kind)
+
+
+def _added_plugins(defaults: list[Any]) -> list[Any]:
+    """Those that can be scored, and that come from another package than the defaults do."""
     from relate.testing.trials import TRIALS
 
     registry = default_registry()
-    plugins = [parse_plugin(as_plugin(text.partition(":")[0]).kind, text) for text in texts]
-    if not texts:
-        defaults = [as_plugin(name) for name in inspect.signature(benchmark).parameters["beside"].default]
-        own = [registry.providers(plugin.kind)[name_of(plugin)] for plugin in defaults]
-        offers = ((kind, *offer) for kind in TRIALS for offer in sorted(registry.providers(kind).items()))
-        plugins = [registry.get(kind, name) for kind, name, by in offers if by not in own] or defaults
-    parts = []
-    for kind, table in benchmark(plugins).groupby("kind", sort=False):
-        shown = table.drop(columns=["kind", "seed"]).dropna(axis=1, how="all")
-        decimals = {"edges": 0, "shd": 0, "seconds": 1}
-        columns = [
-            shown[name].map(f"{{:.{decimals.get(name, 3)}f}}".format, "ignore")
-            if shown[name].dtype.kind in "if"
-            else shown[name]
-            for name in shown
-        ]
-        rows = map(list, zip(*(column.astype(object).fillna("") for column in columns), strict=True))
-        parts.append(f"{kind.title()}s\n{aligned([list(shown), *rows])}")
-    return "\n\n".join(parts)
+    default_providers = [registry.providers(plugin.kind)[name_of(plugin)] for plugin in defaults]
+    added = []
+    for kind in TRIALS:
+        for name, providers in sorted(registry.providers(kind).items()):
+            if providers not in default_providers:
+                added.append(registry.get(kind, name))
+    return added
+
+
+def _score_table(scores: Any) -> str:
+    scores = scores.drop(columns=["kind", "seed"]).dropna(axis=1, how="all")
+    for name in scores.select_dtypes("number"):
+        template = f"{{:.{_DECIMALS.get(name, _USUAL_DECIMALS)}f}}"
+        scores[name] = scores[name].map(template.format, na_action="ignore")
+    rows = scores.astype(object).fillna("").to_numpy().tolist()
+    return aligned([list(scores), *rows])
 
 
 def parse_plugin(kind: str, text: str) -> Any:

@@ -1,5 +1,6 @@
 """From a table to the report that was asked for: on a new model, a saved one or none, whole or by cohort."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,19 +25,26 @@ class Request:
     compare: list[Any] = field(default_factory=list)
 
 
+def parse_rows(text: str) -> list[int]:
+    if not re.fullmatch(r"[\d,\s]*", text):
+        raise RelateError(f"--rows takes row numbers with commas between them, as in 3,17, not {text!r}.")
+    return list(dict.fromkeys(map(int, re.findall(r"\d+", text))))
+
+
 def write_report(dataset: Dataset, request: Request, output: Path, title: str, notices: list[str]) -> None:
-    new: list[str] = []
+    result: Any
+    fit_notices: list[str] = []
     if dataset.by is None:
-        result: Any = _report(dataset, request, notices, new, title=title)
+        result, fit_notices = _report(dataset, request, notices, title=title)
+        findings = result.findings
     else:
         result = _contrast(dataset, request, notices, f"{title}, by {dataset.by.name}")
+        findings = result.findings or ["Nothing differs beyond its error."]
+
     result.save(output)
-    for line in [
-        *(result.findings or ["Nothing differs beyond its error."] * (dataset.by is not None)),
-        f"Wrote {output}",
-    ]:
+    for line in [*findings, f"Wrote {output}"]:
         print(printable(line))
-    actions.exit_if_unfinished(new)
+    actions.exit_if_unfinished(fit_notices)
 
 
 def _contrast(dataset: Dataset, request: Request, notices: list[str], title: str) -> Any:
@@ -45,52 +53,67 @@ def _contrast(dataset: Dataset, request: Request, notices: list[str], title: str
     assert dataset.by is not None
     with collecting(notices):
         cohorts = dataset.cohorts()
-    has_model, reports = request.saved is not None or dataset.y is not None, {}
+    options: dict[str, Any] = {}
+    if request.saved is not None or dataset.y is not None:  # only the verdicts' figures are compared
+        options["methods"] = verdict_methods()
+
+    reports = {}
     for number, (value, cohort) in enumerate(cohorts.items(), 1):
-        name, folder = f"{dataset.by.name} {value}", request.training.checkpoint
+        name = f"{dataset.by.name} {value}"
         if not request.quiet:
             say(f"{name}:")
-        training = replace(request.training, checkpoint=folder and folder / f"cohort-{number}")
-        options: dict[str, Any] = {"methods": verdict_methods()} if has_model else {}
         try:
             with larger_work():
-                reports[name] = _report(cohort, replace(request, training=training), notices, [], **options)
+                reports[name], _ = _report(cohort, _for_cohort(request, number), notices, **options)
         except RelateError as error:
             raise RelateError(f"For {name}: {error}") from error
     return relate.contrast(reports, title=title)
 
 
-def _report(dataset: Dataset, request: Request, notices: list[str], new: list[str], **options: Any) -> Any:
-    """``new`` gets the notices of whatever is fitted here."""
-    model, notices, work = request.saved, [*notices], (request.training, request.seed, request.quiet)
+def _for_cohort(request: Request, number: int) -> Request:
+    """Each cohort's fit saves its progress in a folder of its own."""
+    folder = request.training.checkpoint
+    if folder is None:
+        return request
+    return replace(request, training=replace(request.training, checkpoint=folder / f"cohort-{number}"))
+
+
+def _report(dataset: Dataset, request: Request, notices: list[str], **options: Any) -> tuple[Any, list[str]]:
+    """The report, and the notices of the model or graph that was fitted for it."""
+    notices = list(notices)
+    fits_model = request.saved is None and dataset.y is not None
     with collecting(notices):
-        splits = dataset.aside is not None or (model is None and dataset.y is not None)
-        dataset = dataset.set_aside(request.seed, request.rows) if splits else dataset.as_given(request.rows)
-    X, y, train = dataset.X, dataset.y, None
-    if model is None and y is None:
+        if fits_model or dataset.aside is not None:
+            dataset = dataset.set_aside(request.seed, request.rows)
+        else:
+            dataset.check_rows(request.rows)
+
+    model, columns = request.saved, list(dataset.X.columns)
+    fit_notices: list[str] = []
+    if fits_model:
+        model = actions.fit_model(dataset, request.training, request.seed, request.quiet)
+        fit_notices += model.notices_
+    elif model is None:
         if request.rows:
             raise RelateError("--rows explains predictions; name the column to predict with --target.")
-        with collecting(new):
-            options["graph"] = actions.learn_graph(dataset, *work)
-        X, notices = X[list(options["graph"].names)], notices + new
-    elif model is None:
-        model = actions.fit_model(dataset, *work)
-        new += model.notices_
+        options["graph"] = _learn_graph(dataset, request, fit_notices)
+        columns = list(options["graph"].names)
+        notices += fit_notices
     elif dataset.by is not None:  # the model's own graph would be the same for every cohort
         with collecting(notices):
-            taken = relate.Predictor(model, X).frame(X)
-            options["graph"] = actions.learn_graph(replace(dataset, X=taken, column_settings={}), *work)
-    if (aside := dataset.aside) is not None:
-        X, y, train = X[aside], y[aside], None if aside.all() else (X[~aside], y[~aside])
+            taken = relate.Predictor(model, dataset.X).frame(dataset.X)
+        options["graph"] = _learn_graph(replace(dataset, X=taken, column_settings={}), request, notices)
+
     if request.compare and dataset.interventions is not None:
         notices.append("The graphs of --compare take no account of the interventions.")
     if not request.quiet and model is not None:
         say("Explaining the model.")
-    return relate.report(
+    scored, train = _scored_and_training_rows(dataset, columns)
+    report = relate.report(
         model,
-        X,
-        y,
-        held_out=aside is not None,
+        scored.for_report(columns),
+        scored.y,
+        held_out=dataset.aside is not None,
         train=train,
         rows=request.rows or None,
         compare=request.compare,
@@ -99,3 +122,18 @@ def _report(dataset: Dataset, request: Request, notices: list[str], new: list[st
         progress=False if request.quiet else "auto",
         **options,
     )
+    return report, fit_notices
+
+
+def _learn_graph(dataset: Dataset, request: Request, notices: list[str]) -> Any:
+    """Its warnings are added to ``notices``."""
+    with collecting(notices):
+        return actions.learn_graph(dataset, request.training, request.seed, request.quiet)
+
+
+def _scored_and_training_rows(dataset: Dataset, columns: list[str]) -> tuple[Dataset, tuple[Any, Any] | None]:
+    aside = dataset.aside
+    if aside is None or aside.all():
+        return dataset, None
+    training = dataset.subset(~aside)
+    return dataset.subset(aside), (training.for_report(columns), training.y)

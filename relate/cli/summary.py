@@ -12,7 +12,11 @@ from relate.data import cells
 from relate.data.kinds import guess_kinds, guess_notices
 from relate.errors import warn
 
+#: These keep a column's summary to about a line: its commonest values, and their length in characters.
 _SHOWN = 6
+_SHOWN_IF_LEFT_OUT = 2
+_LONGEST_VALUE = 30
+_SECONDS_PER_DAY = 86_400
 
 
 def summarise(data: Path, reading: Reading, columns: Columns) -> str:
@@ -29,27 +33,43 @@ def summarise(data: Path, reading: Reading, columns: Columns) -> str:
 
 
 def _describe(column: pd.Series, kind: str | None) -> tuple[int, str]:
+    """The number of gaps, and a summary of the other cells."""
     if kind == "vector":
         vectors = cells.as_vectors(column)
-        return int(np.isnan(vectors[:, 0]).sum()), f"vectors of length {vectors.shape[1]}"
+        return _gaps(vectors[:, 0]), f"vectors of length {vectors.shape[1]}"
     if kind == "date":
         days = cells.as_days(column)
-        ends = (np.datetime64(round(day * 86_400), "s") for day in (np.nanmin(days), np.nanmax(days)))
-        return int(np.isnan(days).sum()), " to ".join(str(end).removesuffix("T00:00:00") for end in ends)
+        return _gaps(days), f"{_date(np.nanmin(days))} to {_date(np.nanmax(days))}"
     if kind == "numeric":
         numbers = cells.as_numbers(column)[0]
-        low, middle, high = (_number(value) for value in np.nanquantile(numbers, [0, 0.5, 1]))
-        return int(
-            np.isnan(numbers).sum()
-        ), f"{low} to {high}, median {middle}, mean {np.nanmean(numbers):.6g}"
-    present = column.dropna()
-    counts = present.map(lambda cell: _number(cell) if isinstance(cell, float) else str(cell)).value_counts()
-    commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[: _SHOWN if kind else 2]
-    shown = [
-        f"{text if len(text) <= 30 else text[:27] + '...'} ({count:,})" for text, count in commonest if count
-    ]
-    more = f" and {len(counts) - len(commonest):,} more" if len(counts) > len(commonest) else ""
-    return len(column) - len(present), ", ".join(shown) + more
+        low, median, high = (_number(value) for value in np.nanquantile(numbers, [0, 0.5, 1]))
+        return _gaps(numbers), f"{low} to {high}, median {median}, mean {np.nanmean(numbers):.6g}"
+    return _gaps(column), _commonest_values(column, _SHOWN if kind else _SHOWN_IF_LEFT_OUT)
+
+
+def _commonest_values(column: pd.Series, most: int) -> str:
+    texts = column.dropna().map(lambda cell: _number(cell) if isinstance(cell, float) else str(cell))
+    counts = texts.value_counts()
+    commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most]
+    summary = ", ".join(f"{_shortened(text)} ({count:,})" for text, count in commonest if count)
+    if len(counts) > most:
+        summary += f" and {len(counts) - most:,} more"
+    return summary
+
+
+def _gaps(values: np.ndarray | pd.Series) -> int:
+    return int(pd.isna(values).sum())
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    return text[: _LONGEST_VALUE - len("...")] + "..."
+
+
+def _date(days: float) -> str:
+    moment = np.datetime64(round(days * _SECONDS_PER_DAY), "s")
+    return str(moment).removesuffix("T00:00:00")
 
 
 def _number(value: float) -> str:

@@ -13,6 +13,10 @@ from relate.data.frames import similar_column
 from relate.data.reading.reader import read_table
 from relate.errors import RelateError, listing
 
+#: In an error. The user has to find the right name among them, but more would fill the terminal.
+_MOST_LISTED_COLUMNS = 50
+_MICROSECONDS_PER_DAY = 86_400e6
+
 
 def read(
     data: Path, reading: Reading, as_written: Iterable[str | None], saved: Any = None, verbatim: Any = ()
@@ -24,8 +28,9 @@ def read(
     options |= {option: _lines(options[option], option) for option in ("header_row", "skip_rows")}
     table = read_table(data, categorical=[*names, *former], verbatim=verbatim, **options)
     for name, coder in former.items():
-        if found := name if name in table.columns else similar_column(table, name):
-            table[found] = pd.to_datetime(coder.read(table[found], reading.dates) * 86_400e6, unit="us")
+        if found := spelling_in(table, name):
+            days = coder.read(table[found], reading.dates)
+            table[found] = pd.to_datetime(days * _MICROSECONDS_PER_DAY, unit="us")
     table.index = pd.RangeIndex(1, len(table) + 1, name="row")
     return table
 
@@ -36,18 +41,29 @@ def _lines(text: str | None, option: str) -> list[int]:
     return [int(line) for line in re.findall(r"\d+", text or "")]
 
 
+def spelling_in(table: pd.DataFrame, name: str) -> str | None:
+    """The table's own spelling of a column's name, if it has that column."""
+    return name if name in table.columns else similar_column(table, name)
+
+
 def find_column(table: pd.DataFrame, name: str, option: str) -> str:
-    found = name if name in table.columns else similar_column(table, name)
+    found = spelling_in(table, name)
     if found is None:
         raise RelateError(
-            f"There is no column {name!r} for --{option}; the columns are {listing(table.columns, 50)}."
+            f"There is no column {name!r} for --{option}; the columns are {column_list(table)}."
         )
     return found
 
 
+def column_list(table: pd.DataFrame) -> str:
+    return listing(table.columns, _MOST_LISTED_COLUMNS)
+
+
 def find_several(table: pd.DataFrame, texts: Iterable[str], option: str) -> list[str]:
     """Commas part several names, unless the whole text is a column's name."""
-    names = [name for text in texts for name in ([text] if text in table.columns else text.split(","))]
+    names = []
+    for text in texts:
+        names += [text] if text in table.columns else text.split(",")
     return list(dict.fromkeys(find_column(table, name, option) for name in names))
 
 
