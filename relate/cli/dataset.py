@@ -56,8 +56,10 @@ class Dataset:
         parts = {"X": self.X, "y": self.y, "groups": self.groups, "aside": self.aside}
         return replace(self, **{name: part.loc[rows] for name, part in parts.items() if part is not None})
 
-    def for_report(self, columns: list[str]) -> GivenTable:
-        """These columns, with the rows' groups and times."""
+    def for_report(self, columns: list[str]) -> pd.DataFrame | GivenTable:
+        """These columns, with the rows' groups and times if they have any."""
+        if self.groups is None and self.time is None:
+            return self.X[columns]
         times = None if self.time is None else self.X[self.time]
         return GivenTable(self.X[columns], groups=self.groups, time=times)
 

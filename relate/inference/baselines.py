@@ -27,7 +27,7 @@ ENCODING_ROWS = 2048
 def predict_baselines(
     train: Table, response: Response, rows: pd.DataFrame, seed: int
 ) -> dict[str, np.ndarray]:
-    """Each baseline's ``[rows, outputs]`` mean predictions. They see only ``train``, in choosing pairs too."""
+    """Each baseline's ``[rows, outputs]`` mean predictions. Even its pairs are chosen on ``train``."""
     if len(train) > MOST_FITTING_ROWS:
         used = np.sort(draw_rows(len(train), MOST_FITTING_ROWS, seed))
         train, response = train.subset(used), response.subset(used)

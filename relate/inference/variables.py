@@ -11,7 +11,8 @@ from relate.data import cells
 from relate.data.rows import Rows
 from relate.stats.bases import Variable
 
-#: A column of vectors lends so many principal components. More see more of it, and cost their square in pairs.
+#: A column of vectors lends so many principal components. More see more of it, and cost their square in
+#: pairs.
 VECTOR_COMPONENTS = 4
 #: A component with less than this share of the first one's variance is left out.
 LEAST_VARIANCE = 1e-4

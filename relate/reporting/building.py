@@ -139,7 +139,7 @@ def report(
 
 
 def _with_named_columns(train: Any, groups: Any, time: Any) -> Any:
-    """The training rows have the groups and times that are given by name. A malformed pair is refused later."""
+    """The training rows have the groups and times that are given by name."""
     if not isinstance(train, tuple | list) or len(train) != 2:
         return train
     names = (name if isinstance(name, str) else None for name in (groups, time))

@@ -135,7 +135,7 @@ class Response:
         weights: np.ndarray | None = None,
         offset: np.ndarray | None = None,
     ) -> Self:
-        """The weights are scaled to Kish's effective sample size, (Σw)² / Σw², so their unit is of no account."""
+        """The weights are scaled to Kish's effective sample size, (Σw)² / Σw², whatever their unit."""
         values = np.asarray(values, float).reshape(len(values), -1)
         if weights is None:
             scaled = np.ones(len(values))

@@ -36,7 +36,7 @@ class Margin:
 
     @classmethod
     def of(cls, basis: Basis, effect: np.ndarray) -> Self:
-        """``effect`` is ``[levels, outputs]``: the variable's fitted term, scaled to a variance of at most 1."""
+        """``effect`` is ``[levels, outputs]``: the variable's fitted term, with a variance of at most 1."""
         deviations = np.sqrt([PRIOR_VARIANCES[component] for component in basis.components])
         prior = [basis.table * deviations, effect]
         if basis.ordered:

@@ -20,7 +20,7 @@ MOST_DIRECTIONS = 4
 
 
 def screen_pairs(model: AdditiveModel, residuals: np.ndarray) -> np.ndarray:
-    """``[variables, variables]``: about -log p of each pair's best product, allowing for the search among them."""
+    """``[variables, variables]``: about -log p of each pair's best product, allowing for their number."""
     count = len(model.margins)
     each = int(np.clip(ALL_FUNCTIONS // count, FEWEST_FUNCTIONS, MOST_FUNCTIONS))
     tables = [_first_functions(margin.functions, each)[margin.bins] for margin in model.margins]

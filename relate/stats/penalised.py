@@ -19,15 +19,17 @@ from scipy.sparse.linalg import LinearOperator, cg
 from relate.stats.designs import Design
 from relate.stats.families import Response
 
-#: Penalties start here, and stay in this range. Its low end keeps log-odds finite where classes are separable.
+#: Penalties start here, and stay in this range. Its low end keeps log-odds finite where classes are
+#: separable.
 FIRST_PENALTY = 10.0
 PENALTY_RANGE = (1e-2, 1e9)
 INTERCEPT_PENALTY = 1e-2
 #: This share is added to a Gram matrix's diagonal. It covers single precision, where functions are collinear.
 JITTER = 1e-5
-#: A fit ends when a step gains fewer nats than this for each output. Less is more exact, and takes more steps.
+#: A fit ends when a step gains fewer nats than this for each output. Less is more exact, and takes more
+#: steps.
 TOLERANCE = 0.5
-MOST_STEPS = 12
+MOST_STEPS = 20
 #: Updates of the penalties before each step. Each one factorises the block's Gram matrix.
 UPDATES_PER_STEP = 2
 #: A Gram matrix is summed anew when the rows' curvatures have moved by this share. More leaves it rougher.
@@ -70,19 +72,16 @@ class Block:
         if self.gram.size:
             self.root = inverse_root(self.gram, self.penalties)
 
-    def follow(self, curvatures: np.ndarray) -> None:
-        """Sum the Gram matrix for these curvatures, unless it has been for much the same."""
-        if (
-            self.gram.size
-            and np.abs(curvatures - self.curvatures).sum() <= STALE_CURVATURE * curvatures.sum()
-        ):
-            return
+    def is_stale(self, curvatures: np.ndarray) -> bool:
+        return bool(np.abs(curvatures - self.curvatures).sum() > STALE_CURVATURE * curvatures.sum())
+
+    def sum_gram(self, curvatures: np.ndarray) -> None:
         self.curvatures = curvatures
         self.gram = self.design.gram(curvatures)
         self.root = inverse_root(self.gram, self.penalties)
 
     def update_penalties(self, residuals: np.ndarray, dispersion: float, free_outputs: int) -> None:
-        """Fellner-Schall updates, on the quadratic model of the loss in which the other blocks stand still."""
+        """Fellner-Schall updates, on the quadratic model of the loss with the other blocks held."""
         components = self.design.components + 1  # the intercept's is 0, and its update is not used
         moments = self.design.transposed_times(residuals) + self.gram @ self.coefficients
         for _ in range(UPDATES_PER_STEP):
@@ -95,12 +94,13 @@ class Block:
 
 
 class PenalisedFit:
-    """A generalised linear model whose linear predictor is a constant start, an offset and a sum of blocks."""
+    """A generalised linear model. Its linear predictor is a constant start, an offset and its blocks."""
 
     def __init__(self, response: Response) -> None:
         self.response, self.family = response, response.family
         self.blocks: list[Block] = []
-        #: ``[outputs]``: the link of the mean target. An intercept is penalised towards it, and not towards 0.
+        #: ``[outputs]``: the link of the mean target. An intercept is penalised towards it, and not towards
+        #: 0.
         self.start = self.family.link(response.average) - np.mean(response.offset)
         self.linear = np.tile(self.start, (len(response), 1)) + response.offset
         self.mean = self.family.mean(self.linear)
@@ -115,7 +115,7 @@ class PenalisedFit:
             block.coefficients = coefficients
             self.linear = self.linear + design.times(coefficients)
             self.mean = self.family.mean(self.linear)
-        block.follow(self.curvatures)
+        block.sum_gram(self.curvatures)
         self.blocks.append(block)
         return block
 
@@ -153,15 +153,23 @@ class PenalisedFit:
         self, tune: Sequence[Block] | None = None, steps: int = MOST_STEPS, tolerance: float = TOLERANCE
     ) -> None:
         """Go on from the present coefficients. The penalties of ``tune`` move too; by default all do."""
+        tuned = self.blocks if tune is None else tune
+        # Far from the optimum the quadratic model is wrong, and penalties that followed it would run off. So
+        # they move only after a step that has left the curvatures much as they were.
+        settled = False
         for _ in range(steps):
-            curvatures, residuals, dispersion = self.curvatures, self.residuals, self.dispersion
-            for block in self.blocks:
-                block.follow(curvatures)
-            for block in self.blocks if tune is None else tune:
+            residuals, dispersion = self.residuals, self.dispersion
+            for block in tuned if settled else ():
                 block.update_penalties(residuals, dispersion, self._free_outputs)
             enough = tolerance * self._free_outputs * dispersion
-            if self._descend(self._newton_direction(residuals, enough)) < enough:
+            gain = self._descend(self._newton_direction(residuals, enough))
+            if gain < enough and (settled or not tuned):
                 break
+            curvatures = self.curvatures
+            stale = [block for block in self.blocks if block.is_stale(curvatures)]
+            for block in stale:
+                block.sum_gram(curvatures)
+            settled = not stale
 
     def _newton_direction(self, residuals: np.ndarray, enough: float) -> list[np.ndarray]:
         """Solve (Xᵀ H X + Λ) δ = Xᵀ r - Λ β for δ = Rᵀ u. In u the system is close to the identity."""

@@ -9,7 +9,8 @@ from relate.stats.designs import AdditiveDesign, chunks
 from relate.stats.penalised import inverse_root
 
 #: The projection has this share of the fit's penalties. With all of them, the part of an effect that they
-#: shrink away could pass for a new function's; with none, functions that the fit does not need would cost power.
+#: shrink away could pass for a new function's; with none, functions that the fit does not need would cost
+#: power.
 UNDERSMOOTHING = 0.01
 #: Keeps a pair whose fitted effect is nothing from making the system singular.
 LEAST_PENALTY = 1e-30
@@ -19,7 +20,7 @@ Functions = Callable[[slice], np.ndarray]
 
 
 class Projection:
-    """Weighted least squares on a model's main-effect functions and on the fitted effect of each of its pairs.
+    """Weighted least squares on a model's main-effect functions, and on its pairs' fitted effects.
 
     A score test of what is left is doubly robust: its bias is the product of the fit's error and the
     projection's, so it holds where either one is small.
@@ -58,7 +59,7 @@ class Projection:
         return float(np.sqrt(np.trace(information) / len(information) / self.weights.sum()))
 
     def shares_in(self, outputs: np.ndarray) -> dict[Pair, float]:
-        """How much of that part of each pair some ``[rows, outputs]`` predictions have: 1 is all, and 0 none."""
+        """How much of that part of each pair some ``[rows, outputs]`` predictions have: 1 is all of it."""
         centred = outputs - np.average(outputs, axis=0, weights=self.weights)
         coefficients = self._solve(self._moments(lambda rows: centred[rows]))
         shares = {}

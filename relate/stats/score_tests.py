@@ -1,8 +1,8 @@
 """The one score test: do some further functions explain what a fit has left over?
 
 With Z the functions, cleared of what the fit can express, and r its residuals, the score is u = Zᵀ r. The
-statistic is uᵀ u, as in a test of a variance component (Lin, 1997). Under the null hypothesis it is a weighted
-sum of chi-squared variables, whose weights are the eigenvalues of u's covariance.
+statistic is uᵀ u, as in a test of a variance component (Lin, 1997). Under the null hypothesis it is a
+weighted sum of chi-squared variables, whose weights are the eigenvalues of u's covariance.
 
 That covariance is estimated twice, and the larger p-value counts. The model's own, dispersion · Zᵀ W Z, holds
 where a function lives in a few rows. The sandwich holds under uneven noise, and for groups and series.
@@ -20,7 +20,8 @@ from relate.stats.standard_errors import Covariance, Sandwich
 #: The first so many functions are tested together, with so much of the level. A plain effect would be lost
 #: among all the functions, and an intricate one is not in the first.
 TIERS = ((1, 0.4), (4, 0.3), (None, 0.3))
-#: However alike the rows, a fit is taken to leave this much of the noise that it would leave of independent ones.
+#: However alike the rows, a fit is taken to leave this much of the noise that it would leave of independent
+#: ones.
 LEAST_SPARE_SHARE = 0.5
 #: The chance that a size lies above its limit.
 LIMIT_LEVEL = 0.05
@@ -36,7 +37,8 @@ class ScoreTest:
     p_value: float
     #: Twice the log-likelihood that the functions would gain, less what chance gives.
     gain: float
-    #: The root mean square of their effect on the linear predictor, less what chance gives, and its upper limit.
+    #: The root mean square of their effect on the linear predictor, less what chance gives, and its upper
+    #: limit.
     size: float
     size_limit: float
     #: The share of the first function's root mean square that is left once it is cleared.
@@ -58,9 +60,10 @@ class ScoreTester:
         self._spare_share = fit.spare_share
 
     def test(self, cleared: Iterable[tuple[slice, np.ndarray]]) -> ScoreTest:
-        """``cleared`` gives each chunk of rows with its ``[rows, functions]``. Each had a variance of about 1.
+        """``cleared`` gives each chunk of rows with its ``[rows, functions]``.
 
-        Several outputs are tested one by one, and share the level.
+        Each function had a variance of about 1 before it was cleared. Several outputs are tested one by one,
+        and share the level.
         """
         sums = [_Sums(self._units) for _ in self._totals]
         for rows, functions in cleared:
@@ -86,7 +89,7 @@ class ScoreTester:
         )
 
     def _sandwich(self, sums: "_Sums") -> Covariance:
-        """Raised for the noise that the fit has taken up. Where rows are alike, each of its functions takes more."""
+        """Raised for the noise that the fit has taken up, which is more where rows are alike."""
         matrix, freedom = sums.sandwich.covariance()
         design_effect = 1.0
         if self._units is not None:
@@ -142,8 +145,9 @@ def _p_value(score: np.ndarray, covariances: list[Covariance], total_weight: flo
 def squared_norm_tail(statistic: float, covariance: np.ndarray, covariance_freedom: float = np.inf) -> float:
     """P(uᵀ u > statistic) for a centred normal u, from the chi-squared with its first three moments.
 
-    That is Pearson's approximation (Imhof, 1961). The k-th cumulant is proportional to the trace of covarianceᵏ.
-    Where the covariance is itself an estimate from few units, an F distribution takes the chi-squared's place.
+    That is Pearson's approximation (Imhof, 1961). The k-th cumulant is proportional to the trace of
+    covarianceᵏ. Where the covariance is itself an estimate from few units, an F distribution takes the
+    chi-squared's place.
     """
     mean = float(np.trace(covariance))
     if mean <= 0:
@@ -153,7 +157,7 @@ def squared_norm_tail(statistic: float, covariance: np.ndarray, covariance_freed
     freedom = second**3 / third**2
     matched = max(freedom + (statistic / mean - 1) * (freedom / second) ** 0.5, 0)
     if np.isfinite(covariance_freedom):
-        tail = fdtrc(freedom, freedom * covariance_freedom, matched / freedom)
+        tail = fdtrc(freedom, covariance_freedom, matched / freedom)
     else:
         tail = chdtrc(freedom, matched)
     return max(float(tail), SMALLEST_P_VALUE)
@@ -164,8 +168,9 @@ def _size(
 ) -> tuple[float, float, float]:
     """The gain; the mean square of the effect; and an upper limit of that.
 
-    uᵀ I⁻¹ u is the weighted sum of squares of the estimated effect. It is taken as a multiple of a non-central
-    chi-squared variable, with the multiple that gives it its mean under the null (Rao and Scott, 1981).
+    uᵀ I⁻¹ u is the weighted sum of squares of the estimated effect. It is taken as a multiple of a
+    non-central chi-squared variable, with the multiple that gives it its mean under the null (Rao and Scott,
+    1981).
     """
     eigenvalues, directions = np.linalg.eigh(information)
     informed = eigenvalues > LEAST_INFORMATION * total_weight

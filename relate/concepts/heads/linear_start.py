@@ -27,7 +27,8 @@ VARIANCE_DEVIATION, FACTOR_DEVIATION = 0.5, 0.1
 FACTOR_COST = 3.0
 #: Of a standardised target. With less, the categories of one concept would leave the weights undetermined.
 LEAST_NOISE = 1e-3
-#: The weights' fit ends when a step gains so few nats for each class. Priors that differ little must be told apart.
+#: The weights' fit ends when a step gains so few nats for each class. Priors that differ little must be told
+#: apart.
 TOLERANCE = 0.01
 #: Of L-BFGS, for the two factors: time against convergence.
 FACTOR_ITERATIONS = 10

@@ -66,8 +66,8 @@ class Limits:
         notices = []
         if self.left_out:
             notices.append(
-                f"No pair with {listing(self.left_out, 5)} was tested: such a column is constant in these rows, "
-                "or is an identifier or free text."
+                f"No pair with {listing(self.left_out, 5)} was tested: such a column is constant in these "
+                "rows, or is an identifier or free text."
             )
         if self.only_screened:
             notices.append(
@@ -84,7 +84,7 @@ class Limits:
             )
         if self.vectors:
             notices.append(
-                f"Of the vectors in {listing(self.vectors, 5)}, only the first principal components were tested."
+                f"Of the vectors in {listing(self.vectors, 5)}, the first principal components were tested."
             )
         return notices
 
@@ -97,7 +97,8 @@ class Interactions:
     variables: Variables
     search: PairSearch
     #: A row for each pair of the table's columns, in ``np.triu_indices`` order. Beside what
-    #: `find_interactions` gives: ``distinct_share`` (see `ScoreTest`), and ``place`` in the order of confirming.
+    #: `find_interactions` gives: ``distinct_share`` (see `ScoreTest`), and ``place`` in the order of
+    #: confirming.
     pairs: pd.DataFrame
 
     @classmethod
@@ -141,7 +142,7 @@ def _variable_pairs(variables: Variables, columns: Pair) -> Iterable[Pair]:
 
 
 def _by_columns(search: PairSearch, variables: Variables, names: list[str]) -> pd.DataFrame:
-    """Where columns have several variables, their pair is the most confirmed, and has the sum of the sizes."""
+    """Columns that have several variables are confirmed if any two of those are, and sum their sizes."""
     tested = pd.DataFrame(
         [_figures(search, pair) for pair in list(search.tests)], columns=["i", "j", *_FIGURES]
     )

@@ -1,8 +1,8 @@
 """Forward selection of pairs, at one level for the whole table.
 
-An additive model is fitted, and each pair's products get a score test against its residuals. Of the pairs that
-pass, the one that explains most joins the model. A real pair that is left out is noise for the others, and
-passes for those that resemble it, so they are then tested again. While the model has every real pair, the
+An additive model is fitted, and each pair's products get a score test against its residuals. Of the pairs
+that pass, the one that explains most joins the model. A real pair that is left out is noise for the others,
+and passes for those that resemble it, so they are then tested again. While the model has every real pair, the
 chance that any other passes is at most the level (Bonferroni).
 """
 

@@ -1,7 +1,8 @@
 """The model's pairs beside the data's: backed, ruled out, undecided or missed.
 
-The data's pairs are found with no model, so the rows that the model was fitted on count too. The model is then
-measured against them: by its outputs, for a pair that the data have, and by its explained size for any other.
+The data's pairs are found with no model, so the rows that the model was fitted on count too. The model is
+then measured against them: by its outputs, for a pair that the data have, and by its explained size for any
+other.
 """
 
 import enum
@@ -55,7 +56,10 @@ def back_pairs(
     methods: Mapping[str, Measurement],
     scale: OutputScale,
 ) -> tuple[pd.DataFrame, Backing]:
-    """Fill in the `BACKING` columns. ``pairs`` is in ``np.triu_indices`` order; ``explained`` has positions."""
+    """Fill in the `BACKING` columns. ``pairs`` is in ``np.triu_indices`` order.
+
+    ``explained`` has the positions of the rows that label the methods' local values.
+    """
     table = inputs.labelled
     if table is None:
         return pairs, Backing(NotTested.NO_TARGET)

@@ -40,7 +40,7 @@ class LinkedTarget:
 
 
 def response_of(model: Predictor, table: Table, classes: list) -> Response:
-    """Classes on their log-odds, and a number as it is, or on the log scale if the model is explained there."""
+    """Classes on their log-odds; a number as it is, or with a log link if the model is explained so."""
     assert table.target is not None
     values = encode_target(table.target, classes)
     if classes:

@@ -10,8 +10,9 @@ from relate.explaining.predictor import Predictor
 
 #: An interaction is a second difference of four outputs, and each brings its own rounding error.
 OUTPUTS_IN_A_DIFFERENCE = 4
-#: A row is extreme if it lies beyond these quantiles by so many times their distance: 8 standard deviations of a
-#: normal output. A larger share of extreme rows counts, and wider fences let milder ones move the spread.
+#: A row is extreme if it lies beyond these quantiles by so many times their distance: 8 standard deviations
+#: of a normal output. A larger share of extreme rows counts, and wider fences let milder ones move the
+#: spread.
 FENCE_QUANTILE = 0.02
 FENCE_WIDTHS = 1.5
 _SINGLE_PRECISION = float(np.finfo(np.float32).eps)

@@ -67,7 +67,8 @@ def _gain_of_pairs(standing: Standing) -> str:
     without, with_pairs = (standing.scores[name][metric] for name in ("additive", "additive with pairs"))
     if with_pairs > (1 - AS_WELL) * without:
         return ""
-    return f"Allowing for the data’s pairs cuts an additive model’s {_LOSSES[metric]} by {percent(1 - with_pairs / without)}."
+    cut = percent(1 - with_pairs / without)
+    return f"Allowing for the data’s pairs cuts an additive model’s {_LOSSES[metric]} by {cut}."
 
 
 def _none_needed(analysis: Analysis) -> Iterator[Finding]:
@@ -81,8 +82,8 @@ def _none_needed(analysis: Analysis) -> Iterator[Finding]:
     is_better = standing.leads["additive"] <= -CLEAR_LEAD and additive < (1 - AS_WELL) * own
     headline = f"A model with no interactions does {'better' if is_better else 'as well'}."
     detail = (
-        f"A sum of one curve for each column has {_article(metric)} {_LOSSES[metric]} of {number(additive)} on these "
-        f"rows, and this model {number(own)}."
+        f"On these rows the {_LOSSES[metric]} is {number(additive)} for a sum of one curve for each column, "
+        f"and {number(own)} for this model."
     )
     yield Finding("interaction", "model", headline, detail)
 
@@ -101,7 +102,3 @@ def _log_scale(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
 
 def _loss_metric(standing: Standing) -> str | None:
     return next((metric for metric in _LOSSES if metric in standing.scores.get("model", {})), None)
-
-
-def _article(metric: str) -> str:
-    return "an" if metric == "rmse" else "a"
