@@ -82,7 +82,7 @@ class Basis:
         A ramp leaves a jump inside it as a sawtooth. So the mean residual just before each border is set
         against that just after, over a quarter of a ramp on each side.
         """
-        ramps = np.count_nonzero(self.components == RAMPS)
+        ramps = int(np.count_nonzero(self.components == RAMPS))
         reach = (len(self.counts) - 1) // (4 * ramps) if ramps else 0
         if not reach:
             return self

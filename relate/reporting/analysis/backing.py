@@ -91,7 +91,7 @@ def back_pairs(
 def _marks(
     interaction: pd.Series, confirmed: pd.Series, shares: np.ndarray, ruled_out: pd.Series
 ) -> dict[str, pd.Series]:
-    """At most one mark is true. Only ``missed`` applies to a pair that neither the model nor the data have."""
+    """At most one mark is true. Only ``missed`` applies to a pair that neither model nor data have."""
     in_data, in_model = is_true(confirmed), interaction > 0
     missed = in_data & (shares < LEAST_SHARE)
     marks = {

@@ -78,7 +78,9 @@ def test_a_linear_model_is_told_what_it_missed_and_what_that_costs(normal_table)
     assert marks(found) == {"ab": "missed"}
     assert list(found.scores.index) == ["model", "constant", "linear", "additive", "additive with pairs"]
     rmse = found.scores["rmse"]
-    assert rmse.to_numpy() == pytest.approx([2**0.5, 3**0.5, 2**0.5, 2**0.5, 1], rel=0.1)
+    without_pair = (y - X.c).std()
+    expected = [without_pair, y.std(), without_pair, without_pair, noise(X).std()]
+    assert rmse.to_numpy() == pytest.approx(expected, rel=0.04)
     cut = 1 - rmse["additive with pairs"] / rmse["additive"]
     [said] = [finding for finding in found.findings if finding.startswith("The model misses a with b.")]
     assert said.endswith(f"RMSE by {cut:.0%}.")
