@@ -156,8 +156,10 @@ def test_the_report_gets_only_rows_that_were_not_fitted_on(run, table, calls):
 def test_groups_stay_together(run, table, calls):
     run("report data.csv -t y --group ward --rows 1")
     wards = table["ward"].to_numpy()
-    assert not set(wards[calls.fitted.index - 1]) & set(wards[calls.X.index - 1])
-    assert 1 in calls.X.index and "ward" not in calls.fitted and "ward" not in calls.X
+    reported = calls.X.frame
+    assert not set(wards[calls.fitted.index - 1]) & set(wards[reported.index - 1])
+    assert 1 in reported.index and "ward" not in calls.fitted and "ward" not in reported
+    assert calls.X.groups.astype(int).tolist() == wards[reported.index - 1].tolist()
     assert calls.settings["groups"].index.equals(calls.fitted.index)
 
 
