@@ -1,12 +1,23 @@
-"""A result as a notebook shows it."""
+"""How a result is shown: its tables in a notebook, and the lengths of its bars."""
 
 import html
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 #: Rows of each table that a notebook shows.
 MOST_ROWS = 10
+#: A full bar is at least this share above the uniform score. Less makes nearly even weights look uneven.
+LEAST_FULL_BAR = 0.5
+
+
+def bar_lengths(sizes: ArrayLike, uniform: float) -> np.ndarray:
+    """From 0 to 1, on one scale. Bars start at the ``uniform`` score, so an edge like any other has none."""
+    excess = np.nan_to_num(np.asarray(sizes, dtype=float) - uniform).clip(min=0)
+    full = max(excess.max(initial=0), LEAST_FULL_BAR * uniform)
+    return excess / (full or 1)
 
 
 def as_html(title: str, tables: Mapping[str, pd.DataFrame], notes: Iterable[str] = ()) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from relate.errors import RelateError, listing
-from relate.results.display import as_html
+from relate.errors import RelateError, check_number, listing
+from relate.results.display import LEAST_FULL_BAR, as_html, bar_lengths
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -88,6 +88,10 @@ class EdgeScores:
     importance, importance_stderr : array, optional
         ``[p]``, from a method whose contributions are noisy. By default the mean absolute
         contribution, and the standard error of that mean over rows.
+    uniform : float
+        For weights that a column shares out among its edges, such as attention: the score of an equal
+        share. A pair's value is then the mean of the directions that it has, not their sum, so that it
+        is on the same scale; and bars and lines are drawn from this score up, not from 0.
 
     Examples
     --------
@@ -104,6 +108,7 @@ class EdgeScores:
     rows: pd.Index
     exact: bool
     notes: tuple[str, ...]
+    uniform: float = 0.0
     _matrix: np.ndarray
     _stderr: np.ndarray | None
     _local: _Local | None
@@ -133,7 +138,9 @@ class EdgeScores:
         base_values: ArrayLike | None = None,
         importance: ArrayLike | None = None,
         importance_stderr: ArrayLike | None = None,
+        uniform: float = 0.0,
     ) -> None:
+        check_number("uniform", uniform)
         names = tuple(str(name) for name in names)
         size = len(names)
         if len(set(names)) < size:
@@ -163,6 +170,7 @@ class EdgeScores:
             rows=index,
             exact=bool(exact),
             notes=(notes,) if isinstance(notes, str) else tuple(notes),
+            uniform=float(uniform),
             _matrix=dense if local is None else local.mean_size(size),
             _stderr=_optional(stderr, "stderr", (size, size)),
             _local=local,
@@ -278,7 +286,7 @@ class EdgeScores:
         """The measured pairs, strongest first: source, target, score, and stderr where sampled."""
         low, high = np.triu_indices(len(self.names), 1)
         names = np.array(self.names, dtype=object)
-        score = self._matrix[low, high] + self._matrix[high, low]
+        score = self._by_both_ends().to_numpy()[low, high]
         table = pd.DataFrame({"source": names[low], "target": names[high], "score": score})
         if self._stderr is not None:
             table["stderr"] = self._stderr[low, high]
@@ -294,7 +302,9 @@ class EdgeScores:
         if self._local is None:
             return None
         values = self._local.values
-        return self._by_row(self._local, values.sum(2) if values.ndim == 3 else values)
+        totals = values.sum(2) if values.ndim == 3 else values
+        low, high = self._local.pairs.T
+        return self._by_row(self._local, totals / self._directions()[low, high])
 
     def local_stderr(self) -> pd.DataFrame | None:
         """The standard errors of ``local_pairs``, in the same form; None where there are none."""
@@ -394,11 +404,36 @@ class EdgeScores:
 
     def plot(self, kind: str = "heatmap", *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the global scores: all as a ``"heatmap"``, or the ``top`` pairs as a ``"network"``."""
-        from relate.drawing.plots import plot_scores
+        from relate.drawing import plots
 
+        plots.check_kind(kind)
         title = f"{self.quantity.capitalize()} ({self.method})"
-        shown = np.where(np.abs(self._matrix) + np.abs(self._matrix.T) <= self._rounding(), 0, self._matrix)
-        return plot_scores(shown, list(self.names), title, kind, top, ax)
+        is_rounding = np.abs(self._matrix) + np.abs(self._matrix.T) <= self._rounding()
+        if kind == "network":
+            sizes = np.triu(np.where(is_rounding, 0, self._by_both_ends().abs()), 1)
+            title += ", where above uniform" if self.uniform else ""
+            return plots.plot_strongest(bar_lengths(sizes, self.uniform), self.names, title, top, ax)
+
+        shown, measure, limits = np.where(is_rounding, 0, self._matrix), "score", None
+        if self.uniform:  # white is an equal share, and a pair with no edge is blank
+            shown = np.where(shown == 0, np.nan, shown)
+            reach = np.nanmax(np.abs(shown - self.uniform), initial=LEAST_FULL_BAR * self.uniform)
+            measure = f"score, where {self.uniform:g} is uniform"
+            limits = (self.uniform - reach, self.uniform + reach)
+        directed = not np.allclose(shown, shown.T, equal_nan=True)
+        return plots.plot_matrix(
+            shown, self.names, title, measure, ax, directed=directed, limits=limits, centre=self.uniform
+        )
+
+    def _by_both_ends(self) -> pd.DataFrame:
+        """Each pair's score, at both ``[i, j]`` and ``[j, i]``."""
+        scores = (self._matrix + self._matrix.T) / self._directions()
+        return pd.DataFrame(scores, index=list(self.names), columns=list(self.names))
+
+    def _directions(self) -> np.ndarray:
+        """What the sum of a pair's two directions is divided by: 2 where they are averaged, or else 1."""
+        averaged = (self.uniform > 0) & (self._matrix != 0) & (self._matrix.T != 0)
+        return 1 + averaged
 
     def _rounding(self) -> float:
         """A difference of outputs carries their rounding error. This is the size up to which it goes."""

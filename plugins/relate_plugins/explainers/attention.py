@@ -20,7 +20,8 @@ class Attention(Explainer):
 
     ``[i, j]`` is the weight that j gives to i, divided by the weight that uniform attention over
     j's neighbours and j itself would give. So 1 is uniform whatever the degree, and 0 is no edge
-    or an ignored one. Attention has no sign, and says where a node looks, not what came of it.
+    or an ignored one. A pair's score is the mean of its directions, on the same scale. Attention
+    has no sign, and says where a node looks, not what came of it.
 
     Parameters
     ----------
@@ -32,7 +33,7 @@ class Attention(Explainer):
 
     name: ClassVar[str] = "attention"
     capabilities = Capabilities(
-        quantity="edge use", description="How much two columns attend to each other, where 2 is uniform."
+        quantity="edge use", description="How much two columns attend to each other, where 1 is uniform."
     )
     maps: Sequence[int] | None = None
     max_rows: int = DEFAULT_ROWS
@@ -60,6 +61,7 @@ class Attention(Explainer):
                 ratio = (weights[:, self._maps(weights.shape[1])].mean(1) * neighbours).cpu().numpy()
             values[at] = np.stack([ratio[:, low, high], ratio[:, high, low]], axis=2)
             own[at] = ratio.diagonal(axis1=1, axis2=2)
+        directions = 1 + (values[..., 0].any(0) & values[..., 1].any(0))  # a directed edge may have only one
         return EdgeScores.from_pairs(
             model.names,
             pairs,
@@ -67,12 +69,13 @@ class Attention(Explainer):
             others=0,
             method=self.name,
             quantity="edge use",
-            output="attention, where 1 in each direction is uniform",
+            output="attention, where 1 is uniform",
+            uniform=1,
             rows=rows,
             notes=notes,
             details={
                 "self_attention": own,
-                "faithfulness": faithfulness(model, rows, pairs, values.sum(2), rng),
+                "faithfulness": faithfulness(model, rows, pairs, values.sum(2) / directions, rng),
             },
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from relate import Capabilities, EdgeScores, Explainer, Predictor
+from relate_plugins.explainers.faithfulness import global_faithfulness
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class LearnedGraph(Explainer):
             notes.append(
                 f"No dependence was measured for {graph.method}, so the scores are its {graph.score}."
             )
+        rng = np.random.default_rng(self.random_state)
         return EdgeScores(
             graph.names,
             values,
@@ -60,5 +62,9 @@ class LearnedGraph(Explainer):
             stderr=stderr,
             exact=not measured,
             notes=notes,
-            details={"structure": graph.method, "measure": "dependence" if measured else graph.score},
+            details={
+                "structure": graph.method,
+                "measure": "dependence" if measured else graph.score,
+                "faithfulness": global_faithfulness(model, data, values, rng),
+            },
         )

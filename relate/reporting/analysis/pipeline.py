@@ -18,6 +18,7 @@ from relate.reporting.analysis.choosing_graphs import Graphs
 from relate.reporting.analysis.column_effects import ColumnEffects, describe_columns
 from relate.reporting.analysis.contributions import Contributions
 from relate.reporting.analysis.explained_rows import draw_explained_rows
+from relate.reporting.analysis.global_local import GlobalLocal, compare_with_rows
 from relate.reporting.analysis.measuring import Measurement, Measurements, choose_methods, measure
 from relate.reporting.analysis.output_scale import OutputScale
 from relate.reporting.analysis.pair_effects import PairEffects, trace_pairs
@@ -85,6 +86,7 @@ class Analysis(DataAnalysis):
     backing: Backing
     locality: Locality | None
     picked: PickedRows
+    global_local: GlobalLocal
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -156,6 +158,7 @@ def analyse(
         backing=backing,
         locality=locality,
         picked=picked,
+        global_local=compare_with_rows(graphs, measured, picked),
     )
 
 

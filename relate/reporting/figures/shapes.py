@@ -9,8 +9,9 @@ from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from scipy.ndimage import maximum_filter
 
+from relate.drawing.colors import COLORS
 from relate.drawing.lettering import add_legend, as_typed, legible
-from relate.drawing.plots import COLORS, axes
+from relate.drawing.plots import axes
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.grids import Grid, grid_of, kind_of, rows_at

@@ -11,7 +11,18 @@ from relate.reporting.wording.formats import fixed, number, percent
 
 #: The page's scripts, in the order in which they run: what the figures share, the figures, and the start.
 _SHARED = ("formats", "drawing", "tools", "selection", "ring")
-_FIGURES = ("summary", "drivers", "effects", "related", "rows", "concept_rows", "curves", "scatter", "table")
+_FIGURES = (
+    "summary",
+    "drivers",
+    "effects",
+    "related",
+    "rows",
+    "global_local",
+    "concept_rows",
+    "curves",
+    "scatter",
+    "table",
+)
 _SCRIPTS = (*_SHARED, *_FIGURES, "start")
 
 

@@ -7,6 +7,7 @@ from relate.reporting.wording import (
     backing,
     dependence,
     drivers,
+    global_local,
     interactions,
     model,
     pairs,
@@ -26,6 +27,7 @@ def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from _on_the_columns(analysis)
     yield rows.first_row_finding(analysis, unit)
     yield from rows.locality_finding(analysis)
+    yield from global_local.findings(analysis)
     yield from pairs.disagreements(analysis.pairs)
     yield from dependence.unclear_edges(analysis.pairs)
 

@@ -4,6 +4,7 @@ import pytest
 from matplotlib import pyplot
 
 import relate
+from relate_plugins import Fixed
 
 
 @pytest.fixture(autouse=True)
@@ -45,3 +46,48 @@ def normal_table():
         )
 
     return make
+
+
+@pytest.fixture(scope="session")
+def model_on_graph(normal_table):
+    """A relate model on the given edges, and its table."""
+
+    def make(edges):
+        X = normal_table("abcdef", 40)
+        return relate.RelateRegressor(Fixed(edges), "pairwise", max_steps=2, random_state=0).fit(X, X.a), X
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def planted_edges(model_on_graph):
+    """A report on eight edges, by methods whose scores and deletion tests are given."""
+    edges = ["ab", "ac", "ad", "bc", "bd", "cd", "de", "ef"]
+    model, X = model_on_graph([tuple(edge) for edge in edges])
+    pairs = [["abcdef".index(name) for name in edge] for edge in edges]
+    sizes = np.arange(8.0, 0, -1)
+
+    def method(name, values, p_value, uniform=0):
+        def explain(self, model, data):
+            deletion = {"top": 0.1 / p_value, "random": 1, "p_value": p_value, "edges": 2, "among": 8}
+            about = {"method": name, "quantity": "edge use", "details": {"faithfulness": deletion}}
+            if values.ndim == 1:
+                square = np.zeros((6, 6))
+                square[tuple(np.transpose(pairs))] = values
+                return relate.EdgeScores(model.names, square, **about)
+            own = values[pd.Index(X["a"]).get_indexer(data["a"])]
+            return relate.EdgeScores.from_pairs(
+                model.names, pairs, own, rows=data, others=0, uniform=uniform, **about
+            )
+
+        return type(name, (relate.Explainer,), {"explain": explain})
+
+    by_row = np.tile(sizes, (40, 1))
+    by_row[7, -1] = 29
+    methods = [
+        method("right", by_row, 0.05),
+        method("twin", sizes, 0.1),
+        method("backwards", sizes[::-1], 0.5),
+        method("even", np.ones((40, 8, 2)), 1, uniform=1),
+    ]
+    return relate.report(model, X, graph=model.graph_, methods=methods)

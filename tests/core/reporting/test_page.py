@@ -108,6 +108,29 @@ def test_sorting_filtering_and_picking_with_awkward_names(show, awkward, awkward
     assert total == pytest.approx(awkward[0].row(int(named.text_content())).sum(), abs=0.01)
 
 
+def test_the_graph_stands_beside_a_rows_edges_and_the_first_screen_leads_there(show, planted_edges):
+    page = show(planted_edges)
+    page.locator(".answer h2 a", has_text="Global against local").click()
+    assert page.url.endswith("#global-local")
+    assert page.locator("#pick-local-row option:checked").text_content().startswith("Row 7 ")
+    rings = page.locator("#global-local .rings figure")
+    where = "names => names.map(name => [name.textContent, name.getAttribute('transform')])"
+    places = [ring.locator(".node text").evaluate_all(where) for ring in rings.all()]
+    assert len(places) == 3 and len(places[0]) == 6 and places[0] == places[1] == places[2]
+    assert rings.nth(1).locator("li").all_text_contents() == ["more: e · f (29.0, usually 1.70)"]
+    assert "deletion test: not supported" in rings.nth(2).text_content()
+
+    page.select_option("#pick-local-row", index=page.locator("#pick-local-row option").count() - 1)
+    assert "No edge is unusual" in rings.nth(1).text_content()
+    page.select_option("#pick-method", index=1)
+    bars = page.locator("#rows .ranking li, #methods .card:has-text('even') li")
+    assert set(
+        bars.evaluate_all("all => all.map(bar => parseFloat(bar.style.getPropertyValue('--share')))")
+    ) == {0}
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
 def test_search_finds_a_pair_however_it_is_typed(show, awkward):
     page = show(awkward[0])
     box = page.get_by_role("searchbox")

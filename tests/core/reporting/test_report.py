@@ -180,7 +180,7 @@ def test_our_own_model_with_messy_columns_and_a_graph_for_each_class(X, content)
         model = relate.RelateClassifier(structure, max_steps=60, random_state=0).fit(X, y)
     methods = ["graph", "shap", "ablation", "attention", "edge-attribution"]
     found = content(model, X[:60], y[:60], graph=None, methods=methods, notices=["Mind the gap."])
-    assert found["methods_"]["left_out"] == [] and len(found["methods_"]["faithfulness"]) == 4
+    assert found["methods_"]["left_out"] == [] and len(found["methods_"]["faithfulness"]) == 5
     assert [graph["label"] for graph in found["classes_"]["graphs"]] == ["no", "yes"]
     assert found["notices"][:2] == ["Mind the gap.", *model.notices_[:1]]
     assert found["about_"]["settings"]["Structure"].startswith("dgap: DGAP(")

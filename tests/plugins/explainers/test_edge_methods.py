@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 import relate
 from relate import RelateError
 from relate_plugins import DGAP
+from relate_plugins.explainers.faithfulness import faithfulness, global_faithfulness, kept_pairs
 from tests.plugins.explainers.definitions import EDGES, mixed_table, small_model
 
 
@@ -24,9 +26,9 @@ def test_attribution_on_pairwise_is_what_deleting_each_edge_takes_away():
     for edge in EDGES:
         loss = model.predict(X[:5]) - without_edges(model, edge).predict(X[:5])
         np.testing.assert_allclose(scores.local_pairs()[edge], loss, atol=1e-4)
-    faithfulness = scores.details["faithfulness"]
-    assert faithfulness["edges"] == 1 and faithfulness["top"] > faithfulness["random"]
-    assert faithfulness["top"] == pytest.approx(scores.local_pairs().abs().max(axis=1).mean(), rel=1e-3)
+    deletion = scores.details["faithfulness"]
+    assert deletion["edges"] == 1 and deletion["top"] > deletion["random"]
+    assert deletion["top"] == pytest.approx(scores.local_pairs().abs().max(axis=1).mean(), rel=1e-3)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
@@ -68,6 +70,45 @@ def test_uniform_attention_is_one_whatever_the_degree():
     np.testing.assert_allclose(
         relate.explain(model, X, "attention").matrix(), model.graph_.adjacency(), atol=1e-6
     )
+
+
+def test_a_uniform_edge_is_one_everywhere_and_is_not_drawn_as_strong():
+    model, X = copy.deepcopy(small_model())
+    for weights in model.network_.task.scores.parameters():
+        weights.data.zero_()
+    scores = relate.explain(model, X[:5], "attention")
+    compared = relate.compare(scores)
+    in_row = compared.row(100).query("attention > 0")[["attention", "attention (global)"]]
+    for values in (scores.pairs()["score"][:4], scores.local_pairs(), compared.edges["score"], in_row):
+        np.testing.assert_allclose(values, 1, atol=1e-6)
+    assert not scores.plot("network", ax=Figure().subplots()).patches
+    assert scores.plot(ax=Figure().subplots()).images[0].norm(1) == 0.5
+
+    one_way = relate.EdgeScores(
+        "abc", [[0, 1, 1], [0, 0, 0], [2, 0, 0]], method="m", quantity="edge use", uniform=1
+    )
+    assert one_way.pairs()["score"].tolist() == [1.5, 1, 0]
+
+
+def test_the_deletion_test_of_a_global_method_deletes_its_first_edge_from_every_row():
+    model, X = small_model("pairwise")
+    scores = relate.explain(model, X[:40], "nid", steps=5)
+    first = next(pair for pair in scores.pairs().itertuples() if (pair.source, pair.target) in EDGES)
+    change = model.predict(X[:40]) - without_edges(model, (first.source, first.target)).predict(X[:40])
+    assert scores.details["faithfulness"]["top"] == pytest.approx(np.abs(change).mean(), rel=1e-3)
+
+
+def test_the_deletion_test_passes_the_true_order_and_seldom_a_random_one():
+    X, _ = mixed_table(24)
+    model = small_model("pairwise")[0].with_graph(1 - np.eye(6))
+    predictor, rng = relate.Predictor(model, X), np.random.default_rng(0)
+    pairs = kept_pairs(predictor)
+    true = [model.predict(X) - without_edges(model, X.columns[pair]).predict(X) for pair in pairs]
+    assert faithfulness(predictor, X, pairs, np.transpose(true), rng)["p_value"] == 0.05
+
+    # The same favourites in every row: errors over rows alone would pass about a third of these.
+    p_values = [global_faithfulness(predictor, X, rng.random((6, 6)), rng)["p_value"] for _ in range(40)]
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.15 and 0.4 < np.mean(p_values) < 0.65
 
 
 @pytest.mark.parametrize("method", ["attention", "edge-attribution", "ablation", "graph"])

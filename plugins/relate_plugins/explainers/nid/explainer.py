@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from relate import Capabilities, EdgeScores, Explainer, Predictor, RelateError
+from relate_plugins.explainers.faithfulness import global_faithfulness
 from relate_plugins.explainers.nid.surrogate import fit_surrogate
 from relate_plugins.explainers.nid.weights import Perceptron, read_perceptron
 from relate_plugins.explainers.sampling import check_counts, progress_bar, sample_rows
@@ -91,6 +92,7 @@ class NID(Explainer):
         feeds, influence = _hidden_units(perceptron, shares, len(model.names))
         strength = np.array([influence @ np.minimum(feeds, column[:, None]) for column in feeds.T])
         np.fill_diagonal(strength, 0)
+        details["faithfulness"] = global_faithfulness(model, data, strength, rng)
         return EdgeScores(
             model.names,
             strength / 2,

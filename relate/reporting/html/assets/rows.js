@@ -119,54 +119,28 @@ function rowFacts(row) {
 
 // How an edge's value is shown: with its direction, or where it has none, by its size alone.
 function edgeLook(value, isSigned) {
-  if (!isSigned) return { tone: "edge-use", color: "#39424f", figure: number(value, 2) };
-  const tone = value > 0 ? "up" : "down";
-  return { tone, color: `var(--${tone})`, figure: signed(value), dashed: value < 0 };
+  if (!isSigned) return { tone: "edge-use", figure: number(value) };
+  return { tone: value > 0 ? "up" : "down", figure: signed(value) };
 }
 
 // The list of a row's strongest pairs.
-function rowPairs(edges, method) {
+function rowPairs(edges, bars, method) {
   if (!edges) return [html("p", { class: "note" }, "No pairs were measured for this row.")];
-  const lines = edges.map((edge) => {
+  const lines = edges.map((edge, k) => {
     const { tone, figure } = edgeLook(edge.value, method.signed);
-    const style = `--share: ${100 * Math.abs(edge.value / edges[0].value)}%`;
+    const style = `--share: ${100 * bars[k]}%`;
     const names = html("span", { class: "name" }, pairNames(edge), " ", plotLink(edge));
     const line = html("li", { class: tone, style }, names, html("span", { class: "number" }, figure));
     return about(line, ...pairEnds(edge));
   });
   const list = html("ol", { class: "ranking" }, lines.length ? lines : html("li", {}, "None."));
+  if (method.uniform) {
+    const start = `The bars start at ${tickLabel(method.uniform)}, which is uniform.`;
+    return [list, html("p", { class: "note" }, start)];
+  }
   if (!method.inside_steps) return [list];
   const note = "These are already in the steps: half of each goes to each of its two columns.";
   return [list, html("p", { class: "note" }, note)];
-}
-
-// Two rings on one scale, each over the dependence graph: the row's own edges, and the mean of all rows.
-function rowGraphs(own, method) {
-  if (!own) return [];
-  const every = [...own, ...method.overall];
-  const strongest = largest(every.map((edge) => Math.abs(edge.value)));
-  const names = namesIn(every);
-  const pale = { share: 0, color: "#e4e7ec", faint: true };
-  const beneath = sectionOf("graph").edges.map(({ source, target }) => ({ source, target, ...pale }));
-
-  function ringFigure(title, edges, isSigned, caption) {
-    const styled = edges.map((edge) => {
-      const { color, dashed, figure } = edgeLook(edge.value, isSigned);
-      const share = Math.abs(edge.value) / strongest;
-      return { ...edge, share, color, dashed, tooltip: `${pairName(edge)}: ${figure}` };
-    });
-    const picture = ring(names, [...beneath, ...styled], title);
-    return html("figure", {}, html("h4", {}, title), picture, html("figcaption", {}, caption));
-  }
-  const signs = method.signed
-    ? "Solid lines raise the prediction and dashed ones lower it."
-    : "A wider line is a larger value, which has no sign.";
-  const ownCaption = `${signs} Pale lines are the dependence graph.`;
-  const meanCaption = `The mean size over ${whole(method.rows)} rows, on the same scale.`;
-  return [
-    ringFigure(`This row: ${method.quantity}`, own, method.signed, ownCaption),
-    ringFigure(`All rows: ${method.quantity}`, method.overall, false, meanCaption),
-  ];
 }
 
 // A row's steps, as the lines of a CSV file.
@@ -176,22 +150,18 @@ const rowTable = (row) => [
   ...stepsOf(row).map(({ column, value, size }) => [column, value, size]),
 ];
 
-// The menus that choose a row and a method. Each calls `change`.
-function rowMenus(section, change) {
-  const menu = (id, labels) =>
-    html(
-      "select",
-      { id, change },
-      labels.map((label) => html("option", {}, label)),
-    );
-  const rowLabels = section.rows.map((row) => (row.reason ? `${row.label} (${row.reason})` : row.label));
-  const methodLabels = section.methods.map((method) => `${method.name} (${method.quantity})`);
-  return [menu("pick-row", rowLabels), menu("pick-method", methodLabels)];
+// A menu that calls `change`, and the labels of rows and methods in one.
+function choiceMenu(id, labels, change) {
+  const options = labels.map((label) => html("option", {}, label));
+  return html("select", { id, change }, options);
 }
+const rowLabel = (row) => (row.reason ? `${row.label} (${row.reason})` : row.label);
+const methodLabel = (method) => `${method.name} (${method.quantity})`;
 const labelledMenu = (label, menu) => html("p", { class: "choice" }, html("label", {}, label, menu));
 
 figures.rows = (holder, section) => {
-  const [rowMenu, methodMenu] = rowMenus(section, redraw);
+  const rowMenu = choiceMenu("pick-row", section.rows.map(rowLabel), redraw);
+  const methodMenu = choiceMenu("pick-method", section.methods.map(methodLabel), redraw);
   const pickedRow = () => section.rows[rowMenu.selectedIndex];
   let allSteps = false;
   const more = html("button", { click: toggleSteps });
@@ -204,7 +174,7 @@ figures.rows = (holder, section) => {
   );
 
   const [facts, steps, strongest, extras] = Array.from({ length: 4 }, () => html("div"));
-  const graphs = html("div", { class: "halves" });
+  const graphs = html("div");
   const methodChoice = section.methods.length > 1 ? labelledMenu("Measured by ", methodMenu) : null;
   const leftHalf = html("div", {}, steps, controls);
   const rightHalf = html("div", {}, html("h4", {}, "This row’s strongest pairs"), methodChoice, strongest);
@@ -215,12 +185,14 @@ figures.rows = (holder, section) => {
     const row = pickedRow();
     const method = section.methods[methodMenu.selectedIndex];
     const edges = row.edges[methodMenu.selectedIndex];
+    const bars = row.bars[methodMenu.selectedIndex];
     keepingFocus([facts, steps, strongest, graphs], () => {
       facts.replaceChildren(rowFacts(row));
       steps.replaceChildren(row.contributions ? waterfall(row, allSteps || paper.printing) : rowValues(row));
-      strongest.replaceChildren(...rowPairs(edges, method));
+      strongest.replaceChildren(...rowPairs(edges, bars, method));
       extras.replaceChildren(...rowExtras.map((extra) => extra(row, rowMenu.selectedIndex)).filter(Boolean));
-      graphs.replaceChildren(...rowGraphs(edges, method));
+      // A model with a graph of its own has a section for these.
+      if (!sectionOf("global-local")) graphs.replaceChildren(...graphBesideRow(row));
     });
     more.textContent = allSteps
       ? `Show only ${FIRST_STEPS}`

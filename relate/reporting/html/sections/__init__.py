@@ -13,6 +13,7 @@ from relate.reporting.html.sections import (
     concepts,
     drivers,
     from_plugins,
+    global_local,
     graphs,
     methods,
     model_scores,
@@ -34,6 +35,7 @@ _NAMES = {
     "redundancy": "Redundancy",
     "graph": "Graph",
     "rows": "Rows",
+    "global-local": "Global against local",
     "concepts": "Concepts",
     "model": "Model",
     "scatter": "Verdicts",
@@ -50,10 +52,11 @@ def draw_sections(analysis: Analysis, unit: Unit) -> tuple[list[Section], list[s
         "drivers": drivers.ranking(analysis),
         "effects": top_pairs.listed(analysis),
         "rows": row_picker.picker(analysis, unit),
+        "global-local": global_local.on_the_graph(analysis),
         "concepts": concepts.overview(analysis.model, analysis.inputs, analysis.picked.table.index.tolist()),
         "model": model_scores.scores(analysis.model, analysis.inputs, analysis.standing, analysis.graph_use),
         "scatter": {},
-        "methods": methods.side_by_side(analysis.measurements, analysis.comparison),
+        "methods": methods.side_by_side(analysis),
     }
     table = analysis.inputs.table
     labelled_rows = table.frame.set_axis(table.labels)

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from relate.reporting.analysis.measuring import Measurement
 from relate.reporting.analysis.picked_rows import MOST_DEPARTURES
 from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.wording import rows as words
 from relate.reporting.wording.units import Unit
 from relate.reporting.wording.values import cell_text
+from relate.results.display import bar_lengths
+from relate.results.row_edges import MOST_EDGES, edge_weights
 
-#: For one row and method. More would crowd its drawing.
-MOST_EDGES = 10
+#: The strongest edges of the graph that is drawn beside a row. More fill its ring, and slow the page.
+MOST_GRAPH_EDGES = 500
 
 
 def picker(analysis: Analysis, unit: Unit) -> dict[str, Any]:
@@ -20,6 +23,7 @@ def picker(analysis: Analysis, unit: Unit) -> dict[str, Any]:
     return {
         "rows": [_row(analysis, position, unit) for position in picked.table.index],
         "methods": [_method(analysis, name) for name in picked.pairs],
+        "graph": _graph(analysis),
         **_locality(analysis),
         "notes": words.notes(analysis, unit),
     }
@@ -36,6 +40,7 @@ def _method(analysis: Analysis, name: str) -> dict[str, Any]:
         "quantity": method.scores.quantity,
         "rows": len(method.scores.rows),
         "signed": method.declared.effect_sizes or has_negative_values,
+        "uniform": method.scores.uniform,
         "inside_steps": contributions is not None and name == contributions.name,
         "overall": strongest.rename(columns={"score": "value"}),
     }
@@ -47,6 +52,7 @@ def _row(analysis: Analysis, position: int, unit: Unit) -> dict[str, Any]:
     if position in picked.steps.index:
         steps = picked.steps.loc[position].to_numpy()
         base, contributions = steps[0], steps[1:]
+    edges = [_strongest(local, position, methods[name].floor) for name, local in picked.pairs.items()]
     return {
         "label": f"Row {table.labels[position]}",
         "reason": words.reason(analysis, position),
@@ -55,8 +61,23 @@ def _row(analysis: Analysis, position: int, unit: Unit) -> dict[str, Any]:
         "output": picked.table.loc[position, "output"],
         "base": base,
         "contributions": contributions,
-        "edges": [_strongest(local, position, methods[name].floor) for name, local in picked.pairs.items()],
+        "edges": edges,
+        "bars": [_bars(one, methods[name]) for name, one in zip(picked.pairs, edges, strict=True)],
+        "use": [analysis.global_local.rows[position].get(name) for name in picked.pairs],
     }
+
+
+def _graph(analysis: Analysis) -> dict[str, Any] | None:
+    """The graph that is drawn beside each row's edges."""
+    graph = analysis.global_local.graph
+    if graph is None:
+        return None
+    weights = np.triu(edge_weights(graph).to_numpy())
+    source, target = np.nonzero(weights)
+    names = np.array(graph.names, dtype=object)
+    edges = pd.DataFrame({"source": names[source], "target": names[target], "value": weights[source, target]})
+    edges = edges.nlargest(MOST_GRAPH_EDGES, "value")
+    return {"own": graph is analysis.graphs.own, "edges": edges.assign(share=bar_lengths(edges["value"], 0))}
 
 
 def _locality(analysis: Analysis) -> dict[str, Any]:
@@ -71,11 +92,15 @@ def _locality(analysis: Analysis) -> dict[str, Any]:
     return {"basis": locality.method, "reach": locality.edges.head(MOST_DEPARTURES), "departures": departures}
 
 
-def _strongest(local: pd.DataFrame, position: int, floor: float) -> list[dict[str, Any]] | None:
+def _strongest(local: pd.DataFrame, position: int, floor: float) -> pd.DataFrame | None:
     """One row's largest pairs above rounding error; None if the method did not explain it."""
     if position not in local.index:
         return None
     values = local.loc[position].dropna()
     values = values[values.abs() > floor]
     top = values.sort_values(key=np.abs, ascending=False, kind="stable").head(MOST_EDGES)
-    return [{"source": source, "target": target, "value": value} for (source, target), value in top.items()]
+    return top.reset_index(name="value")
+
+
+def _bars(edges: pd.DataFrame | None, method: Measurement) -> np.ndarray | None:
+    return None if edges is None else bar_lengths(edges["value"].abs(), method.scores.uniform)

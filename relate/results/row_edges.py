@@ -1,0 +1,101 @@
+"""One row's edges, against what is usual for the rows that a method explained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from relate.results.display import bar_lengths
+from relate.results.edge_scores import EdgeScores
+from relate.results.graph import Graph
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: An edge's size is unusual in this share of the rows at each end. More marks more edges in every row.
+UNUSUAL_SHARE = 0.1
+#: And only if it differs from its mean by this share of the strongest edge's. Less marks trifles too.
+LEAST_GAP = 0.1
+#: The edges that are drawn for one row and method. More would crowd a ring.
+MOST_EDGES = 10
+
+
+@dataclass(frozen=True)
+class UsualEdges:
+    """What a local method usually gives each pair. Each Series is indexed by (source, target)."""
+
+    #: The pair's global score.
+    mean: pd.Series
+    #: The sizes between which it is usual.
+    low: pd.Series
+    high: pd.Series
+    #: The size up to which a value is only rounding error.
+    floor: float
+    uniform: float
+
+    @classmethod
+    def of(cls, scores: EdgeScores, floor: float = 0) -> Self:
+        local = scores.local_pairs()
+        assert local is not None
+        sizes = local.abs()
+        mean = scores.pairs().set_index(["source", "target"])["score"].reindex(sizes.columns)
+        low, high = sizes.quantile(UNUSUAL_SHARE), sizes.quantile(1 - UNUSUAL_SHARE)
+        return cls(mean, low, high, max(floor, scores._rounding()), scores.uniform)
+
+    def beside(self, values: pd.Series) -> pd.DataFrame:
+        """The edges to draw for a row with these values: the unusual by their gap, then the largest.
+
+        Each has its source, target, ``value``, ``usual`` size and ``use``: "more", "less" or "usual".
+        ``share`` and ``usual_share`` are the widths of the two, from 0 to 1.
+        """
+        values = values.reindex(self.mean.index)
+        size = values.abs()
+        gap = size - self.mean
+        least_gap = max(LEAST_GAP * self.mean.max(), self.floor)
+        more = (size > self.high) & (gap > least_gap)
+        less = (size < self.low) & (gap < -least_gap)
+
+        use = np.select([more, less], ["more", "less"], "usual")
+        edges = pd.DataFrame({"value": values, "usual": self.mean, "use": use})
+        order = pd.DataFrame({"gap": gap.abs().where(more | less, 0), "size": np.maximum(size, self.mean)})
+        order = order[order["size"] > self.floor].sort_values(["gap", "size"], ascending=False, kind="stable")
+        edges = edges.loc[order.index[:MOST_EDGES]].reset_index()
+
+        share, usual_share = bar_lengths([edges["value"].abs(), edges["usual"]], self.uniform)
+        return edges.assign(share=share, usual_share=usual_share)
+
+
+def edge_weights(scores: EdgeScores | Graph) -> pd.DataFrame:
+    """Each pair's global score, on both sides of the diagonal. A Graph's is 0 where it keeps no edge."""
+    if isinstance(scores, EdgeScores):
+        return scores._by_both_ends()
+    weights = scores._weights()
+    return scores._square(np.maximum(weights, weights.T))
+
+
+def plot_row_edges(
+    overall: EdgeScores | Graph, edges: Mapping[str, pd.DataFrame], label: Any, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw a global graph, and beside it a row's ``edges`` by method, as `UsualEdges.beside` gives them."""
+    from relate.drawing.global_local import Chord, Panel, plot_global_local
+
+    panels = []
+    for method, table in edges.items():
+        chords = [Chord(*edge) for edge in table[list(Chord._fields)].itertuples(index=False)]
+        panels.append(Panel(f"Row {label}: {method}", chords, _most_unusual(table)))
+
+    # A method may know columns that the graph does not.
+    ends = [name for table in edges.values() for name in (*table["source"], *table["target"])]
+    names = list(dict.fromkeys([*overall.names, *ends]))
+    weights = edge_weights(overall).abs().reindex(index=names, columns=names).fillna(0).to_numpy()
+    title = "The graph" if isinstance(overall, Graph) else "All rows"
+    return plot_global_local(weights, names, f"{title}: {overall.method}", panels, ax)
+
+
+def _most_unusual(edges: pd.DataFrame) -> str:
+    if edges.empty or edges["use"].iloc[0] == "usual":
+        return "no edge is unusual"
+    edge = edges.iloc[0]
+    return f"{edge.source} – {edge.target}\nsize {abs(edge.value):.3g}, usually {edge.usual:.3g}"
