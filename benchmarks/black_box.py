@@ -171,8 +171,8 @@ def report_time(ledger: harness.Ledger, name: str, seed: int) -> dict[str, float
 PARTS = {
     "rows": against_release,
     "permutation": against_permutation,
-    "report": report_error,
     "time": report_time,
+    "report": report_error,
 }
 
 

@@ -69,18 +69,12 @@ class Explainer(Plugin, ABC):
     def is_fast(self, model: Any) -> bool:
         """Whether it values this model from its structure, as ``shap`` does trees, and so affords many rows.
 
-        A report then asks a `narrowed` copy about some thousands of rows.
+        A report then asks its copy `without_pairs` about some thousands of rows.
         """
         return False
 
-    def narrowed(
-        self, *, pairs: Sequence[Sequence[str]] | None = None, background: "pd.DataFrame | None" = None
-    ) -> Self | None:
-        """A cheaper copy, which a report runs on further rows; None if the method has none.
-
-        The copy measures only these ``pairs``, and with an empty list only the columns' contributions.
-        It sets each row against all of this ``background``. What is None stays as it was.
-        """
+    def without_pairs(self) -> Self | None:
+        """A cheaper copy that gives only the contributions, which a report runs on further rows; or None."""
         return None
 
     def partial_dependence(

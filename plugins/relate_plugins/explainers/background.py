@@ -4,7 +4,7 @@ import contextlib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -77,21 +77,6 @@ class BackgroundExplainer(Explainer):
 
     def __post_init__(self) -> None:
         check_counts(self, "max_rows", "max_background", "max_evaluations", "batch_size")
-
-    def is_fast(self, model: Predictor) -> bool:
-        return self._tree_report_counts(model) is not None
-
-    def narrowed(
-        self, *, pairs: Sequence[Sequence[str]] | None = None, background: pd.DataFrame | None = None
-    ) -> Self | None:
-        settings: dict[str, Any] = {}
-        if pairs is not None:
-            if not len(pairs):
-                return None
-            settings["pairs"] = pairs
-        if background is not None:
-            settings |= {"background": background, "max_background": len(background)}
-        return self.replace(**settings)
 
     def _tree_engine(self, model: Predictor) -> TreeEngine | None:
         """The exact engine, if the model has trees. Raises `Unserved` if they cannot be used."""

@@ -69,7 +69,7 @@ def _on_more_rows(method: Measurement, model: Predictor, rows: pd.DataFrame) -> 
     """
     if method.as_given:
         return None
-    explainer = method.explainer.narrowed(pairs=[])
+    explainer = method.explainer.without_pairs()
     if explainer is None:
         return None
 

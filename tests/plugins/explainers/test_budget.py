@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from sklearn.ensemble import RandomForestRegressor
 
 import relate
@@ -25,24 +24,21 @@ def test_the_cost_limit_pays_for_enough_rows_against_the_whole_background():
     assert budget.counts(101, least=Counts(1, 1)).background < 16
 
 
-@pytest.mark.parametrize("method", [SHAP, Ablation])
-def test_an_explainer_declares_itself_fast_only_on_trees(method):
+def test_shap_declares_itself_fast_only_on_trees():
     X = np.random.default_rng(0).normal(size=(40, 3))
     forest = RandomForestRegressor(2, max_depth=3, random_state=0).fit(X, X[:, 0] * X[:, 1])
-    assert method(background=X).is_fast(relate.Predictor(forest, X))
-    assert not method(background=X).is_fast(relate.Predictor(lambda x: forest.predict(x), X))
+    assert SHAP(background=X).is_fast(relate.Predictor(forest, X))
+    assert not SHAP(background=X).is_fast(relate.Predictor(lambda x: forest.predict(x), X))
 
 
-def test_a_narrowed_copy_measures_only_what_it_is_asked():
+def test_a_copy_without_pairs_gives_only_the_contributions():
     X = np.random.default_rng(0).normal(size=(40, 3))
     model = relate.Predictor(lambda x: x[:, 0] * x[:, 1] + x[:, 2], X)
     background = model.frame(X[:5])
-    one_pair = relate.explain(model, X, Ablation().narrowed(pairs=[("x0", "x1")], background=background))
-    assert len(one_pair.pairs()) == 1 and one_pair.exact
-    alone = relate.explain(model, X, SHAP().narrowed(pairs=[], background=background))
+    alone = relate.explain(model, X, SHAP(pairs=[(0, 1)], background=background).without_pairs())
     np.testing.assert_allclose(alone.contributions()["x2"], X[:, 2] - X[:5, 2].mean(), atol=1e-9)
     assert alone.pairs().empty
-    assert Ablation().narrowed(pairs=[]) is None and SHAP(engine="tree").narrowed(pairs=[]) is None
+    assert Ablation().without_pairs() is None and SHAP(engine="tree").without_pairs() is None
 
 
 def test_centred_logits_are_log_odds_or_log_probabilities_less_their_mean():

@@ -142,14 +142,13 @@ class SHAP(BackgroundExplainer):
             settings["budget"] = self.budget
         return settings
 
-    def narrowed(
-        self, *, pairs: Sequence[Sequence[str]] | None = None, background: pd.DataFrame | None = None
-    ) -> Self | None:
+    def is_fast(self, model: Predictor) -> bool:
+        return self._tree_report_counts(model) is not None
+
+    def without_pairs(self) -> Self | None:
         if self.engine == "tree":
             return None
-        if pairs is not None and not len(pairs):
-            return self.replace(interactions=False, pairs=None).narrowed(background=background)
-        return super().narrowed(pairs=pairs, background=background)
+        return self.replace(interactions=False, pairs=None)
 
     def partial_dependence(
         self, model: Predictor, rows: pd.DataFrame, columns: Sequence[str], background: pd.DataFrame
