@@ -20,6 +20,8 @@ UNUSUAL_SHARE = 0.1
 LEAST_GAP = 0.1
 #: The edges that are drawn for one row and method. More would crowd a ring.
 MOST_EDGES = 10
+#: Of those, so many at most are chosen for being unusual. More push the row's largest edges out.
+MOST_UNUSUAL = 6
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,10 @@ class UsualEdges:
 
         use = np.select([more, less], ["more", "less"], "usual")
         edges = pd.DataFrame({"value": values, "usual": self.mean, "use": use})
-        order = pd.DataFrame({"gap": gap.abs().where(more | less, 0), "size": np.maximum(size, self.mean)})
-        order = order[order["size"] > self.floor].sort_values(["gap", "size"], ascending=False, kind="stable")
-        edges = edges.loc[order.index[:MOST_EDGES]].reset_index()
+        unusual = gap.abs()[more | less].nlargest(MOST_UNUSUAL).index
+        extent = size.clip(lower=self.mean).where(size.notna())
+        largest = extent[extent > self.floor].nlargest(MOST_EDGES).index
+        edges = edges.loc[unusual.append(largest).unique()[:MOST_EDGES]].reset_index()
 
         share, usual_share = bar_lengths([edges["value"].abs(), edges["usual"]], self.uniform)
         return edges.assign(share=share, usual_share=usual_share)

@@ -78,7 +78,8 @@ function graphBesideRow(row) {
 
   const uses = Object.values(USES);
   const key = legend(
-    "A line is as wide as the row’s use of that edge. It is coloured where nine rows in ten use the edge less, or more.",
+    "The row’s largest and most unusual edges, each as wide as its use. " +
+      "One is coloured where nine rows in ten use it less, or more.",
     [...uses.map((use) => use.words), "the mean over rows"],
     [...uses.map((use) => use.color), MEAN_COLOR],
   );
