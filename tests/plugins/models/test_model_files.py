@@ -7,9 +7,9 @@ import pytest
 
 import relate
 from relate import Predictor, RelateError, RelateWarning
-from relate.cli.dataset import read_dataset
 from relate.cli.model_file import open_model
 from relate.cli.options import Columns, Reading, Splitting
+from relate.cli.roles import read_dataset
 from relate.explaining.libraries import open_model_file
 from tests.plugins.models.test_boosters import COUNTS, X, cat, lgb, save, xgb, xgboost
 
