@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from relate.estimators.scikit import RelateRegressor as RelateRegressor
     from relate.explaining.explain import explain as explain
     from relate.explaining.predictor import Predictor as Predictor
+    from relate.explaining.row_explainer import RowExplainer as RowExplainer
     from relate.inference.interactions.finding import find_interactions as find_interactions
     from relate.interfaces.adapter import Adapter as Adapter
     from relate.interfaces.explainer import Capabilities as Capabilities
@@ -77,6 +78,7 @@ _EXPORTS = {
     "explaining.explain": ["explain"],
     "explaining.predictor": ["Predictor"],
     "inference.interactions.finding": ["find_interactions"],
+    "explaining.row_explainer": ["RowExplainer"],
     "interfaces.adapter": ["Adapter"],
     "interfaces.explainer": ["Capabilities", "Explainer"],
     "interfaces.hooks": ["hookimpl"],

@@ -1,9 +1,9 @@
 """The Explainer interface: from a model and some rows to a score for each pair."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from relate.interfaces.plugin import Plugin
 
@@ -30,6 +30,22 @@ class Capabilities:
     many_rows: bool = False
     #: One line for a report's reader; by default the first of the class's docstring.
     description: str = ""
+
+
+class Prepared(Protocol):
+    """What `Explainer.prepare` returns: an engine that is ready for one model and one background."""
+
+    #: The name of each contribution, in order, and the model's columns that it stands for.
+    players: Mapping[str, Sequence[str]]
+    #: ``[outputs]``: what the contributions start from, for each of ``model.outputs``.
+    base_values: "np.ndarray"
+    #: Whether ``contributions`` calls the model. If so, one thread uses it at a time. If not, any number may,
+    #: and the model is asked about rows that are unlike the background, to see that the two agree.
+    calls_model: bool
+    notes: Sequence[str]
+
+    def contributions(self, rows: "pd.DataFrame", output: int) -> "np.ndarray":
+        """``[rows, players]``, where a row's depend on no other row. ``output`` is their ``model.chosen``."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +101,10 @@ class Explainer(Plugin, ABC):
         It is ``[rows, outputs]``: the mean of ``model.outputs`` over the background, when the
         ``columns`` of every background row are set to those of the row.
         """
+        return None
+
+    def prepare(self, model: Any, background: "pd.DataFrame") -> Prepared | None:
+        """An engine for `RowExplainer`, with all the work done that needs no row; None if it has none."""
         return None
 
     def why_not(self, model: Any) -> str | None:

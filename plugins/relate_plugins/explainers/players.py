@@ -13,6 +13,13 @@ class Players(NamedTuple):
     #: The position of each column's player.
     of_column: np.ndarray
 
+    def members(self, columns: Sequence[str]) -> dict[str, list[str]]:
+        """The columns of each player."""
+        members: dict[str, list[str]] = {name: [] for name in self.names}
+        for column, player in zip(columns, self.of_column, strict=True):
+            members[self.names[player]].append(column)
+        return members
+
 
 def players_of(columns: Sequence[str], groups: Mapping[str, Sequence[Any]] | None) -> Players:
     """A group stands where its first column did."""

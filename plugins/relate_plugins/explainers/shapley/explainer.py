@@ -28,7 +28,7 @@ from relate_plugins.explainers.sampling import (
     randomness_notes,
     sample_rows,
 )
-from relate_plugins.explainers.shapley import planning
+from relate_plugins.explainers.shapley import planning, serving
 from relate_plugins.explainers.shapley.enumeration import Enumeration
 from relate_plugins.explainers.shapley.estimates import Draws
 from relate_plugins.explainers.shapley.in_reports import settings_in_a_report
@@ -157,6 +157,9 @@ class SHAP(BackgroundExplainer):
             if (engine := self._tree_engine(model)) is not None:
                 return engine.partial_dependence(rows, columns, background)
         return None
+
+    def prepare(self, model: Predictor, background: pd.DataFrame) -> Any:
+        return serving.prepare(self, model, background)
 
     def explain(self, model: Predictor, data: pd.DataFrame) -> EdgeScores:
         if self.engine == "tree":
