@@ -22,6 +22,10 @@ app = typer.Typer(
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.", readable=False)]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'relate fit'.", readable=False)]
 Page = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write: .html, .json or .csv.")]
+Keep = Annotated[list[str] | None, Option(metavar="COL", help="Columns, such as an id, to copy.")]
+RunPickledCode = Annotated[
+    bool, Option("--run-pickled-code", help="Let the model be a pickle, which runs any code that it holds.")
+]
 _PAGES = (".html", ".htm", ".json", ".csv")
 _NOT_FITTED_AGAIN = "A saved model is not fitted again; leave out the options that shape a fit."
 _TARGET = Option("--target", "-t", metavar="COL", help="The column to predict.")
@@ -72,9 +76,7 @@ def report(
             metavar="FILE", help="Explain this model, saved by relate or by its own library; fit nothing."
         ),
     ] = None,
-    run_pickled_code: Annotated[
-        bool, Option("--run-pickled-code", help="Let --model be a pickle, which runs any code that it holds.")
-    ] = False,
+    run_pickled_code: RunPickledCode = False,
     by: Annotated[
         str | None, Option(metavar="COL", help="Set the cohorts or periods of this column side by side.")
     ] = None,
@@ -163,7 +165,7 @@ def predict(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="A .csv to write instead of stdout.")
     ] = None,
-    keep: Annotated[list[str] | None, Option(metavar="COL", help="Columns, such as an id, to copy.")] = None,
+    keep: Keep = None,
     reading: Reading,
 ) -> None:
     """Predict each row of a table with a saved model.
@@ -175,6 +177,52 @@ def predict(
     from relate.cli import actions
 
     actions.write_predictions(relate.load(model), data, reading, keep or [], output)
+
+
+@app.command()
+@with_option_groups
+def explain(
+    *,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A model saved by relate or by its own library.", readable=False)
+    ],
+    data: Data,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="Where to write: .csv or .parquet.")
+    ],
+    background: Annotated[
+        Path | None, Option(metavar="FILE", help="Typical rows to compare with; by default, some of DATA.")
+    ] = None,
+    top: Annotated[
+        int | None, Option(min=1, metavar="N", help="Write only the N columns that raise each output most.")
+    ] = None,
+    keep: Keep = None,
+    run_pickled_code: RunPickledCode = False,
+    reading: Reading,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Write each column's contribution to each row's prediction, for a table of any length.
+
+    \b
+    relate explain model.txt loans.csv -o contributions.parquet
+    relate explain model.txt loans.csv -o reasons.csv --top 3 --keep id --background train.csv
+    """
+    check_output(output, (".csv", ".parquet"), inputs=[data, model, background])
+    from relate.cli.explaining import write_explanations
+    from relate.cli.model_file import open_model
+
+    write_explanations(
+        open_model(model, run_pickled_code=run_pickled_code),
+        data,
+        output,
+        background=background,
+        top=top,
+        keep=keep or [],
+        reading=reading,
+        seed=seed,
+        quiet=quiet,
+    )
 
 
 @app.command()

@@ -24,14 +24,23 @@ def read(
     """The table, with its rows counted from 1. ``saved`` is a fitted model that it is meant for."""
     former = {} if saved is None else saved.encoding_.former_dates
     names = [part for text in as_written if text for part in (text, *text.split(","))]
+    table = read_table(data, categorical=[*names, *former], verbatim=verbatim, **reader_options(reading))
+    table.index = pd.RangeIndex(1, len(table) + 1, name="row")
+    return with_former_dates(table, saved, reading)
+
+
+def reader_options(reading: Reading) -> dict[str, Any]:
     options: dict[str, Any] = asdict(reading) | {"missing": reading.missing or []}
-    options |= {option: _lines(options[option], option) for option in ("header_row", "skip_rows")}
-    table = read_table(data, categorical=[*names, *former], verbatim=verbatim, **options)
-    for name, coder in former.items():
+    return options | {option: _lines(options[option], option) for option in ("header_row", "skip_rows")}
+
+
+def with_former_dates(table: pd.DataFrame, saved: Any, reading: Reading) -> pd.DataFrame:
+    """The dates that were kept as text, read as a model of an older format read them."""
+    table = table.copy(deep=False)
+    for name, coder in ({} if saved is None else saved.encoding_.former_dates).items():
         if found := spelling_in(table, name):
             days = coder.read(table[found], reading.dates)
             table[found] = pd.to_datetime(days * _MICROSECONDS_PER_DAY, unit="us")
-    table.index = pd.RangeIndex(1, len(table) + 1, name="row")
     return table
 
 

@@ -6,7 +6,9 @@ import secrets
 import shutil
 import time
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from relate.errors import RelateError
 
@@ -17,13 +19,20 @@ _ABANDONED = 3600
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A draft to write into, which takes the file's place only if the block ends well."""
     destination = Path(path).resolve()
     prefix = f".relate-{zlib.crc32(os.fsencode(destination.name)):08x}"
     draft = destination.with_name(f"{prefix}{secrets.token_hex(6)}.tmp")
     written = False
     try:
         with draft.open("xb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         written = True

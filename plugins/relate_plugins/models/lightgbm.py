@@ -172,6 +172,13 @@ def _owners(booster: Any, table: pd.DataFrame, lists: list[list[Any]]) -> tuple[
                 break
         return found[:2]
 
+    if not ways(0, 0) and len(declared) == len(lists):
+        column = columns[min(text - set(declared))]
+        words = column[pd.to_numeric(column, errors="coerce").isna()].dropna()
+        raise RelateError(
+            f"Column {column.name!r} holds {[*words, *column][0]!r}, where the model takes numbers; "
+            "correct the cell, or name it as a code for a gap."
+        )
     if len(found := ways(0, 0)) != 1:
         raise RelateError(
             f"The model has categories for {len(lists)} columns, and neither its file nor the table shows "

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -28,36 +30,104 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
+@dataclass(frozen=True)
+class Conventions:
+    """How one file writes its cells."""
+
+    #: The decimal mark, if the user gave it; and those that the file's form or its other columns imply.
+    decimal: str | None
+    shown: frozenset[str]
+    #: Of dates such as 01/02/2024.
+    order: str | None
+    #: What stands for a missing cell.
+    codes: list[str]
+    #: Such a file spells each number in one way, so a second spelling was saved as text on purpose.
+    has_types: bool
+
+    @classmethod
+    def of_file(
+        cls,
+        decimal: str | None,
+        order: str | None,
+        missing: Iterable[Any],
+        delimiter: str | None,
+        *,
+        has_types: bool,
+    ) -> Self:
+        shown = frozenset("." if has_types or delimiter == "," else ())
+        return cls(decimal, shown, order, [str(code).strip() for code in missing], has_types)
+
+    def with_marks(self, needs: Iterable[frozenset[str]]) -> Self:
+        """With the marks that the file's columns need."""
+        return replace(self, shown=self.shown.union(*needs))
+
+
 def type_columns(
     columns: dict[str, pa.ChunkedArray],
     notes: list[str],
-    *,
-    decimal: str | None,
-    shown: set[str],
-    order: str | None,
+    conventions: Conventions,
     as_written: Collection[str],
-    has_types: bool,
 ) -> dict[str, pd.Series]:
-    """Each column as numbers, dates, booleans or text. All the work is done on its distinct values.
-
-    ``shown`` holds the decimal mark that the file's form implies, if any. A file that ``has_types`` spells
-    each number in one way, so a second spelling was saved as text on purpose.
-    """
+    """Each column as numbers, dates, booleans or text. All the work is done on its distinct values."""
     encoded = {name: column.combine_chunks().dictionary_encode() for name, column in columns.items()}
     readings = {name: Readings.of(c.dictionary) for name, c in encoded.items() if name not in as_written}
-    shown = shown.union(*(reading.needs for reading in readings.values() if reading))
+    conventions = conventions.with_marks(reading.needs for reading in readings.values() if reading)
     typed = {}
     for name, cells in encoded.items():
-        codes, texts, values = cells.indices.to_numpy(), cells.dictionary, None
-        counts = np.bincount(codes, minlength=len(texts))
-        if reading := readings.get(name):
-            numbers = reading.by_mark[reading.mark(name, texts, decimal, shown, notes)]
-            values = _numbers(name, texts, counts, numbers, reading, has_types, notes)
-        if values is None:
-            words = [tidy(text) for text in texts.to_pylist()]
-            values = _text(words) if name in as_written else _words(name, words, counts, order, notes)
+        codes, texts = cells.indices.to_numpy(), cells.dictionary
+        if name in as_written:
+            values = _text([tidy(text) for text in texts.to_pylist()])
+        else:
+            counts = np.bincount(codes, minlength=len(texts))
+            values = type_texts(name, texts, counts, readings[name], conventions, notes)
         typed[name] = pd.Series(values.array.take(codes), copy=False)
     return typed
+
+
+def type_texts(
+    name: str,
+    texts: pa.Array,
+    counts: np.ndarray,
+    reading: Readings | None,
+    conventions: Conventions,
+    notes: list[str],
+) -> pd.Series:
+    """The value of each of a column's distinct texts, which occur so many times."""
+    if reading:
+        mark = reading.mark(name, texts, conventions.decimal, set(conventions.shown), notes)
+        values = _numbers(name, texts, counts, reading.by_mark[mark], reading, conventions.has_types, notes)
+        if values is not None:
+            return values
+    return _words(name, [tidy(text) for text in texts.to_pylist()], counts, conventions.order, notes)
+
+
+def blank_codes(texts: pa.ChunkedArray, codes: list[str]) -> pa.ChunkedArray:
+    """Text in which the codes for a missing cell are empty."""
+    if not codes:
+        return texts
+    spelt = pa.array([*codes, *(f"{code} 00:00:00" for code in codes)], pa.large_string())
+    return pc.if_else(pc.is_in(texts, spelt), "", texts)
+
+
+def without_codes(column: pd.Series, codes: list[str]) -> pd.Series:
+    """The column without the codes in their other spellings, such as -200,0 or a typed date."""
+    if codes and isinstance(column.dtype, pd.CategoricalDtype):
+        known = column.cat.categories
+        return column.cat.remove_categories(
+            known[known.isin(codes) | without_codes(pd.Series(known), codes).isna()]
+        )
+    if codes and column.dtype.kind == "M":
+        return column.mask(column.dt.strftime("%Y-%m-%d").isin(codes))
+    if codes and (column.dtype.kind in "iuf" or holds_text(column)):
+        numbers = pd.to_numeric(pd.Series(codes), errors="coerce").dropna().astype(float).tolist()
+        if column.dtype.kind == "f":  # in single precision, -999.9 is another number
+            numbers = list(pd.array(numbers, dtype=column.dtype))
+        return column.mask(column.isin(numbers if column.dtype.kind in "iuf" else list(map(repr, numbers))))
+    return column
+
+
+def holds_text(column: pd.Series) -> bool:
+    return len(column) > 0 and pd.api.types.infer_dtype(column) == "string"
 
 
 def with_own_spelling(tidied: pd.Series, written: list[str]) -> pd.Series:

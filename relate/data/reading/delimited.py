@@ -30,9 +30,8 @@ _FOREIGN = {
 }
 
 
-def read_records(content: str, path: Path, delimiter: str | None) -> tuple[Iterator[Record], str]:
+def read_records(text: io.TextIOWrapper, path: Path, delimiter: str | None) -> tuple[Iterator[Record], str]:
     """The records, and the delimiter that parts their cells."""
-    text = _lines(content)
     sample = text.read(_SAMPLED_CHARACTERS)
     text.seek(0)
     _refuse_foreign(sample[:_SNIFFED_CHARACTERS], path)
@@ -49,16 +48,17 @@ def read_records(content: str, path: Path, delimiter: str | None) -> tuple[Itera
     return _records(text, delimiter, skipped, path), delimiter
 
 
-def untouched_records(content: str, delimiter: str) -> Iterator[Record]:
+def untouched_records(text: io.TextIOWrapper, delimiter: str) -> Iterator[Record]:
     """The records again, with the spaces that follow a delimiter."""
-    reader = csv.reader(_lines(content), delimiter=delimiter)
+    text.seek(0)
+    reader = csv.reader(text, delimiter=delimiter)
     line = 1
     for cells in reader:
         yield line, cells
         line = reader.line_num + 1
 
 
-def _lines(content: str) -> io.TextIOWrapper:
+def as_stream(content: str) -> io.TextIOWrapper:
     # A StringIO would take four bytes a character.
     return io.TextIOWrapper(io.BytesIO(content.encode()), "utf-8-sig", newline=None)
 

@@ -1,9 +1,13 @@
 """From a file's records to its columns of text, without what surrounds the table."""
 
 import re
+from array import array
+from bisect import bisect
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +15,7 @@ import pyarrow.compute as pc
 
 from relate.data.reading.header import Record, Sample, filled, join_lines
 from relate.data.reading.source import check_width
+from relate.data.reading.spool import Spool
 from relate.errors import RelateError
 
 #: The first records, among which the header is looked for. More see past a longer preamble.
@@ -28,9 +33,13 @@ def find_table(
     skip: set[int],
     notes: list[str],
     ragged: bool,
-) -> tuple[pa.Table, list[int]]:
-    """The cells under their header, and each row's line. ``ragged`` rows may end early, as in a workbook."""
-    empty: set[int] = set()
+    blocks: list[pa.RecordBatch] | Spool,
+) -> range:
+    """Add the cells under their header to ``blocks``, with each row's line as a last column.
+
+    Returns which of those rows are data. ``ragged`` rows may end early, as in a workbook.
+    """
+    empty = array("q")
     rest = _not_empty(records, path, header_rows, skip, empty)
     if not (head := list(islice(rest, _SAMPLE))):
         raise RelateError(f"{path} is empty, apart from any lines that header_row or skip_rows pass over.")
@@ -50,7 +59,9 @@ def find_table(
 
     width, named = len(header), 0 if ragged else _extent(header)
     repeat = header if guessing and sample.is_unlike_data(header) else None
-    lines, skipped, short, blocks, waiting = [], [], [], [], []
+    lines, skipped, short, waiting, count = [], [], [], [], 0
+    first: list[Record] = []
+    last: deque[Record] = deque(maxlen=_FOOTNOTE_LINES)
     for line, row in chain(head, rest):
         if row == repeat or (len(row) < named and row[0].startswith("#")):
             skipped.append(line)
@@ -60,29 +71,38 @@ def find_table(
                 raise _wrong_width(line, len(row), width, path)
             short += [line] if len(row) < named else []  # a lone cell may prove to be a footnote
             row = (row + [""] * width)[:width]
+        count += 1
+        if count <= 2:
+            first.append((line, row))
+        last.append((line, row))
         lines.append(line)
         waiting += row
         if len(waiting) > _CELLS_AT_ONCE + _ROWS_AT_ONCE * width:
-            blocks.append(_block(waiting, header))
-            waiting.clear()
-    if not lines:
+            blocks.append(_block(waiting, header, lines))
+            lines, waiting = [], []
+    if not count:
         raise RelateError(f"{path} has a header but no rows of data.")
+    if lines:
+        blocks.append(_block(waiting, header, lines))
     if skipped:
         notes.append(
             f"Skipped comments or repeated headers: {len(skipped):,}, the first on line {skipped[0]}."
         )
 
-    cells = pa.Table.from_batches([*blocks, _block(waiting, header)])
-    if guessing and len(lines) > 1 and sample.like_units(_row(cells, 0)) and stands_alone(cells, 0):
-        notes.append(f"Line {lines.pop(0)} holds units and is skipped; skip_rows=0 keeps it.")
-        cells = cells[1:]
-    for _ in range(_notes_below(cells, lines, empty, short) if guessing else 0):
-        notes.append(f"Line {lines.pop()} is a note below the table and is skipped; skip_rows=0 keeps it.")
-    if short and short[0] <= lines[-1]:
+    start, top = 0, _stripped(first[0][1])
+    if guessing and count > 1 and sample.like_units(top) and stands_alone(blocks, top):
+        notes.append(f"Line {first[0][0]} holds units and is skipped; skip_rows=0 keeps it.")
+        start = 1
+    end = list(last)[start - count :]
+    for _ in range(_notes_below(blocks, end, empty, short) if guessing else 0):
+        notes.append(f"Line {end.pop()[0]} is a note below the table and is skipped; skip_rows=0 keeps it.")
+        count -= 1
+    first_line, last_line = first[start][0], end[-1][0]
+    if short and short[0] <= last_line:
         raise _wrong_width(short[0], 1, width, path)
-    if inside := [line for line in empty if lines[0] < line < lines[-1]]:
-        notes.append(f"Skipped empty rows: {len(inside):,}, the first on line {min(inside)}.")
-    return cells[: len(lines)], lines
+    if inside := range(bisect(empty, first_line), bisect(empty, last_line)):
+        notes.append(f"Skipped empty rows: {len(inside):,}, the first on line {empty[inside[0]]}.")
+    return range(start, count)
 
 
 def cells_as_written(
@@ -95,35 +115,42 @@ def cells_as_written(
         for name, position in positions.items():
             if line in row_of_line and position < len(cells):
                 columns[name][row_of_line[line]] = cells[position]
+        if line == lines[-1]:
+            break
     return columns
 
 
-def _block(cells: list[str], header: list[str]) -> pa.RecordBatch:
+def _block(cells: list[str], header: list[str], lines: list[int]) -> pa.RecordBatch:
     """Columns, from cells that come row by row."""
     rows = len(cells) // len(header)
     order = np.arange(len(cells)).reshape(rows, len(header)).T.ravel()
     texts = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())).take(order)
-    return pa.record_batch([texts.slice(j * rows, rows) for j in range(len(header))], names=header)
+    columns = [texts.slice(j * rows, rows) for j in range(len(header))]
+    return pa.record_batch([*columns, pa.array(lines)], names=[*header, "line"])
 
 
-def _row(cells: pa.Table, row: int) -> list[str]:
-    return [column[row].as_py() for column in cells.columns]
+def _stripped(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells]
 
 
-def stands_alone(cells: pa.Table, row: int) -> bool:
+def stands_alone(blocks: Iterable[pa.RecordBatch | pa.Table], row: list[str]) -> bool:
     """Whether no cell of the row occurs again in its column, anywhere in the file."""
-    return all(pc.sum(pc.equal(c, c[row])).as_py() == 1 for c in cells.columns if c[row].as_py())
+    counts = {j: 0 for j, cell in enumerate(row) if cell}
+    for block in blocks:
+        for j in counts:
+            counts[j] += pc.sum(pc.equal(block[j], row[j])).as_py()
+    return all(count == 1 for count in counts.values())
 
 
 def _not_empty(
-    records: Iterable[Record], path: Path, header_rows: set[int], skip: set[int], empty: set[int]
+    records: Iterable[Record], path: Path, header_rows: set[int], skip: set[int], empty: "array[int]"
 ) -> Iterator[Record]:
     """The records that hold something and are wanted. The lines of the empty ones go to ``empty``."""
     first, unseen = min(header_rows, default=0), (skip | header_rows) - {0}
     for line, cells in records:
         unseen.discard(line)
         if not "".join(cells).strip(" \t\xa0\x00\x1a"):
-            empty.add(line)
+            empty.append(line)
         elif line >= first and line not in skip:
             yield line, cells
     if unseen:
@@ -136,15 +163,16 @@ def _has_row_names(header: list[str], head: list[Record]) -> bool:
     return one_longer and len({cells[0] for _, cells in head}) == len(head) > 2
 
 
-def _notes_below(cells: pa.Table, lines: list[int], empty: set[int], short: list[int]) -> int:
+def _notes_below(blocks: Iterable[Any], end: list[Record], empty: "array[int]", short: list[int]) -> int:
     """How many last rows are lone cells, found nowhere else, that are short, labelled or set apart."""
     count = 0
-    for back in range(1, min(len(lines), _FOOTNOTE_LINES)):
-        if len(lone := filled(_row(cells, -back))) != 1 or not stands_alone(cells, -back):
+    for back in range(1, len(end)):
+        line, row = end[-back]
+        if len(lone := filled(row)) != 1 or not stands_alone(blocks, _stripped(row)):
             break
-        wide = cells.num_columns > 2
-        marked = lines[-back] in short or (wide and re.match(r"[#*©]|[^\W\d]+: ", lone[0]))
-        if (marked and count == back - 1) or (wide and lines[-back] - 1 in empty):
+        wide = len(row) > 2
+        marked = line in short or (wide and re.match(r"[#*©]|[^\W\d]+: ", lone[0]))
+        if (marked and count == back - 1) or (wide and line - 1 in empty):
             count = back
     return count
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relate.data.cells import CODE, is_gap
+from relate.data.cells import CODE, GAP_MARKS, is_gap
 from relate.errors import RelateError
 
 #: A column is text if none of its first values is a number. More see numbers that start late, and are slower.
@@ -49,8 +49,9 @@ class Readings:
         """None for a column that does not hold mostly numbers."""
         if pc.any(pc.match_substring_regex(texts, rf"^({CODE}|\d{{16,}})$")).as_py():
             return None  # codes, whose leading zeros or last digits a number would lose
+        is_gap_mark = pc.is_in(pc.utf8_lower(texts), pa.array(list(GAP_MARKS), texts.type))
         try:
-            plain = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            plain = pc.if_else(is_gap_mark, None, texts).cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return cls._of_any(texts.to_pylist())
         if pc.any(pc.match_substring_regex(texts, _SURELY_DECIMAL)).as_py():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import count
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,15 @@ from relate.data.dates import ORDERS
 from relate.data.frames import as_frame, similar_column
 from relate.data.limits import MOST_MEGABYTES
 from relate.data.reading import delimited
-from relate.data.reading.column_types import tidy, type_columns, with_own_spelling
+from relate.data.reading.column_types import (
+    Conventions,
+    blank_codes,
+    holds_text,
+    tidy,
+    type_columns,
+    with_own_spelling,
+    without_codes,
+)
 from relate.data.reading.layout import cells_as_written, find_table
 from relate.data.reading.source import decode, read_bytes
 from relate.data.reading.totals import find_totals
@@ -75,6 +83,66 @@ def read_table(
     --------
     >>> table = relate.read_table("sales.csv", dates="day-first")  # doctest: +SKIP
     """
+    header_rows, skip = check_options(decimal, dates, header_row, skip_rows)
+    file = Path(path).expanduser()
+    content = read_bytes(file, max_megabytes)
+    notes: list[str] = []
+    lines: list[int] = []
+    form = form_of(content, file)
+    if form == "parquet":
+        from relate.data.reading.parquet import read_parquet
+
+        frame = as_frame(read_parquet(content, file, max_megabytes))
+        frame.columns = unique_names(frame.columns, notes)
+        exact = _chosen(verbatim, list(frame.columns))
+        texts = {n: _as_text(column) for n, column in frame.items() if holds_text(column) and n not in exact}
+    else:
+        if form == "workbook":
+            from relate.data.reading import workbook
+
+            records = workbook.read_records(content, file, sheet, decimal, max_megabytes, notes)
+            untouched = workbook.read_records(content, file, sheet, decimal, max_megabytes, [])
+        else:
+            text = delimited.as_stream(decode(content, file, encoding))
+            records, delimiter = delimited.read_records(text, file, delimiter)
+            untouched = delimited.untouched_records(text, delimiter)
+        blocks: list[pa.RecordBatch] = []
+        rows = find_table(records, file, header_rows, skip, notes, form == "workbook", blocks)
+        cells = pa.Table.from_batches(blocks)[rows.start : rows.stop]
+        header, lines = cells.column_names[:-1], cells.columns[-1].to_pylist()
+        used = [j for j, name in enumerate(header) if name or pc.any(pc.not_equal(cells[j], "")).as_py()]
+        texts = dict(
+            zip(unique_names([header[j] for j in used], notes), cells.select(used).columns, strict=True)
+        )
+        frame = pd.DataFrame(columns=list(texts))
+        exact = _chosen(verbatim, list(texts))
+    conventions = Conventions.of_file(decimal, dates, _several(missing), delimiter, has_types=form != "text")
+    texts = {name: blank_codes(column, conventions.codes) for name, column in texts.items()}
+    as_written = {
+        n if n in texts else similar_column(frame, n) or n for n in [*_several(categorical), *exact]
+    }
+    on_cells: list[str] = []
+    typed = type_columns(texts, on_cells, conventions, as_written)
+    if lines and 0 not in skip and (totals := find_totals(texts, typed, lines, notes)):
+        kept, on_cells = np.delete(np.arange(len(lines)), totals), []
+        typed = type_columns(
+            {name: column.take(kept) for name, column in texts.items()}, on_cells, conventions, as_written
+        )
+        lines = [lines[row] for row in kept]
+    if lines and exact:
+        positions = {name: j for name, j in zip(texts, used, strict=True) if name in exact}
+        for name, written in cells_as_written(untouched, lines, positions).items():
+            typed[name] = with_own_spelling(typed[name], written)
+    for note in notes + on_cells:
+        warn(note)
+    columns = {name: typed[name] if name in typed else frame[name] for name in frame.columns}
+    return pd.DataFrame(
+        {name: without_codes(c, conventions.codes) for name, c in columns.items()}, copy=False
+    )
+
+
+def check_options(decimal: Any, dates: Any, header_row: Any, skip_rows: Any) -> tuple[set[int], set[int]]:
+    """Raise for an option that cannot be. Returns the header's lines, and those to skip."""
     if decimal not in (None, ".", ","):
         raise RelateError(f"The option decimal must be '.' or ',', not {decimal!r}.")
     if dates not in (None, *ORDERS):
@@ -84,65 +152,16 @@ def read_table(
         raise RelateError(
             "The option header_row cannot join a line with 0, or name one that is in skip_rows."
         )
-    file = Path(path).expanduser()
-    content = read_bytes(file, max_megabytes)
-    notes: list[str] = []
-    lines: list[int] = []
-    has_types = content.startswith((b"PAR1\x15", b"PK\x03\x04"))
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise RelateError(f"{file} is an old or password-protected Excel file; save it as plain xlsx or CSV.")
-    if content.startswith(b"PAR1\x15"):
-        from relate.data.reading.parquet import read_parquet
+    return header_rows, skip
 
-        frame = as_frame(read_parquet(content, file, max_megabytes))
-        frame.columns = _names(frame.columns, notes)
-        exact = _chosen(verbatim, list(frame.columns))
-        texts = {n: _as_text(column) for n, column in frame.items() if _holds_text(column) and n not in exact}
-    else:
-        if has_types:
-            from relate.data.reading import workbook
 
-            records = workbook.read_records(content, file, sheet, decimal, max_megabytes, notes)
-            untouched = workbook.read_records(content, file, sheet, decimal, max_megabytes, [])
-        else:
-            text = decode(content, file, encoding)
-            records, delimiter = delimited.read_records(text, file, delimiter)
-            untouched = delimited.untouched_records(text, delimiter)
-        cells, lines = find_table(records, file, header_rows, skip, notes, ragged=has_types)
-        header = cells.column_names
-        used = [j for j, name in enumerate(header) if name or pc.any(pc.not_equal(cells[j], "")).as_py()]
-        texts = dict(zip(_names([header[j] for j in used], notes), cells.select(used).columns, strict=True))
-        frame = pd.DataFrame(columns=list(texts))
-        exact = _chosen(verbatim, list(texts))
-    codes = [str(code).strip() for code in _several(missing)]
-    if codes:
-        spelt = pa.array([*codes, *(f"{code} 00:00:00" for code in codes)], pa.large_string())
-        texts = {n: pc.if_else(pc.is_in(c, spelt), "", c) for n, c in texts.items()}
-    settings: dict[str, Any] = {
-        "decimal": decimal,
-        "shown": {"."} if has_types or delimiter == "," else set(),
-        "order": dates,
-        "as_written": {
-            n if n in texts else similar_column(frame, n) or n for n in [*_several(categorical), *exact]
-        },
-        "has_types": has_types,
-    }
-    on_cells: list[str] = []
-    typed = type_columns(texts, on_cells, **settings)
-    if lines and 0 not in skip and (totals := find_totals(texts, typed, lines, notes)):
-        kept, on_cells = np.delete(np.arange(len(lines)), totals), []
-        typed = type_columns(
-            {name: column.take(kept) for name, column in texts.items()}, on_cells, **settings
-        )
-        lines = [lines[row] for row in kept]
-    if lines and exact:
-        positions = {name: j for name, j in zip(texts, used, strict=True) if name in exact}
-        for name, written in cells_as_written(untouched, lines, positions).items():
-            typed[name] = with_own_spelling(typed[name], written)
-    for note in notes + on_cells:
-        warn(note)
-    columns = {name: _without(typed[name] if name in typed else frame[name], codes) for name in frame.columns}
-    return pd.DataFrame(columns, copy=False)
+def form_of(start: bytes, path: Path) -> Literal["parquet", "workbook", "text"]:
+    """What a file is, by its first bytes."""
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise RelateError(f"{path} is an old or password-protected Excel file; save it as plain xlsx or CSV.")
+    if start.startswith(b"PAR1\x15"):
+        return "parquet"
+    return "workbook" if start.startswith(b"PK\x03\x04") else "text"
 
 
 def _chosen(columns: Any, header: list[str]) -> list[str]:
@@ -164,24 +183,7 @@ def _lines(given: Any, option: str) -> set[int]:
     return set(map(int, lines))
 
 
-def _without(column: pd.Series, codes: list[str]) -> pd.Series:
-    """The column without the codes in their other spellings, such as -200,0 or a typed date."""
-    if codes and isinstance(column.dtype, pd.CategoricalDtype):
-        known = column.cat.categories
-        return column.cat.remove_categories(
-            known[known.isin(codes) | _without(pd.Series(known), codes).isna()]
-        )
-    if codes and column.dtype.kind == "M":
-        return column.mask(column.dt.strftime("%Y-%m-%d").isin(codes))
-    if codes and (column.dtype.kind in "iuf" or _holds_text(column)):
-        numbers = pd.to_numeric(pd.Series(codes), errors="coerce").dropna().astype(float).tolist()
-        if column.dtype.kind == "f":  # in single precision, -999.9 is another number
-            numbers = list(pd.array(numbers, dtype=column.dtype))
-        return column.mask(column.isin(numbers if column.dtype.kind in "iuf" else list(map(repr, numbers))))
-    return column
-
-
-def _names(header: Iterable[str], notes: list[str]) -> list[str]:
+def unique_names(header: Iterable[str], notes: list[str]) -> list[str]:
     written = [tidy(cell) or f"Unnamed: {j}" for j, cell in enumerate(header)]
     names: dict[str, None] = {}
     for name in written:
@@ -195,10 +197,10 @@ def _names(header: Iterable[str], notes: list[str]) -> list[str]:
     return list(names)
 
 
-def _holds_text(column: pd.Series) -> bool:
-    return len(column) > 0 and pd.api.types.infer_dtype(column) == "string"
-
-
 def _as_text(column: pd.Series) -> pa.ChunkedArray:
-    cells = pa.table({"text": column})["text"].cast(pa.large_string())
-    return pc.utf8_trim_whitespace(cells.fill_null(""))
+    return trimmed(pa.table({"text": column})["text"])
+
+
+def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A Parquet file's column of text, as a CSV file would give it."""
+    return pc.utf8_trim_whitespace(cells.cast(pa.large_string()).fill_null(""))

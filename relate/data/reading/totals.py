@@ -25,7 +25,7 @@ def find_totals(
     labels: dict[str, list[int]] = {}
     plain = np.ones(len(lines), dtype=bool)
     for column in words.columns:
-        found = (distinct := column.unique()).filter(pc.match_substring_regex(distinct, _LABEL))
+        found = (distinct := column.unique()).filter(is_named_like_total(distinct))
         if not found:
             continue
         rows = np.flatnonzero(plain & pc.is_in(column, found).to_numpy())
@@ -46,13 +46,17 @@ def find_totals(
             "the option skip_rows leaves it out."
         )
     elif plain[last] and _agrees([(c[last], c[:last][plain[:last]]) for c in numbers], ""):
-        totals += [last] if stands_alone(words, last) else []
+        totals += [last] if stands_alone([words], [column[last].as_py() for column in words.columns]) else []
     if totals:
         notes.append(
             f"Skipped totals, whose cells are the sums or means of other rows: {len(totals):,}, the first on "
             f"line {lines[totals[0]]}; skip_rows=0 keeps them."
         )
     return totals
+
+
+def is_named_like_total(texts: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(texts, _LABEL)
 
 
 def _agrees(columns: list[tuple[float, np.ndarray]], label: str) -> bool:
