@@ -41,7 +41,7 @@ def test_dask_gives_the_same_values(served):
         distributed.Client(cluster),
     ):
         table = dd.from_pandas(X.astype({"town": str}), npartitions=3)
-        table = table[table.index >= 4]  # which leaves one partition empty
+        table = table.map_partitions(lambda rows: rows[rows.index >= 4])  # the first is now empty
         for explainer in explainers:
             found = table.map_partitions(explainer.contributions, meta=explainer.contributions(X[:0]))
             np.testing.assert_allclose(found.compute(), explainer.contributions(X[4:]), rtol=0, atol=1e-12)
