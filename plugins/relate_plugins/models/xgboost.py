@@ -104,7 +104,11 @@ class XGBoost(ModelLibrary):
         if kind not in estimators:
             return booster
         model = estimators[kind](enable_categorical=True)
-        model.load_model(content)
+        try:
+            model.load_model(content)
+        except AttributeError:  # before 2.1.4, no estimator of XGBoost loads beside scikit-learn 1.6
+            best = booster.attr("best_iteration")
+            return booster if best is None else booster[: int(best) + 1]
         return model
 
     def categorical(self, model: Any) -> list[int]:

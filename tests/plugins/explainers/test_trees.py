@@ -17,6 +17,7 @@ from relate_plugins import SHAP
 from relate_plugins.explainers.trees import read_xgboost
 from relate_plugins.explainers.trees.ensemble import Unserved
 from tests.plugins.explainers.definitions import brute_force, replaced
+from tests.plugins.models.test_boosters import stores_categories
 
 lightgbm, xgboost, catboost = map(pytest.importorskip, ["lightgbm", "xgboost", "catboost"])
 LIGHT = {"n_estimators": 6, "verbose": -1, "n_jobs": 1, "min_child_samples": 4, "min_data_per_group": 4}
@@ -152,7 +153,9 @@ def test_early_stopping_and_the_libraries_own_objects(library, tmp_path):
         assert_exact(model, X[:2], X[4:12])
 
 
-@pytest.mark.parametrize("case", ["lightgbm", "xgboost", "catboost, one-hot", "histograms"])
+@pytest.mark.parametrize(
+    "case", ["lightgbm", pytest.param("xgboost", marks=stores_categories), "catboost, one-hot", "histograms"]
+)
 def test_categories_that_are_new_or_in_another_order_and_cells_never_missing_before(case):
     model, kind, classes = CASES[case]
     X, y = table(kind)
@@ -381,6 +384,7 @@ def test_a_background_takes_the_categories_of_the_rows(method):
             relate.explain(model, X[:3], method, background=background.assign(d=background.d.cat.codes))
 
 
+@stores_categories
 def test_xgboost_is_not_assumed_to_read_a_new_category_as_missing():
     X, y = table("text")
     trees = read_xgboost.read(xgboost.XGBRegressor(**XG).fit(X, y))

@@ -12,6 +12,9 @@ from relate.explaining.libraries import open_model_file
 from relate_plugins import SHAP
 
 lightgbm, xgboost, catboost = map(pytest.importorskip, ["lightgbm", "xgboost", "catboost"])
+stores_categories = pytest.mark.skipif(
+    not hasattr(xgboost.Booster, "get_categories"), reason="XGBoost stores no categories before 3.1"
+)
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b b", "c"])
@@ -221,8 +224,8 @@ def save(model, path):
     ("make", "settings", "file"),
     [
         (lgb, {}, "m.txt"),
-        (xgb, {"enable_categorical": True}, "m.json"),
-        (xgb, {"enable_categorical": True}, "m.ubj"),
+        pytest.param(xgb, {"enable_categorical": True}, "m.json", marks=stores_categories),
+        pytest.param(xgb, {"enable_categorical": True}, "m.ubj", marks=stores_categories),
         (cat, {"cat_features": ["size", "code", "grade"]}, "m.cbm"),
         (cat, {}, "cat.json"),
     ],
@@ -270,6 +273,21 @@ def test_an_estimators_file_keeps_its_best_iteration(tmp_path):
     model, _ = open_model_file(save(fitted, tmp_path / "m.json"))
     assert fitted.best_iteration < 30
     np.testing.assert_allclose(Predictor(model, X).predict(X), fitted.predict(X))
+
+
+def test_an_estimator_of_xgboost_2_1_which_fails_scikit_learns_checks(tmp_path, monkeypatch):
+    fitted = xgb(n_estimators=40, learning_rate=1, early_stopping_rounds=3)
+    fitted.fit(X[:200], COUNTS[:200] > 4, eval_set=[(X[200:], COUNTS[200:] > 4)], verbose=False)
+    path, expected = save(fitted, tmp_path / "m.json"), fitted.predict_proba(X)
+
+    def no_tags(model):
+        raise AttributeError("'super' object has no attribute '__sklearn_tags__'")
+
+    monkeypatch.setattr(xgboost.XGBClassifier, "__sklearn_tags__", no_tags, raising=False)
+    assert fitted.best_iteration + 1 < fitted.get_booster().num_boosted_rounds()
+    for model in (fitted, open_model_file(path)[0]):
+        predictor = Predictor(model, X.iloc[:, ::-1])
+        np.testing.assert_allclose(predictor.predict_proba(X), expected, atol=1e-6)
 
 
 def test_tables_and_files_that_do_not_fit(tmp_path):

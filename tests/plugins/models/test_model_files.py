@@ -11,11 +11,8 @@ from relate.cli.model_file import open_model
 from relate.cli.options import Columns, Reading, Splitting
 from relate.cli.roles import read_dataset
 from relate.explaining.libraries import open_model_file
-from tests.plugins.models.test_boosters import COUNTS, X, cat, lgb, save, xgb, xgboost
+from tests.plugins.models.test_boosters import COUNTS, X, cat, lgb, save, stores_categories, xgb
 
-stores_categories = pytest.mark.skipif(
-    not hasattr(xgboost.Booster, "get_categories"), reason="XGBoost stores no categories before 3.1"
-)
 CATEGORIES = {
     "booleans": [False, True],
     "leading zeros": ["01", "02", "1", "003"],
