@@ -1,4 +1,4 @@
-"""Do held-out rows back the real pairs and no accident, and does contrast find a change and only that?
+"""Do the data back the real pairs and no accident, and does contrast find a change and only that?
 
 python -m benchmarks.backing --seeds 20
 """
@@ -32,6 +32,8 @@ def accidents(part: str, case: str, problem: str, seed: int) -> dict[str, float]
         "false_backed": float(backed[false].any()),
         "x5_x6": float(backed["x5", "x6"]),
         "x4_x7": float(backed["x4", "x7"]),
+        "real_ruled_out_or_missed": float(pairs.loc[~false, ["ruled_out", "missed"]].any(axis=None)),
+        "large_false_ruled_out": float((pairs["interacting"] & pairs["ruled_out"])[false].sum()),
         "false_over_5_percent": float(pairs["interacting"][false].sum()),
     }
 

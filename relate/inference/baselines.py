@@ -20,6 +20,8 @@ from relate.stats.sampling import draw_rows
 
 #: More rows would make the fits slower, and hardly any better.
 MOST_FITTING_ROWS = 50_000
+#: In nats. The user's model may be linear too, and must not seem ahead of a fit that stopped early.
+LINEAR_TOLERANCE = 0.001
 #: Rows are encoded so many at a time, since each is padded to the widest column meanwhile.
 ENCODING_ROWS = 2048
 
@@ -54,7 +56,7 @@ def _linear(train: Table, response: Response, rows: pd.DataFrame) -> np.ndarray:
     centre, varies = fitted.mean(axis=0), np.ptp(fitted, axis=0) > 0
     fit = PenalisedFit(response)
     block = fit.add(MatrixDesign((fitted - centre)[:, varies]))
-    fit.solve()
+    fit.solve(tolerance=LINEAR_TOLERANCE)
     return fit.start + MatrixDesign((new - centre)[:, varies]).times(block.coefficients)
 
 

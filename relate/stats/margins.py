@@ -34,6 +34,10 @@ class Margin:
     #: ``[functions]``: their prior variances, from the largest down.
     variances: np.ndarray
 
+    @property
+    def varies(self) -> bool:
+        return len(self.variances) > 0
+
     @classmethod
     def of(cls, basis: Basis, effect: np.ndarray) -> Self:
         """``effect`` is ``[levels, outputs]``: the variable's fitted term, with a variance of at most 1."""
@@ -56,7 +60,7 @@ class Margin:
             np.sqrt(shares)[:, None] * centred, full_matrices=False
         )
         variances = np.square(singular_values)
-        kept = variances > LEAST_VARIANCE * max(variances[0], LEAST_VARIANCE)
+        kept = variances > LEAST_VARIANCE * variances.max(initial=LEAST_VARIANCE)
         return cls(bins, centred @ directions[kept].T / singular_values[kept], variances[kept])
 
 

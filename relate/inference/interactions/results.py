@@ -118,12 +118,15 @@ class Interactions:
     def limits(self) -> Limits:
         names, kinds = self.table.frame.columns, self.table.kinds
         bases = zip(self.model.bases, self.variables.owners, strict=True)
+        varying = [
+            owner for margin, owner in zip(self.model.margins, self.variables.owners, strict=True) if margin.varies
+        ]
         return Limits(
             only_screened=int(self.pairs["only_screened"].sum()),
             stopped_at=len(self.search.confirmed) if self.search.is_full else None,
             pooled={names[owner]: basis.pooled for basis, owner in bases if basis.pooled},
             vectors=[name for name, kind in kinds.items() if kind == "vector"],
-            left_out=[name for name in names if name not in kinds],
+            left_out=list(names.delete(varying)),
         )
 
     def shares_in(self, outputs: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ LEVEL = 0.05
 #: The products that a pair is tested on. More see finer patterns, and take time and some power.
 TESTED_PRODUCTS = 16
 #: A confirmed pair is fitted with a product for so much of its gain, up to a limit. Time grows with the cube.
-GAIN_PER_PRODUCT = 2
+GAIN_PER_PRODUCT = 1
 MOST_PRODUCTS = 600
 #: A round tests the screen's best few pairs. In the end so many are tested, and the others only screened.
 SHORTLIST = 20
@@ -67,7 +67,7 @@ class PairSearch:
     ) -> None:
         self.model, self.units = model, units
         self._most_confirmed, self._most_products = most_confirmed, most_products
-        varies = np.array([len(margin.variances) > 0 for margin in model.margins])
+        varies = np.array([margin.varies for margin in model.margins])
         self.candidates = np.triu(candidates, 1) & varies & varies[:, None]
         self.threshold = LEVEL / max(int(self.candidates.sum()), 1)
         self.confirmed: dict[Pair, ScoreTest] = {}

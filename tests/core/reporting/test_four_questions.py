@@ -137,11 +137,11 @@ def test_findings_lead_with_a_backed_pair_and_name_an_accident(normal_table, qui
     assert pairs.index[pairs["interacting"]].tolist() == [("c", "d")]
     content = saved(report)
     said = [finding["headline"] for finding in content["findings"] if finding["section"] == "effects"]
-    assert said == ["a and b act together, and held-out rows back it.", "Held-out rows do not back c with d."]
-    assert "1,200 held-out rows" in content["effects_"]["backing"]
+    assert said == ["a and b act together, and the data back it.", "The data do not back c with d."]
+    assert "1,200 rows" in content["effects_"]["backing"]
     assert [plot["backed"] for plot in content["effects_"]["plots"]] == [False, True]
     assert f"off by about {abs(model(X) - y).mean():.2f} rentals" in content["findings"][0]["headline"]
-    assert quick(model, X, y).pairs["backed"].isna().all()
+    assert quick(model, X).pairs["backed"].isna().all()
 
 
 def test_rows_in_which_a_column_never_changes_back_none_of_its_pairs(normal_table, quick, saved):
@@ -151,11 +151,11 @@ def test_rows_in_which_a_column_never_changes_back_none_of_its_pairs(normal_tabl
         return x.year * (3 + np.sign(np.sin(9 * x.a))) + x.a * x.b
 
     y = model(X) + np.random.default_rng(1).normal(0, 0.3, len(X))
-    report = quick(model, X[300:], y[300:], held_out=True, train=(X[:300], y[:300]))
+    report = quick(model, X[300:], y[300:], held_out=True, train=(X[:300], None))
     assert report.pairs.set_index(["source", "target"])["backed"].dropna().to_dict() == {("a", "b"): True}
     content = saved(report)
     assert content["drivers_"]["columns"][0]["summary"] == "Raises it in nearly all of these rows"
-    assert "A pair with 'year' cannot be tested: these rows all have the same value" in json.dumps(content)
+    assert "No pair with 'year' was tested: such a column is constant in these rows" in json.dumps(content)
 
 
 def test_a_tree_ensembles_pairs_are_tested_on_more_rows_than_it_explains(normal_table, quick, saved):
@@ -163,7 +163,7 @@ def test_a_tree_ensembles_pairs_are_tested_on_more_rows_than_it_explains(normal_
     y = X.a * X.b + X.c + np.random.default_rng(1).normal(size=len(X))
     model = HistGradientBoostingRegressor(max_iter=20, max_depth=4).fit(X[:1000], y[:1000])
     report = quick(model, X[1000:], y[1000:], held_out=True)
-    assert "2,200 held-out rows" in saved(report)["effects_"]["backing"]
+    assert "2,200 rows" in saved(report)["effects_"]["backing"]
     assert report.pairs.query("backed")[["source", "target"]].to_numpy().tolist() == [["a", "b"]]
 
 

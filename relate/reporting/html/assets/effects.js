@@ -1,4 +1,4 @@
-// Which columns act together: the top pairs, whether held-out rows back them, and their plots.
+// Which columns act together: the top pairs, whether the data back them, and their plots.
 
 const plots = new Map((sectionOf("effects")?.plots ?? []).map((plot) => [pairKey(plot), plot]));
 // `show(plot)` brings one plot into view, and is set once the gallery is drawn.

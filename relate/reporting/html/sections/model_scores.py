@@ -10,25 +10,23 @@ from relate.reporting.analysis.pipeline import Unchecked
 from relate.reporting.analysis.standing import Standing
 from relate.reporting.wording import model as words
 
-#: Programs that read the JSON find the first three by their places.
-_ORDER = ("model", "linear", "constant", "additive", "additive with pairs")
-
-
 def scores(
     model: Predictor, inputs: Inputs, standing: Standing, graph_use: pd.DataFrame | Unchecked
 ) -> dict[str, Any]:
     return {
         "held_out": inputs.held_out,
-        "scores": [
-            {"name": words.scored_name(key, standing), "scores": standing.scores[key]}
-            for key in _ORDER
-            if key in standing.scores
-        ],
+        "scores": _table(standing, ["model", "linear", "constant"]),
+        "additive_scores": _table(standing, ["additive", "additive with pairs"]),
         "notes": words.score_notes(standing, inputs),
         "has_graph": model.graph is not None,
         "graph_use": _graph_use(standing, graph_use),
         "graph_note": words.graph_use_note(model, graph_use),
     }
+
+
+def _table(standing: Standing, keys: list[str]) -> list[dict[str, Any]]:
+    scored = [key for key in keys if key in standing.scores]
+    return [{"name": words.scored_name(key, standing), "scores": standing.scores[key]} for key in scored]
 
 
 def _graph_use(standing: Standing, graph_use: pd.DataFrame | Unchecked) -> list[dict[str, Any]]:
