@@ -57,6 +57,9 @@ def ebm(folder: Path, table: str, model: str, seed: int) -> dict[str, float]:
 def ours(folder: Path, table: str, model: str, seed: int) -> dict[str, float]:
     """The losses of the report's baselines, and the time of find_interactions on the same training rows."""
     X, y, X_test, y_test = split(folder, table, seed)
+    if model == "relate, shuffled":  # housing and bike_hourly then no longer look like a series
+        order = np.random.default_rng(seed).permutation(len(X))
+        X, y = X.iloc[order], y.iloc[order]
     values = y.to_numpy()
     response = Response.of_classes(values, 2) if table == "adult" else Response.of(Gaussian(), values)
     predicted = predict_baselines(Table.read(X, y), response, X_test, seed)
@@ -91,7 +94,12 @@ def main() -> None:
     ledger = harness.Ledger("glass_box", harness.parser(__doc__, seeds=1).parse_args())
     for seed in ledger.seeds:
         for table in TABLES:
-            for model, run in {"relate": ours, "EBM without pairs": ebm, "EBM": ebm}.items():
+            for model, run in {
+                "relate": ours,
+                "relate, shuffled": ours,
+                "EBM without pairs": ebm,
+                "EBM": ebm,
+            }.items():
                 ledger.measure(functools.partial(run, ledger.data), table=table, model=model, seed=seed)
         for rows in (10_000, 100_000, 1_000_000):
             ledger.measure(scaling, table="verdicts", model="scaling", rows=rows, seed=seed)

@@ -13,8 +13,10 @@ from relate.stats.penalised import Block, PenalisedFit
 
 Pair = tuple[int, int]
 
-#: All the numbers share so many functions, and all the categories likewise. Time grows with their square.
-NUMBER_FUNCTIONS = 1000
+#: All the numbers share a function for so many rows, within a range, and all the categories share a fixed
+#: number. More functions fit more values by themselves, and time grows with their square.
+ROWS_PER_FUNCTION = 6
+NUMBER_FUNCTIONS = (1000, 2000)
 CATEGORY_FUNCTIONS = 1500
 #: However wide the table, a variable may have this many.
 FEWEST_FUNCTIONS = 3
@@ -31,7 +33,7 @@ class AdditiveModel:
         self.response = response
         self.bases: list[Basis] = []
         self.levels: list[np.ndarray] = []
-        most_functions = _function_limits(variables)
+        most_functions = _function_limits(variables, len(response))
         for variable in variables:
             basis = Basis.of(variable, most_functions[variable.ordered])
             self.bases.append(basis)
@@ -114,11 +116,12 @@ class AdditiveModel:
         return cells_of(self.margins[first], self.margins[second], levels[first], levels[second])
 
 
-def _function_limits(variables: Sequence[Variable]) -> dict[bool, int]:
+def _function_limits(variables: Sequence[Variable], rows: int) -> dict[bool, int]:
     """The most functions of a variable that is ordered, and of one that is not."""
     numbers = sum(variable.ordered for variable in variables)
     categories = len(variables) - numbers
+    for_numbers = int(np.clip(rows // ROWS_PER_FUNCTION, *NUMBER_FUNCTIONS))
     return {
-        True: max(NUMBER_FUNCTIONS // max(numbers, 1), FEWEST_FUNCTIONS),
+        True: max(for_numbers // max(numbers, 1), FEWEST_FUNCTIONS),
         False: max(CATEGORY_FUNCTIONS // max(categories, 1), FEWEST_FUNCTIONS),
     }

@@ -85,9 +85,10 @@ def _read(frame: pd.DataFrame, y: Any, groups: Any, time: Any, sample_weight: An
     target = read_target(y, len(frame), gaps=True)
     weights = read_weights(sample_weight, len(frame))
     group_values, times = read_groups(groups, frame), read_times(time, frame)
-    named = [
-        column.name for column, given in ((group_values, groups), (times, time)) if isinstance(given, str)
-    ]
+    named = []
+    for column, given in ((group_values, groups), (times, time)):
+        if column is not None and isinstance(given, str):
+            named.append(column.name)
     frame = frame.drop(columns=named)
 
     kept, notices = rows_with_target(target)

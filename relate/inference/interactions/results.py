@@ -119,7 +119,9 @@ class Interactions:
         names, kinds = self.table.frame.columns, self.table.kinds
         bases = zip(self.model.bases, self.variables.owners, strict=True)
         varying = [
-            owner for margin, owner in zip(self.model.margins, self.variables.owners, strict=True) if margin.varies
+            owner
+            for margin, owner in zip(self.model.margins, self.variables.owners, strict=True)
+            if margin.varies
         ]
         return Limits(
             only_screened=int(self.pairs["only_screened"].sum()),

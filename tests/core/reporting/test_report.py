@@ -64,13 +64,15 @@ def test_the_score_is_held_out_only_when_told(X, content):
 @pytest.mark.parametrize("kind", [LinearRegression, LogisticRegression, LinearSVC])
 @pytest.mark.parametrize(("signal", "warning"), [(0, "guessing"), (2, "a linear model")])
 def test_the_warning_names_the_baseline(kind, signal, warning, X, content):
-    y = signal * X["a"] + np.random.default_rng(2).normal(size=len(X))
-    y = y if kind is LinearRegression else np.where(y > 0, "yes", "no")
-    found = content(kind().fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]))
-    [said] = found["warnings"]
-    assert said["headline"] in [
-        f"The model is {how} than {warning}." for how in ("not clearly better", "worse")
-    ]
+    """A lead of two errors is luck in about one run of twenty, so one run of four may have no warning."""
+    said = []
+    for seed in range(2, 6):
+        y = signal * X["a"] + np.random.default_rng(seed).normal(size=len(X))
+        y = y if kind is LinearRegression else np.where(y > 0, "yes", "no")
+        found = content(kind().fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]))
+        said += [caution["headline"] for caution in found["warnings"]]
+    expected = [f"The model is {how} than {warning}." for how in ("not clearly better", "worse")]
+    assert sum(headline in expected for headline in said) >= 3 and len(said) <= 4
 
 
 def test_a_function_that_gives_log_odds_is_scored_by_auc(X, content):

@@ -10,6 +10,7 @@ from relate.reporting.analysis.pipeline import Unchecked
 from relate.reporting.analysis.standing import Standing
 from relate.reporting.wording import model as words
 
+
 def scores(
     model: Predictor, inputs: Inputs, standing: Standing, graph_use: pd.DataFrame | Unchecked
 ) -> dict[str, Any]:
