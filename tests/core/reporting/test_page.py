@@ -84,7 +84,7 @@ def test_sorting_filtering_and_picking_with_awkward_names(show, awkward, awkward
     names, page, X = awkward_names, show(awkward[0]), awkward[1]
     assert page.locator("h1").text_content() == TITLE
     assert page.locator("h1 i, td b b, .name > b, p u, script ~ i").count() == 0
-    assert f"combines {names[0]} with {names[1]}" in page.locator(".findings").text_content()
+    assert f"{names[0]} and {names[1]} act together" in page.locator(".findings").text_content()
     for figure in ("dependence", "interaction", "rows"):
         assert set(names) <= set(page.locator(f"[data-figure={figure}] svg text").all_text_contents())
     assert f"{names[0]} · {names[1]}" in page.locator("#scatter svg text").all_text_contents()
