@@ -37,7 +37,7 @@ def test_dask_gives_the_same_values(served):
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     loopback["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster,
+        distributed.LocalCluster(n_workers=2, processes=False, protocol="tcp://", **loopback) as cluster,
         distributed.Client(cluster),
     ):
         table = dd.from_pandas(X.astype({"town": str}), npartitions=3)
