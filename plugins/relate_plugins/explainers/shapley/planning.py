@@ -86,15 +86,14 @@ class Planner:
         if self.coalitions is not None:
             return usual * max(1, self.coalitions // max(sampled, default=self.coalitions))
 
-        rounds, least = 1, usual
-        if sampled:
-            enumeration = sum(2.0 ** min(part.size, MOST_IN_MEMORY) * part.share for part, _ in plan.main)
-            rounds = int(np.clip(min(USUAL_COALITIONS, enumeration) // cost, LEAST_ROUNDS, MOST_ROUNDS))
-            least = max(rounds * usual, LEAST_DRAWS)
         # What the usual number of rows leaves of the budget goes to further draws.
         affordable = int(self.budget.evaluations / DEFAULT_ROWS // cost)
-        enough = ENOUGH_DRAWS if self.with_pairs else WALKS_A_DRAW * ENOUGH_DRAWS
-        return max(least, min(affordable, enough, rounds * self.most_background))
+        further = min(affordable, ENOUGH_DRAWS if self.with_pairs else WALKS_A_DRAW * ENOUGH_DRAWS)
+        if not sampled:
+            return max(usual, min(further, self.most_background))
+        enumeration = sum(2.0 ** min(part.size, MOST_IN_MEMORY) * part.share for part, _ in plan.main)
+        rounds = int(np.clip(min(USUAL_COALITIONS, enumeration) // cost, LEAST_ROUNDS, MOST_ROUNDS))
+        return max(rounds * usual, LEAST_DRAWS, further)
 
     def walks(self, draws: int) -> int:
         """The contributions' draws beside so many of the pairs: more, if there is background for them."""
