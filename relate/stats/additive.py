@@ -18,8 +18,10 @@ Pair = tuple[int, int]
 ROWS_PER_FUNCTION = 6
 NUMBER_FUNCTIONS = (1000, 2000)
 CATEGORY_FUNCTIONS = 1500
-#: However wide the table, a variable may have this many.
+#: In a wide table a variable may still have this many, which is a line and a bend, as long as all together
+#: stay within the limit. Past that it has one.
 FEWEST_FUNCTIONS = 3
+MOST_FUNCTIONS = 3000
 #: In a pair's prior, an effect counts half when its variance is that of so many degrees of freedom of noise.
 NOISE_FREEDOMS = 10
 #: Newton steps after a pair is added. They need only take up most of it: a full `solve` follows.
@@ -121,7 +123,8 @@ def _function_limits(variables: Sequence[Variable], rows: int) -> dict[bool, int
     numbers = sum(variable.ordered for variable in variables)
     categories = len(variables) - numbers
     for_numbers = int(np.clip(rows // ROWS_PER_FUNCTION, *NUMBER_FUNCTIONS))
+    fewest = FEWEST_FUNCTIONS if FEWEST_FUNCTIONS * len(variables) <= MOST_FUNCTIONS else 1
     return {
-        True: max(for_numbers // max(numbers, 1), FEWEST_FUNCTIONS),
-        False: max(CATEGORY_FUNCTIONS // max(categories, 1), FEWEST_FUNCTIONS),
+        True: max(for_numbers // max(numbers, 1), fewest),
+        False: max(CATEGORY_FUNCTIONS // max(categories, 1), fewest),
     }

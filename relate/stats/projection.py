@@ -74,14 +74,16 @@ class Projection:
         return np.linalg.inv(columns.T @ columns)
 
     def _pair_effects(self, rows: slice) -> np.ndarray:
+        """In double precision, since the effects on several classes add up to zero."""
         terms = self._design.terms[-len(self._spans) :]
-        return np.hstack([term.table.take(term.codes[rows], axis=0) for term in terms])
+        return np.hstack([term.table.take(term.codes[rows], axis=0) for term in terms], dtype=float)
 
     def _moments(self, functions: Functions) -> np.ndarray:
-        """Xᵀ W Z."""
+        """Xᵀ W Z, in Z's precision."""
         sums = None
         for rows in chunks(self._design.count):
-            weighted = np.multiply(functions(rows), self.weights[rows, None], dtype=np.float32)
+            values = functions(rows)
+            weighted = np.multiply(values, self.weights[rows, None], dtype=values.dtype)
             part = self._design.one_hot(rows).T @ weighted
             sums = part if sums is None else sums + part
         assert sums is not None

@@ -11,7 +11,8 @@ from relate import RelateError
 from relate.testing import simulate
 from relate.testing.simulations.catalogue import CASES
 
-PLAIN = [name for name in CASES if name not in ("concepts", "flats")]
+HARD = [name for name in CASES if name.startswith("additive-")]
+PLAIN = [name for name in CASES if name not in ("concepts", "flats", *HARD)]
 
 
 def partial_correlations(X):
@@ -41,6 +42,32 @@ def test_a_pair_interacts_just_where_a_second_difference_is_not_zero(name):
     for i, j in itertools.combinations(range(rows.shape[1]), 2):
         difference = np.abs(swapped(i, j) - swapped(i) - swapped(j) + swapped()).max()
         assert (difference > 1e-9) == case.interaction.iloc[i, j], (i, j)
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_a_hard_table_follows_its_seed_and_its_function_is_a_sum(name):
+    table = simulate("additive-50-categories", 500).X.assign(age=np.arange(500) % 60)
+    settings = {"table": table} if name == "additive-real" else {}
+    case, again, other = (simulate(name, 200, seed, **settings) for seed in (1, 1, 2))
+    assert len(case.X) == 200 and case.y.equals(again.y) and not case.y.equals(other.y)
+    assert not case.interaction.any(axis=None)
+    rows, others = case.X[:100], case.X[100:].reset_index(drop=True)
+
+    def swapped(*columns):
+        return case.function(rows.assign(**{column: others[column] for column in columns}))
+
+    for i, j in itertools.combinations(case.X, 2):
+        np.testing.assert_allclose(swapped(i, j) + swapped(), swapped(i) + swapped(j), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["additive-skewed", "additive-clustered", "additive-series"])
+def test_a_hard_tables_classes_have_its_function_as_log_odds(name):
+    case = simulate(name, 60_000, problem="classification")
+    log_odds = case.function(case.X)
+    assert log_odds.std() == pytest.approx(2)
+    chances = 1 / (1 + np.exp(-log_odds))
+    for fifth in np.array_split(np.argsort(log_odds), 5):
+        assert case.y[fifth].mean() == pytest.approx(chances[fifth].mean(), abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["verdicts", "accidental-noisy", "products", "blocks", "F1"])
