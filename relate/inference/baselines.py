@@ -9,7 +9,7 @@ import pandas as pd
 from relate.data.encoding import Encoding
 from relate.data.table import Table
 from relate.errors import RelateWarning
-from relate.inference.interactions.results import why_untestable
+from relate.inference.interactions.results import MOST_CLASSES, why_untestable
 from relate.inference.interactions.search import PairSearch
 from relate.inference.variables import Variables
 from relate.stats.additive import AdditiveModel
@@ -21,7 +21,7 @@ from relate.stats.sampling import draw_rows
 #: More rows would make the fits slower, and hardly any better.
 MOST_FITTING_ROWS = 50_000
 #: In nats. The user's model may be linear too, and must not seem ahead of a fit that stopped early.
-LINEAR_TOLERANCE = 0.001
+LINEAR_TOLERANCE = 0.01
 #: Rows are encoded so many at a time, since each is padded to the widest column meanwhile.
 ENCODING_ROWS = 2048
 
@@ -33,18 +33,20 @@ def predict_baselines(
     if len(train) > MOST_FITTING_ROWS:
         used = np.sort(draw_rows(len(train), MOST_FITTING_ROWS, seed))
         train, response = train.subset(used), response.subset(used)
-    constant = np.tile(response.average, (len(rows), 1))
+    names = ["constant", "linear"]
+    if response.outputs <= MOST_CLASSES:
+        names += ["additive", "additive with pairs"]
+    predictions = dict.fromkeys(names, np.tile(response.average, (len(rows), 1)))
     if not (train.kinds and response.varies):
-        return dict.fromkeys(["constant", "linear", "additive", "additive with pairs"], constant)
+        return predictions
 
-    additive, with_pairs = _additive(train, response, rows)
     mean = response.family.mean
-    return {
-        "constant": constant,
-        "linear": mean(_linear(train, response, rows)),
-        "additive": mean(additive),
-        "additive with pairs": mean(with_pairs),
-    }
+    predictions["linear"] = mean(_linear(train, response, rows))
+    if "additive" in predictions:
+        predictions["additive"], predictions["additive with pairs"] = map(
+            mean, _additive(train, response, rows)
+        )
+    return predictions
 
 
 def _linear(train: Table, response: Response, rows: pd.DataFrame) -> np.ndarray:

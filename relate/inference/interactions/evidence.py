@@ -3,6 +3,7 @@
 import numpy as np
 
 from relate.data.rows import Rows
+from relate.inference.interactions.results import MOST_CLASSES
 from relate.inference.interactions.search import PairSearch
 from relate.inference.variables import Variables
 from relate.stats.additive import AdditiveModel
@@ -26,8 +27,10 @@ def target_evidence(rows: Rows) -> np.ndarray:
     evidence = np.zeros((size, size))
     if rows.target is None or size < 2:
         return evidence
-    used = np.sort(draw_rows(len(rows), MOST_ROWS, seed=0))
-    target = rows.target.cpu().numpy()[used]
+    target = rows.target.cpu().numpy()
+    used = _of_commonest_classes(target) if rows.schema.classifies else np.arange(len(rows))
+    used = used[np.sort(draw_rows(len(used), MOST_ROWS, seed=0))]
+    target = target[used]
     if rows.schema.classifies:
         classes, codes = np.unique(target, return_inverse=True)
         response = Response.of_classes(codes, len(classes))
@@ -47,6 +50,12 @@ def target_evidence(rows: Rows) -> np.ndarray:
     search.confirm_likeliest()
     np.maximum.at(evidence, np.ix_(variables.owners, variables.owners), _shares_of_threshold(search))
     return np.maximum(evidence, evidence.T)
+
+
+def _of_commonest_classes(classes: np.ndarray) -> np.ndarray:
+    """The rows' positions. Among some of the classes the log-odds are what they are among all."""
+    commonest = np.argsort(-np.bincount(classes), kind="stable")[:MOST_CLASSES]
+    return np.flatnonzero(np.isin(classes, commonest))
 
 
 def _shares_of_threshold(search: PairSearch) -> np.ndarray:

@@ -19,6 +19,8 @@ from relate.stats.families import Response
 #: With fewer rows, or fewer groups or stretches of a series, the tests' errors cannot be trusted.
 FEWEST_ROWS = 40
 FEWEST_UNITS = 10
+#: Each class is a fit and a test of its own, so more take minutes, and leave each too few rows.
+MOST_CLASSES = 20
 
 _FIGURES = ["confirmed", "size", "size_limit", "p_value", "distinct_share", "place"]
 
@@ -30,6 +32,7 @@ class Untestable(enum.Enum):
     CONSTANT_TARGET = "the target has the same value in every row"
     FEW_ROWS = f"there are fewer than {FEWEST_ROWS} rows"
     MANY_COLUMNS = "there are no more rows than columns"
+    MANY_CLASSES = f"the target has more than {MOST_CLASSES} classes; the rows of fewer can be tested"
     FEW_UNITS = f"the rows form fewer than {FEWEST_UNITS} independent groups"
 
 
@@ -37,6 +40,8 @@ def why_untestable(table: Table, response: Response) -> Untestable | None:
     units = table.dependence.error_units()
     if not response.varies:
         return Untestable.CONSTANT_TARGET
+    if response.outputs > MOST_CLASSES:
+        return Untestable.MANY_CLASSES
     if len(table.kinds) < 2:
         return Untestable.FEW_COLUMNS
     if len(table) <= len(table.kinds):

@@ -76,6 +76,9 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
     for name, values in baselines.items():
         scores[name] = predictions.score(truth, values)
         leads[name] = lead_over(predictions.values, values)
+    lead_of_pairs = np.nan
+    if "additive" in baselines:
+        lead_of_pairs = lead_over(baselines["additive with pairs"], baselines["additive"])
     if model._decides:  # at its own threshold, which need not be one half
         decisions = encode_target(pd.Series(model.predict(table.frame)), predictions.classes)
         scores["model"]["accuracy"] = float(np.mean(decisions == truth))
@@ -88,7 +91,7 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         scores=scores,
         leads=leads,
         classes=predictions.classes,
-        lead_of_pairs=lead_over(baselines["additive with pairs"], baselines["additive"]),
+        lead_of_pairs=lead_of_pairs,
         cross_validated=inputs.train is None or inputs.train.target is None,
         fitting_rows=fitting_rows,
         copied=int(copied.sum()),

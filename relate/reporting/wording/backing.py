@@ -101,4 +101,5 @@ def _log_scale(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
 
 
 def _loss_metric(standing: Standing) -> str | None:
-    return next((metric for metric in _LOSSES if metric in standing.scores.get("model", {})), None)
+    """None also where there is no additive model."""
+    return next((metric for metric in _LOSSES if metric in standing.scores.get("additive", {})), None)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from relate.explaining.predictor import Predictor
 from relate.inference.baselines import MOST_FITTING_ROWS
+from relate.inference.interactions.results import MOST_CLASSES
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.pipeline import Analysis, Unchecked
 from relate.reporting.analysis.standing import CLEAR_LEAD, FEWEST_ROWS, FOLDS, Standing, Unscored
@@ -103,10 +104,13 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
         notes.append(f"The baselines are fitted on the {standing.fitting_rows:,} training rows.")
     if standing.fitting_rows > MOST_FITTING_ROWS:
         notes.append(f"Each of their fits uses {MOST_FITTING_ROWS:,} of them, drawn at random.")
-    notes.append(
-        "The additive model is a sum of one curve for each column. Its pairs are those that its own fitting "
-        "rows confirm."
-    )
+    if "additive" in standing.scores:
+        notes.append(
+            "The additive model is a sum of one curve for each column. Its pairs are those that its own "
+            "fitting rows confirm."
+        )
+    else:
+        notes.append(f"No additive model is fitted for more than {MOST_CLASSES} classes.")
     if inputs.dependence.repeats is not None:
         notes.append(
             "In comparing the model with the baselines, a group, or a row with its repeats, counts once."

@@ -127,6 +127,7 @@ def test_a_class_of_one_row_is_named():
         ({"X": np.random.default_rng(0).random((100, 120))}, "no more rows than columns"),
         ({"X": np.random.default_rng(0).random((100, 1))}, "fewer than two columns"),
         ({"groups": np.arange(100) % 4}, "fewer than 10 independent groups"),
+        ({"y": np.arange(100) % 25, "problem": "classification"}, "more than 20 classes"),
         ({"groups": [1, 2]}, "100 rows but groups has 2"),
         ({"time": "day"}, "no column 'day'"),
         ({"sample_weight": -np.ones(100)}, "negative in 100 rows"),

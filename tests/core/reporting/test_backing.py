@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from scipy.special import softmax
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import relate
 from relate_plugins import SHAP, Fixed
@@ -150,6 +150,14 @@ def test_training_rows_join_the_test_once_and_only_with_their_groups(normal_tabl
         ({"train": (X[100:], y[100:]), "groups": X.who[:100]}, "on 100 rows, without the training rows"),
     ]:
         assert said in report(model, X[:100], y[:100], **options)._repr_html_()
+
+
+def test_very_many_classes_are_scored_and_said_to_be_untested(normal_table):
+    X = normal_table("abcd", 300)
+    y = pd.qcut(X.a, 25, labels=False)
+    found = report(LogisticRegression().fit(X, y), X[:100], y[:100], train=(X[100:], y[100:]))
+    assert list(found.scores.index) == ["model", "constant", "linear"]
+    assert found.pairs[MARKS].isna().all(axis=None) and "more than 20 classes" in found._repr_html_()
 
 
 def test_a_real_pair_is_backed_in_a_series():
