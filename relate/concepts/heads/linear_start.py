@@ -29,7 +29,7 @@ FACTOR_COST = 3.0
 LEAST_NOISE = 1e-3
 #: The weights' fit ends when a step gains so few nats for each class. Priors that differ little must be told
 #: apart.
-TOLERANCE = 0.01
+TOLERANCE = 0.0003
 #: Of L-BFGS, for the two factors: time against convergence.
 FACTOR_ITERATIONS = 10
 
