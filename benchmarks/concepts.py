@@ -1,6 +1,8 @@
 """relate's head beside linear, logistic and MLP heads on one encoder, and what corrections then give.
 
 ``part=heads`` scores the heads, ``part=corrections`` the curves with the logistic head kept as ``head=``,
+``part=training`` the graph head with and without ``train_corrections``, ``part=shifts`` its log loss on
+simulated readings that are worse than those it was fitted on,
 and ``part=speed`` times one CUB fit beside that of another checkout, whose Python is --released.
 With --tuning, the rows that are scored are CEBaB's dev rows, WBCAtt's val rows, and no real CUB readings.
 """
@@ -14,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 import relate
@@ -26,6 +29,7 @@ from relate_plugins import MLP
 
 HEADS = ("cub", "digits", "cebab", "wbcatt", "product", "cub-readings", "cub-crowd")
 CORRECTIONS = ("cub", "cebab", "wbcatt-noisy", "cub-crowd")
+TRAIN_CORRECTIONS = 0.25
 PEERS = {"linear": MLP(layers=0), "mlp": MLP(layers=1)}
 WRONG_SHARE, WIDE_COUNTS = 0.1, [0, 5, 10, 28, 56, 112]
 TIMED_FIT = """
@@ -52,7 +56,14 @@ def load(ledger: Ledger, data: str, seed: int) -> Problem:
         "cub-crowd": lambda: concepts_data.cub_crowd(ledger.data, seed),
         "cub-readings": lambda: concepts_data.cub(ledger.data, seed, real=not tuning),
     }[data]()
-    return problem.encoded(trained_encoder(problem, seed))
+
+    # An encoder takes longer to train than all the heads on it, so its weights are kept.
+    weights = ledger.options.out / f"encoder-{data}-{seed}.safetensors"
+    if not weights.exists():
+        save_file(trained_encoder(problem, seed).state_dict(), weights)
+    encoder = problem.encoder()
+    encoder.load_state_dict(load_file(weights))
+    return problem.encoded(encoder.eval())
 
 
 def fit(problem: Problem, seed: int, labelled: bool = True, **settings: Any) -> relate.ConceptModel:
@@ -77,6 +88,16 @@ def with_slips(model: relate.ConceptModel, test: Split, seed: int) -> Split:
     return test._replace(labels=np.where(rng.random(labels.shape) < WRONG_SHARE, other, labels))
 
 
+def log_loss(model: relate.ConceptModel, test: Split) -> float:
+    probabilities = model.predict_proba(test.inputs)
+    return prediction_scores(test.y, probabilities=probabilities, classes=model.classes_)["log_loss"]
+
+
+def correction_counts(problem: Problem) -> list[int]:
+    size = len(problem.concepts)
+    return WIDE_COUNTS if size > 20 else list(range(size + 1))
+
+
 def after_ten(model: relate.ConceptModel, test: Split, order: str) -> float:
     return model.intervention_curves(*test, orders=order, counts=[10], spread="target")["accuracy"].item()
 
@@ -92,10 +113,17 @@ def main() -> None:
     def logistic(data: str, seed: int) -> nn.Module:
         return logistic_head(load(ledger, data, seed))
 
-    def heads(part: str, data: str, seed: int) -> dict[str, float]:
+    @functools.cache
+    def graph_head(data: str, seed: int) -> tuple[relate.ConceptModel, float]:
+        """And the CPU seconds of its fit."""
         problem, start = load(ledger, data, seed), time.process_time()
-        models = {"graph": fit(problem, seed)}
-        figures = {"fit_seconds": time.process_time() - start, "edges": len(models["graph"].graph_.edges())}
+        return fit(problem, seed), time.process_time() - start
+
+    def heads(part: str, data: str, seed: int) -> dict[str, float]:
+        problem = load(ledger, data, seed)
+        graph, seconds = graph_head(data, seed)
+        models = {"graph": graph}
+        figures = {"fit_seconds": seconds, "edges": len(graph.graph_.edges())}
         models |= {name: fit(problem, seed, structure="fixed", task=task) for name, task in PEERS.items()}
         own = {"head": logistic(data, seed), "passes": "probabilities"}
         models["logistic"] = fit(problem, seed, structure="fixed", **own)
@@ -113,7 +141,7 @@ def main() -> None:
         problem = load(ledger, data, seed)
         own, test = {"head": logistic(data, seed), "passes": "probabilities"}, problem.tests["test"]
         model, size = fit(problem, seed, **own), len(problem.concepts)
-        counts = WIDE_COUNTS if size > 20 else list(range(size + 1))
+        counts = correction_counts(problem)
 
         def curve(model: relate.ConceptModel, rows: Split, spread: Any) -> np.ndarray:
             return model.intervention_curves(*rows, orders="uncertain", counts=counts, spread=spread)[
@@ -137,6 +165,31 @@ def main() -> None:
             figures["ten_gain"] = after_ten(model, test, "gain")
         return figures
 
+    def training(part: str, data: str, seed: int) -> dict[str, float]:
+        problem = load(ledger, data, seed)
+        counts = correction_counts(problem)
+        plain, _ = graph_head(data, seed)
+        trained = fit(problem, seed, train_corrections=TRAIN_CORRECTIONS)
+        figures = {}
+        for rows, test in problem.tests.items():
+            without, with_training = (
+                model.intervention_curves(*test, orders="uncertain", counts=counts)["accuracy"].to_numpy()
+                for model in (plain, trained)
+            )
+            figures |= {
+                f"{rows}_accuracy": without[0],
+                f"{rows}_loss": log_loss(plain, test),
+                f"{rows}_area": np.trapezoid(without, counts) / counts[-1],
+                f"{rows}_accuracy_change": with_training[0] - without[0],
+                f"{rows}_area_change": np.trapezoid(with_training - without, counts) / counts[-1],
+            }
+        return figures
+
+    def shifts(part: str, data: str, seed: int) -> dict[str, float]:
+        model, _ = graph_head(data, seed)
+        shifted = concepts_data.shifted_readings(load(ledger, data, seed).tests["simulated"], seed)
+        return {name: log_loss(model, test) for name, test in shifted.items()}
+
     def speed(part: str, data: str, seed: int) -> dict[str, float]:
         logits, labels, y = load(ledger, data, seed).train
         np.savez(
@@ -150,14 +203,15 @@ def main() -> None:
         runs = {name: [*python, "-c", TIMED_FIT, path] for name, python in pythons.items()}
         return {f"{name}_seconds": float(subprocess.check_output(run)) for name, run in runs.items()}
 
+    cases_of = {heads: HEADS, training: HEADS, shifts: ("cub-readings",), corrections: CORRECTIONS}
     for seed in ledger.seeds:
         for data in dict.fromkeys(HEADS + CORRECTIONS):
-            for run, cases in ((heads, HEADS), (corrections, CORRECTIONS)):
+            for run, cases in cases_of.items():
                 if data in cases:
                     ledger.measure(run, part=run.__name__, data=data, seed=seed)
         if settings.released:
             ledger.measure(speed, part="speed", data="cub", seed=seed)
-    for part in ("heads", "corrections", "speed"):
+    for part in ("heads", "training", "shifts", "corrections", "speed"):
         ledger.print_means(["data"], part=part)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import torch
+from scipy.stats import norm
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
@@ -173,8 +174,8 @@ def cub(folder: Path, seed: int, real: bool) -> Problem:
     def split(species: np.ndarray, readings: np.ndarray | None = None) -> Split:
         labels = classes.loc[species].to_numpy()
         if readings is None:
-            readings = rng.random(labels.shape) < np.where(labels, 1 - MISSED, INVENTED)
-        return Split(torch.tensor(4.0 * readings - 2, dtype=torch.float32), labels, species)
+            readings = rng.random(labels.shape) < _chance_marked(labels)
+        return Split(_as_logits(readings), labels, species)
 
     train, simulated = (split(np.repeat(classes.index.to_numpy(), each)) for each in (30, 20))
     tests = {"simulated": simulated}
@@ -182,6 +183,31 @@ def cub(folder: Path, seed: int, real: bool) -> Problem:
         images = cub_images(folder)
         tests["real"] = split(images.index.to_numpy(), images.to_numpy())
     return Problem(list(classes.columns), nn.Identity, train, tests, {"batch_size": 64})
+
+
+def shifted_readings(test: Split, seed: int) -> dict[str, Split]:
+    """The same birds, read in five ways that differ from ``cub``'s independent errors."""
+    rng, labels = np.random.default_rng(seed), test.labels
+    rows, concepts = labels.shape
+    _, first_rows, species = np.unique(test.y, return_index=True, return_inverse=True)
+    classes = labels[first_rows]
+
+    def marked(chances: np.ndarray) -> np.ndarray:
+        return rng.random(labels.shape) < chances
+
+    own_chances = rng.beta(3 * _chance_marked(classes), 3 * (1 - _chance_marked(classes)))
+    correlations = 0.7 * np.corrcoef(classes.T) + 0.3 * np.eye(concepts)
+    correlated_draws = norm.cdf(rng.multivariate_normal(np.zeros(concepts), correlations, rows))
+    other_birds = labels[rng.permutation(rows)]
+    mixed_birds = np.where(marked(rng.uniform(0, 0.6, (rows, 1))), other_birds, labels)
+    readings = {
+        "more_errors": marked(_chance_marked(labels, 1.3)),
+        "uneven_rows": marked(_chance_marked(labels, rng.uniform(0.3, 1.9, (rows, 1)))),
+        "uneven_species": marked(own_chances[species]),
+        "correlated": correlated_draws < _chance_marked(labels),
+        "mixed_with_another": marked(_chance_marked(mixed_birds)),
+    }
+    return {name: test._replace(inputs=_as_logits(cells)) for name, cells in readings.items()}
 
 
 def cub_classes(folder: Path) -> pd.DataFrame:
@@ -194,6 +220,14 @@ def cub_images(folder: Path) -> pd.DataFrame:
     """The crowd's labels of the 112 concepts for 1,199 images, indexed by species."""
     names = pd.read_csv(folder / "cub" / "class_concepts_112.csv", nrows=0).columns[2:]
     return pd.read_csv(folder / "cub" / "image_attributes_subset.csv", index_col="species")[names]
+
+
+def _chance_marked(labels: np.ndarray, error_factor: float | np.ndarray = 1.0) -> np.ndarray:
+    return np.where(labels, 1 - error_factor * MISSED, error_factor * INVENTED)
+
+
+def _as_logits(readings: np.ndarray) -> Tensor:
+    return torch.tensor(4.0 * readings - 2, dtype=torch.float32)
 
 
 def _noisy(values: np.ndarray, noise: float, rng: np.random.Generator) -> Tensor:

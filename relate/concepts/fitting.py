@@ -29,9 +29,11 @@ from relate.concepts.fit_rows import (
     read_given,
 )
 from relate.concepts.heads import attaching
+from relate.concepts.heads.discriminant import Blend, fit_blend
 from relate.concepts.heads.graph_rows import class_examples, measure_graph
-from relate.concepts.heads.linear_start import LinearFit, LinearStart
+from relate.concepts.heads.linear_start import LinearFit, LinearStart, is_linear
 from relate.concepts.heads.own_head import OwnHead, OwnHeadModule, find_head
+from relate.concepts.heads.random_corrections import randomly_corrected
 from relate.concepts.heads.tabular import ConceptEncoding, as_estimator, outputs_of
 from relate.concepts.heads.task_training import set_residual_variance, task_schedule, train_from_linear_start
 from relate.concepts.settings import ConceptSettings, check_settings
@@ -39,6 +41,7 @@ from relate.concepts.spec import Concepts
 from relate.data.rows import Rows
 from relate.errors import RelateError, listing, warn
 from relate.inference.dependence.survey import Survey
+from relate.interfaces.plugin import name_of
 from relate.interfaces.registry import resolve
 from relate.model.fitted import FittedModel
 from relate.model.network import Network
@@ -114,7 +117,7 @@ class Fit:
         marginal = self.reader.marginal(labelled[0].batch().features)
         weights = label_weights(model.concept_weights, self.reader, marginal)
         if self.own_head is not None:
-            self._attach_head(self.own_head, examples[1], encoded[0])
+            self._attach_head(examples[1], encoded[0])
         network, survey = self._learn_graph(labelled, history)
 
         # The encoder. It is seeded afresh, so as not to depend on how many draws the graph took.
@@ -128,10 +131,14 @@ class Fit:
         predicted = [
             self._task_rows(reading, part.y) for reading, part in zip(readings, encoded, strict=True)
         ]
-        head_rows = predicted
+        head_rows = [self._corrected_rows(readings[0], encoded[0]), predicted[1]]
         if model.mode == "independent":
             head_rows = [self._task_rows(Reading.of(rows.batch().features), rows.target) for rows in labelled]
         linear = self._fit_head(network, head_rows, readings[0], history)
+        blend = None
+        if is_linear(network):
+            self.notices.append(self._linear_notice())
+            blend = self._blend(network, predicted, encoded[0].labels)
 
         # What the validation rows say of the edges, and of how corrections spread.
         graph = measure_graph(network.eval(), survey, predicted[1], self.encoding.classes or (), history)
@@ -140,6 +147,8 @@ class Fit:
             assert isinstance(network.task, LinearStart)
             linear.use_all_rows()
             linear.write_to(network.task)
+            if blend:
+                blend.write_to(network.task)
 
         fitted = FittedModel(network, self.encoding, graph, history.table(), self.notices, self.seed)
         head = as_estimator(fitted, max_steps=model.max_steps, batch_size=model.batch_size)
@@ -151,6 +160,8 @@ class Fit:
         examples = read_given(self.reader.concepts, model, given, validation, groups)
         if examples[0].labels is None and (self.trains_encoder or model.mode == "independent"):
             raise RelateError("Without concept labels, use mode='sequential' and train_encoder=False.")
+        if examples[0].labels is None and model.train_corrections:
+            raise RelateError("train_corrections sets concepts to their labels; pass concept labels too.")
         y = pd.concat([part.y for part in examples]).rename(examples[0].y.name)
 
         first_batch, received = self._probe(examples[-1])
@@ -174,7 +185,7 @@ class Fit:
         """One batch's concepts, and what the model itself passes to the user's head for it."""
         inputs, _, _ = next(iter(examples.batches(False)))
         with self.encoder.evaluating():
-            encoded = self.encoder(inputs)
+            encoded = self.encoder.first_call(inputs)
             if self.own_head is None:
                 return encoded, None
             return encoded, self.encoder.received_by(self.own_head, inputs)
@@ -214,13 +225,13 @@ class Fit:
         reader.update_scaling(values)
         return [Rows(schema, reader.truth(part.labels), self._target(part.y)) for part in examples]  # type: ignore[arg-type]
 
-    def _attach_head(self, module: nn.Module, validation: Examples, fitting: EncodedRows) -> None:
+    def _attach_head(self, validation: Examples, fitting: EncodedRows) -> None:
         """Find out what the user's head takes and gives, and make it the task."""
         first_batch, received = self._probe(validation)
-        candidates = attaching.possible_heads(module, self.reader, self.model.passes, first_batch, received)
+        candidates = attaching.possible_heads(self.model, self.reader, first_batch, received)
         self.task, notices = attaching.best_head(candidates, fitting.encoded, fitting.y)
         self.notices += notices
-        typical = attaching.typical_extras(attaching.head_reading(self.task, fitting.encoded))
+        typical = attaching.typical_extras(self.task, fitting.encoded)
         self.encoding = ConceptEncoding(self.reader, self.adapter, self.encoding.target, typical)
 
     def _learn_graph(self, labelled: list[Rows], history: History) -> tuple[Network, Survey]:
@@ -257,6 +268,10 @@ class Fit:
             of_concepts = concept_loss(self.reader, beliefs, labels, part, weights)
             if not joint:
                 return {"concepts": of_concepts}
+            if modules.training:
+                beliefs = randomly_corrected(
+                    beliefs, self.reader.truth(labels[part]), model.train_corrections
+                )
             outputs = network(self.adapter.features(beliefs, network.schema))
             of_task = network.task_losses(outputs, self._target(y)[part]).mean()
             return {"concepts": model.joint_weight * of_concepts, "task": of_task}
@@ -290,6 +305,25 @@ class Fit:
         return train_from_linear_start(
             network, fitting, validation, schedule, history, linear_only=self.linear_suffices
         )
+
+    def _linear_notice(self) -> str:
+        task = repr(name_of(self.task))
+        cause = f"the task {task} did no better than a regression on rows that it had not seen"
+        if self.linear_suffices:
+            cause = f"all the rows of a class have the same concepts, so the task {task} was not trained"
+        return f"The head is linear: {cause}. The graph carries corrections, and takes no part in predicting."
+
+    def _blend(self, network: Network, predicted: list[Rows], labels: Tensor | None) -> Blend | None:
+        """Blend a linear classifier of predicted concepts with their discriminant, if that helps."""
+        assert isinstance(network.task, LinearStart)
+        if labels is None or not network.schema.classifies or self.model.mode == "independent":
+            return None
+        fitting, validation = (rows.batch() for rows in predicted)
+        true_features = self.encoding.passed(Reading.of(self.reader.truth(labels)))
+        blend = fit_blend(network.task, fitting, true_features, validation)
+        if blend:
+            blend.write_to(network.task)
+        return blend
 
     def _fit_inference(
         self, network: Network, encoded: list[EncodedRows], readings: list[Reading], marginal: Tensor
@@ -325,6 +359,15 @@ class Fit:
                 "than a constant; it gives the labels' own units, so rescale large labels or train longer."
             )
         return (encoder_loss / constant_loss).nan_to_num(1).clamp(max=1)
+
+    def _corrected_rows(self, reading: Reading, rows: EncodedRows) -> Rows:
+        """The rows that the head learns from, with ``train_corrections`` of their concepts set."""
+        if rows.labels is not None:
+            truth = self.reader.truth(rows.labels)
+            reading = reading.believing(
+                randomly_corrected(reading.beliefs, truth, self.model.train_corrections)
+            )
+        return self._task_rows(reading, rows.y)
 
     def _task_rows(self, reading: Reading, y: Tensor | None) -> Rows:
         return Rows(self.encoding.schema, self.encoding.passed(reading), y)

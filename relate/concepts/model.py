@@ -23,6 +23,7 @@ from relate.concepts.settings import ConceptSettings
 from relate.concepts.spec import Concepts, ConceptsLike
 from relate.data.target import read_target
 from relate.errors import RelateError
+from relate.interfaces.registry import resolve
 from relate.model.fitted import fitted_part
 from relate.runtime import ranks
 from relate.runtime.files import PathLike
@@ -54,6 +55,9 @@ class ConceptModel(ConceptSettings):
         Weigh each label by how rare its value is, or each named concept's loss by a number.
     joint_weight : float
         In joint training, the weight of the mean concept loss beside the task loss.
+    train_corrections : float
+        The share of the concepts that training sets to their labels, at random, so that the head learns
+        to rely on corrections. The validation rows get none.
     layer : str, optional
         The name of the encoder's layer that gives the concepts, if that is not its last. It may be
         a ModuleList or a ModuleDict of heads, or one layer that is called for each concept in turn.
@@ -89,13 +93,19 @@ class ConceptModel(ConceptSettings):
     seed_ = fitted_part("seed")
 
     @classmethod
-    def attach(cls, model: nn.Module, layer: str | None, concepts: ConceptsLike, **settings: Any) -> Self:
+    def attach(
+        cls, model: nn.Module, layer: str | None = None, concepts: ConceptsLike | None = None, **settings: Any
+    ) -> Self:
         """Join a trained model at its concept layer, or with None at its output.
 
         By default ``fit`` does not change that model. With ``head``, its predictions stay as they are.
+        A model of a library that the adapter knows needs no further argument, and keeps its head.
         """
-        attached = cls(model, concepts, layer=layer, **{"train_encoder": False, **settings})
-        Encoder(attached, Concepts(concepts))  # refuses a wrong layer now, and not only in fit
+        arguments = {"concepts": concepts, "layer": layer, "train_encoder": False, **settings}
+        adapter = resolve("adapter", settings.get("adapter", cls.adapter))
+        arguments = adapter.unwrap(model, arguments) or {"encoder": model, **arguments}
+        attached = cls(**arguments)
+        Encoder(attached, Concepts(attached.concepts))  # refuses a wrong layer now, and not only in fit
         return attached
 
     def fit(

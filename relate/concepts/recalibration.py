@@ -9,7 +9,7 @@ from relate.concepts.corrections.posterior import Inference
 from relate.concepts.corrections.posterior_fit import fit_inference
 from relate.concepts.corrections.target_evidence import Labelled
 from relate.concepts.encoder.beliefs import Reading
-from relate.concepts.heads.linear_start import LinearStart
+from relate.concepts.heads.linear_start import LinearStart, is_linear
 from relate.concepts.heads.losses import mean_exceeds, row_outputs
 from relate.concepts.heads.tabular import ConceptEncoding, outputs_of
 from relate.concepts.heads.task_gain import shrink_task
@@ -46,6 +46,11 @@ def calibrate_outputs(network: Network, rows: Rows) -> Tensor:
     """Shrink any task on a linear start, and record a regression's variance. Returns ``row_errors``."""
     if isinstance(network.task, LinearStart):
         shrink_task(network, rows)
+    if is_linear(network):
+        warn(
+            "The head is linear: its task did no better than the linear start on these rows. "
+            "The graph carries corrections, and takes no part in predicting."
+        )
     errors = row_errors(network, rows)
     if rows.schema.classifies:
         network.log_variance.data.zero_()

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from relate.concepts.corrections.posterior import Inference
 from relate.concepts.corrections.spreading import Spreading
 from relate.concepts.encoder.beliefs import Reader
+from relate.concepts.encoder.diagnosis import name_in
 from relate.concepts.encoder.running import Encoder
 from relate.concepts.fitting import Fitted
 from relate.concepts.heads.linear_start import LinearStart
@@ -62,8 +63,10 @@ def restore_concept_model(
     settings = header["settings"]
     encoder_weights = under("encoder.", tensors)
     head_weights = under("network.task.head.", tensors)
-    _check_like("encoder", encoder, encoder_weights)
     encoding = _restore_encoding(header, tensors, plugins)
+    if unwrapped := encoding.adapter.unwrap(encoder, {"head": None}):
+        encoder = unwrapped["encoder"]
+    _check_like("encoder", encoder, encoder_weights)
 
     _check_own_head(settings.get("head"), own_head, head_weights)
     if settings.get("head") is True:
@@ -95,8 +98,8 @@ def _settings_record(model: Any) -> dict[str, Any]:
         groups = model.concept_groups.items()
         settings["concept_groups"] = {str(group): list(map(str, members)) for group, members in groups}
     if model.head is not None:
-        head = find_head(model.encoder, model.head)
-        settings["head"] = next((name for name, part in model.encoder.named_modules() if part is head), True)
+        name = name_in(model.encoder, find_head(model.encoder, model.head))
+        settings["head"] = True if name is None else name
     return settings
 
 

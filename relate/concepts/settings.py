@@ -43,6 +43,7 @@ class ConceptSettings:
     validation_fraction: float = 0.15
     random_state: int | None = None
     progress: bool | str = "auto"
+    train_corrections: float = 0.0
 
 
 def check_settings(model: ConceptSettings) -> None:
@@ -60,3 +61,10 @@ def check_settings(model: ConceptSettings) -> None:
     check_number("validation_fraction", model.validation_fraction, most=1, strict=True)
     Schedule(learning_rate=model.learning_rate)  # it checks the rate as the estimators do
     check_number("joint_weight", model.joint_weight)
+    check_number("train_corrections", model.train_corrections, most=1)
+    if model.train_corrections and model.head is not None:
+        raise RelateError("With head, the head is not trained; leave train_corrections out.")
+    if model.train_corrections and model.mode == "independent":
+        raise RelateError(
+            "In independent mode the head learns from the labels alone; leave train_corrections out."
+        )

@@ -1,13 +1,15 @@
 """A bottleneck that lets nothing through but each concept's own value."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from relate import Adapter, RelateError, Schema
+from relate_plugins.adapters import pytorch_concepts
 
 #: A label or a correction is certain, and still needs a finite logit. A higher bound passes on more of an
 #: encoder's confidence, and of whatever else leaks through it.
@@ -17,6 +19,8 @@ LOGIT_BOUND = 7.0
 @dataclass(frozen=True)
 class ConceptBottleneck(Adapter):
     """Passes on each concept's probabilities, its logits or its most likely value (Koh et al.).
+
+    It also lets ``ConceptModel.attach`` take the models of pytorch-concepts.
 
     Parameters
     ----------
@@ -31,6 +35,11 @@ class ConceptBottleneck(Adapter):
     def __post_init__(self) -> None:
         if self.passes not in ("probabilities", "logits", "hard"):
             raise RelateError(f"passes must be 'probabilities', 'logits' or 'hard', not {self.passes!r}.")
+
+    def unwrap(self, model: nn.Module, given: Mapping[str, Any]) -> dict[str, Any] | None:
+        if not pytorch_concepts.is_pyc_model(model):
+            return None
+        return pytorch_concepts.unwrap(model, given)
 
     def features(self, beliefs: Tensor, schema: Schema) -> Tensor:
         if self.passes == "probabilities":

@@ -5,46 +5,62 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from relate.concepts.spec import Concepts
 from relate.errors import RelateError
 
 
-def concept_outputs(given: Any, concepts: Concepts, key: int | str | None = None) -> Tensor:
-    """``[rows, columns]``, from the one part of ``given`` that has the concepts' shape."""
+def concept_outputs(
+    given: Any, concepts: Concepts, key: int | str | None = None, layer: str | None = None
+) -> Tensor:
+    """``[rows, columns]``, from the one part of ``given`` that has the concepts' shape.
+
+    ``layer`` names in errors the layer that gave it, if that is not the whole encoder.
+    """
+    source = "encoder" if layer is None else f"layer {layer!r}"
     if key is not None:
         if not _has_part(given, key):
-            raise RelateError(f"encoder_output is {key!r}, but the encoder gave {_described(given)}.")
+            raise RelateError(f"encoder_output is {key!r}, but the {source} gave {described(given)}.")
         given = given[key]
     found = list(_candidates(given, concepts))
     if len(found) > 1:
         raise RelateError(
-            f"The encoder gave {_described(given)}, in which more than one part could be the concepts; "
+            f"The {source} gave {described(given)}, in which more than one part could be the concepts; "
             "give their position or key as encoder_output, or the layer that makes them as layer."
         )
     if not found:
         each = ", with one for each category" if len(concepts.columns) > len(concepts) else ""
         raise RelateError(
-            f"The encoder gave {_described(given)}, but the {len(concepts)} concepts need "
-            f"[rows, {len(concepts.columns)}]{each}; change its last layer or the list of concepts."
+            f"The {source} gave {described(given)}, but the {len(concepts)} concepts need "
+            f"[rows, {len(concepts.columns)}]{each}; name the layer that gives those as layer, "
+            "or change the list of concepts."
         )
     return found[0]
 
 
-def concept_embeddings(layers: Sequence[Any], concepts: Concepts) -> Tensor:
-    """``[rows, concepts, 2 * size]``, from one layer that gives both vectors, or from a layer for each."""
+def concept_embeddings(layers: Sequence[tuple[str, Any]], concepts: Concepts) -> Tensor:
+    """``[rows, concepts, any]``, from the name and the outputs of one layer or two, side by side.
+
+    A layer gives as many numbers for each of the encoder's outputs. So a categorical concept has a vector
+    for each category, and narrower concepts are padded with zeros.
+    """
+    columns = len(concepts.columns)
     vectors = []
-    for given in layers:
+    for name, given in layers:
         if isinstance(given, Mapping):
             given = _in_concept_order(given, concepts)
         parts = [given] if isinstance(given, Tensor) else given
         joined = torch.cat([part.flatten(1) for part in parts], 1)
-        if len(layers) > 2 or joined.shape[1] * len(layers) % (2 * len(concepts)):
+        size, left_over = divmod(joined.shape[1], columns)
+        if len(layers) > 2 or left_over or size * len(layers) < 2:
             raise RelateError(
-                f"A layer named in embeddings gave {_described(given)}. It must give each of the "
-                f"{len(concepts)} concepts two vectors, for present and for absent; or name a layer for each."
+                f"The layer {name!r}, named in embeddings, gave {described(given)}. It must give each of "
+                f"the {len(concepts)} concepts two vectors, for present and for absent, or the vectors that "
+                "the head takes beside the concepts; or name a layer for present and one for absent."
             )
-        vectors.append(joined.unflatten(1, (len(concepts), -1)))
+        by_concept = joined.T.split([size * width for width in concepts.widths])
+        vectors.append(pad_sequence(list(by_concept)).permute(2, 1, 0))
     return torch.cat(vectors, 2)
 
 
@@ -96,11 +112,12 @@ def _width(part: Any) -> int:
     return part.shape[1:].numel() if isinstance(part, Tensor) and part.ndim else 0
 
 
-def _described(given: Any) -> str:
+def described(given: Any) -> str:
+    """A layer's outputs or arguments, for a message."""
     if isinstance(given, Tensor):
         return f"shape {list(given.shape)}"
     if not isinstance(given, Mapping | list | tuple):
         return f"a {type(given).__name__}"
     items = list(given.items() if isinstance(given, Mapping) else enumerate(given))
-    shown = "; ".join(f"{key!r}: {_described(part)}" for key, part in items[:4])
+    shown = "; ".join(f"{key!r}: {described(part)}" for key, part in items[:4])
     return f"a {type(given).__name__} of {len(items)} ({shown}{'; ...' * (len(items) > 4)})"

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from relate.concepts.encoder.diagnosis import failed_layer, layers_of_width
 from relate.concepts.encoder.gathering import concept_embeddings, concept_outputs
 from relate.concepts.settings import ConceptSettings
 from relate.concepts.spec import Concepts
@@ -16,7 +18,7 @@ from relate.errors import RelateError, listing
 
 class Encoded(NamedTuple):
     outputs: Tensor  # [rows, columns]
-    embeddings: Tensor | None  # [rows, concepts, 2 * size]: the vector if present, then if absent
+    embeddings: Tensor | None  # [rows, concepts, any]: as ``concept_embeddings`` gives them
 
 
 class _StopForward(Exception):
@@ -31,7 +33,7 @@ class _LayerRecorder:
     """
 
     def __init__(self, model: nn.Module, name: str, width: int) -> None:
-        self._name = name
+        self.name = name
         self._width = width
         self._layer = layer_of(model, name)
         is_container = isinstance(self._layer, nn.ModuleList | nn.ModuleDict)
@@ -59,7 +61,7 @@ class _LayerRecorder:
     def outputs(self) -> Any:
         parts = self._parts()
         if not parts:
-            raise RelateError(f"The model never calls its layer {self._name!r}; name one that it does.")
+            raise RelateError(f"The model never calls its layer {self.name!r}; name one that it does.")
         each_called_once = all(len(calls) == 1 for calls in self._recorded.values())
         if isinstance(self._layer, nn.ModuleDict) and each_called_once:
             return dict(zip(self._recorded, parts, strict=True))
@@ -99,18 +101,40 @@ class Encoder:
             self._run(inputs, [concept_layer, *embedding_layers], stop_early=True)
             given = concept_layer.outputs()
 
-        outputs = concept_outputs(given, self._concepts, self._output_key)
+        outputs = concept_outputs(given, self._concepts, self._output_key, self._layer)
         if not embedding_layers:
             return Encoded(outputs, None)
-        vectors = [layer.outputs() for layer in embedding_layers]
+        vectors = [(layer.name, layer.outputs()) for layer in embedding_layers]
         return Encoded(outputs, concept_embeddings(vectors, self._concepts))
+
+    def first_call(self, inputs: Any) -> Encoded:
+        """As a call, but a failure says where it happened and what to try."""
+        try:
+            return self(inputs)
+        except RelateError as error:
+            width = len(self._concepts.columns)
+            fitting = layers_of_width(self.module, lambda: self.module(self._moved(inputs)), width)
+            if not fitting or self._layer in fitting:
+                raise
+            raise RelateError(
+                f"{error} Layers that give {width} numbers a row: {listing(fitting, 5)}."
+            ) from None
+        except Exception as error:
+            layer = failed_layer(self.module, error)
+            where = "its own forward" if layer is None else f"its layer {layer!r}"
+            raise RelateError(
+                f"The {type(self.module).__name__} failed in {where} ({type(error).__name__}: {error}). "
+                "It is called as model(inputs), on a batch of rows. Check the inputs' shape and type; if it "
+                "needs other arguments, attach a module whose forward(inputs) supplies them."
+            ) from error
 
     def received_by(self, head: nn.Module, inputs: Any) -> tuple[Any, ...] | None:
         """The arguments that the model itself passes to one of its layers, if it calls it."""
         received = []
 
         def stop(_head: nn.Module, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
-            received.append((*arguments, *named.values()))
+            in_order = inspect.signature(head.forward).bind(*arguments, **named)
+            received.append((*in_order.args, *in_order.kwargs.values()))
             raise _StopForward
 
         if any(part is head for part in self.module.modules()):

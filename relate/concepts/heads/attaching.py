@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import inspect
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relate.concepts.encoder.beliefs import Reader, Reading
+from relate.concepts.encoder.diagnosis import name_in
+from relate.concepts.encoder.gathering import described
 from relate.concepts.encoder.running import Encoded
 from relate.concepts.heads.losses import ROWS_AT_ONCE
-from relate.concepts.heads.own_head import PASSES, OwnHead, OwnHeadModule, rows_of
+from relate.concepts.heads.own_head import PASSES, OwnHead, OwnHeadModule, find_head, rows_of
 from relate.concepts.heads.tabular import Target, reading_of
+from relate.concepts.settings import ConceptSettings
 from relate.data.target import ClassTarget, NumberTarget, target_classes
 from relate.errors import RelateError, listing
 
@@ -25,34 +29,67 @@ MAX_RECOVERABLE_LOGIT = 80
 
 
 def possible_heads(
-    module: nn.Module, reader: Reader, passes: str | None, encoded: Encoded, received: tuple[Any, ...] | None
+    model: ConceptSettings, reader: Reader, encoded: Encoded, received: tuple[Any, ...] | None
 ) -> list[OwnHead]:
     """The ways in which the head may take its concepts. ``received`` is what its own model passed it."""
+    passes = model.passes
     if passes not in (None, *PASSES):
         raise RelateError(f"passes must be 'probabilities', 'logits' or 'hard', not {passes!r}.")
-    embedded = encoded.embeddings is not None
-    if embedded and set(reader.concepts.kinds.values()) != {"binary"}:
-        raise RelateError("A concept with embeddings is present or absent; make every concept binary.")
+    head = _plain_head(find_head(model.encoder, model.head), reader, encoded, received)
 
     forms = [passes] if passes else list(PASSES)
-    if embedded:
+    if encoded.embeddings is not None:
         forms = [form for form in forms if form != "logits"]
+    if received is None and not passes:  # nothing tells, so ``best_head`` chooses by the loss
+        may_take_logits = "logits" in forms and reader.gives == "logits" and reader.discrete.any()
+        forms = ["probabilities", "logits"] if may_take_logits else ["probabilities"]
+    heads = [dataclasses.replace(head, passes=form) for form in forms]
     if received is not None:
-        heads = _matching_head([OwnHead(module, reader, form) for form in forms], encoded, received)
-    elif passes:
-        heads = [OwnHead(module, reader, form) for form in forms]
-    else:  # nothing tells, so ``best_head`` chooses by the loss
-        heads = [OwnHead(module, reader, "probabilities")]
-        if not embedded and reader.gives == "logits" and reader.discrete.any():
-            heads.append(OwnHead(module, reader, "logits"))
+        heads = _matching_head(heads, encoded, received)
     if not heads:
-        wanted = "mix of their embeddings (present, then absent)" if embedded else listing(forms)
-        raise RelateError(
-            f"What the model passes to its head is not the concepts' {wanted}, so corrections would not "
-            "reach it. Name in layer, and for vectors in embeddings, the layers that feed the head; "
-            "or leave head out."
-        )
+        raise _unreachable(model, head, forms, received)
     return heads
+
+
+def _plain_head(
+    module: nn.Module, reader: Reader, encoded: Encoded, received: tuple[Any, ...] | None
+) -> OwnHead:
+    """The head on probabilities. It takes any embeddings mixed, or else as a second argument."""
+    if encoded.embeddings is None:
+        return OwnHead(module, reader)
+    arguments = _required_arguments(module) if received is None else len(received)
+    if arguments == 2:
+        return OwnHead(module, reader, embedding_shape=(len(reader.concepts.columns), -1))
+    if not reader.binary.all() or encoded.embeddings.shape[2] % 2:
+        raise RelateError(
+            "A head with one argument takes a mix of two vectors for each concept, present and absent; "
+            "make every concept binary, and name in embeddings the layer that gives both."
+        )
+    return OwnHead(module, reader)
+
+
+def _required_arguments(module: nn.Module) -> int:
+    parameters = inspect.signature(module.forward).parameters.values()
+    return sum(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
+
+
+def _unreachable(
+    model: ConceptSettings, head: OwnHead, forms: list[str], received: tuple[Any, ...] | None
+) -> RelateError:
+    """The error for a head whose inputs cannot be rebuilt from the concepts."""
+    name = name_in(model.encoder, head.module) or type(head.module).__name__
+    given = ", ".join(described(argument) for argument in received or ()) or "nothing known"
+    source = "the model's output" if model.layer is None else f"the layer {model.layer!r}"
+    wanted = f"the concepts of {source}, as {' or '.join(forms or ['probabilities'])}"
+    if head.embedding_shape is not None:
+        wanted += f", and then the embeddings of {model.embeddings!r}"
+    elif model.embeddings is not None:
+        wanted += f", mixing the embeddings of {model.embeddings!r} (present, then absent)"
+    return RelateError(
+        f"The head {name!r} receives {given}, which is not {wanted}; so corrections would not reach it. "
+        "Name in layer, and for vectors in embeddings, the layers that feed the head; "
+        "or leave head out, to fit a new one."
+    )
 
 
 def head_reading(head: OwnHead, encoded: Encoded) -> Reading:
@@ -71,10 +108,11 @@ def head_outputs(head: OwnHead, encoded: Encoded) -> Tensor:
     chunks = torch.arange(len(reading.beliefs)).split(ROWS_AT_ONCE)
     try:
         return torch.cat([module.outputs(reading.take(rows)) for rows in chunks])
-    except RuntimeError as error:
+    except (RuntimeError, TypeError) as error:
         raise RelateError(
-            f"The head cannot take the concepts, which have {module.inputs(reading).shape[1]} values in "
-            f"each row ({error}); if they are vectors, name their layer in embeddings."
+            f"The head, a {type(head.module).__name__}, cannot take the concepts, which have "
+            f"{module.inputs(reading).shape[1]} values in each row ({error}); if it takes vectors for them, "
+            "name their layer in embeddings."
         ) from error
 
 
@@ -82,16 +120,16 @@ def count_outputs(
     module: nn.Module, reader: Reader, encoded: Encoded, received: tuple[Any, ...] | None
 ) -> int:
     if received is None:
-        return head_outputs(OwnHead(module, reader), encoded).shape[1]
+        return head_outputs(_plain_head(module, reader, encoded, None), encoded).shape[1]
     with torch.no_grad():
         outputs = copy.deepcopy(module).eval()(*received)
     return rows_of(outputs, len(encoded.outputs)).shape[1]
 
 
-def typical_extras(reading: Reading) -> Tensor:
+def typical_extras(head: OwnHead, encoded: Encoded) -> Tensor:
     """The mean of each embedding over the rows that use it, or of each offset."""
-    beliefs, extras = reading
-    if extras.shape[2] < 2:
+    beliefs, extras = head_reading(head, encoded)
+    if extras.shape[2] < 2 or head.embedding_shape is not None:
         return extras.mean(0)
     present_then_absent = beliefs[..., [1, 0]]
     weights = present_then_absent.repeat_interleave(extras.shape[2] // 2, 2).clamp(min=1e-12)
@@ -146,20 +184,27 @@ def _are_probabilities(outputs: Tensor) -> bool:
 
 
 def _matching_head(heads: list[OwnHead], encoded: Encoded, received: tuple[Any, ...]) -> list[OwnHead]:
-    """The one head whose inputs, rebuilt from the concepts, are what its model passed it; or none."""
-    if not heads or len(received) != 1 or not isinstance(received[0], Tensor):
+    """The one head whose arguments, rebuilt from the concepts, are what its model passed it; or none."""
+    if not heads or not all(isinstance(argument, Tensor) for argument in received):
         return []
-    given = received[0].cpu().float()
-    errors = [_relative_error(head, encoded, given.flatten(1)) for head in heads]
+    errors = [_relative_error(head, encoded, received) for head in heads]
     best = int(np.argmin(errors))
-    if errors[best] < TOLERANCE:
-        return [dataclasses.replace(heads[best], shape=tuple(given.shape[1:]))]
-    return []
+    if errors[best] >= TOLERANCE:
+        return []
+    shapes = [tuple(argument.shape[1:]) for argument in received]
+    embedding_shape = shapes[1] if len(shapes) == 2 else None
+    return [dataclasses.replace(heads[best], shape=shapes[0], embedding_shape=embedding_shape)]
 
 
-def _relative_error(head: OwnHead, encoded: Encoded, given: Tensor) -> float:
-    rebuilt = OwnHeadModule(head).inputs(head_reading(head, encoded))
-    if rebuilt.shape != given.shape:
+def _relative_error(head: OwnHead, encoded: Encoded, received: tuple[Tensor, ...]) -> float:
+    module, reading = OwnHeadModule(head), head_reading(head, encoded)
+    arguments = [module.inputs(reading)]
+    if head.embedding_shape is not None:
+        arguments.append(module.embeddings(reading))
+    if [argument.numel() for argument in arguments] != [argument.numel() for argument in received]:
         return np.inf
+
+    rebuilt = torch.cat([argument.flatten() for argument in arguments])
+    given = torch.cat([argument.flatten().cpu().float() for argument in received])
     errors = (rebuilt - given).abs() / (1 + given.abs())
     return float(errors.where(given.abs() < MAX_RECOVERABLE_LOGIT, 0).max())

@@ -90,6 +90,11 @@ class LinearStart(nn.Module):
         return [only.get(j, [j]) for j in range(len(self.weight))]
 
 
+def is_linear(network: Network) -> bool:
+    """Whether a task on the graph was left out, so that the linear start alone predicts."""
+    return isinstance(network.task, LinearStart) and not network.task.adds
+
+
 class _Solution(NamedTuple):
     variance: float
     weights: Tensor  # [used channels + 1, outputs], with the bias last

@@ -23,7 +23,10 @@ SURE_LOGIT = 7.0
 
 @dataclass(frozen=True)
 class OwnHead(Task):
-    """``shape`` is that of one row as the head takes it. It ``gives`` logits, probabilities or values."""
+    """``shape`` is that of one row as the head takes it. It ``gives`` logits, probabilities or values.
+
+    ``embedding_shape`` is that of its second argument, if it takes the embeddings beside the concepts.
+    """
 
     name: ClassVar[str] = "own head"
     uses_graph: ClassVar[bool] = False
@@ -32,9 +35,10 @@ class OwnHead(Task):
     passes: str = "probabilities"
     shape: tuple[int, ...] = (-1,)
     gives: str = "logits"
+    embedding_shape: tuple[int, ...] | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {"passes": self.passes, "shape": self.shape, "gives": self.gives}
+        return {name: getattr(self, name) for name in ("passes", "shape", "gives", "embedding_shape")}
 
     def build(self, schema: Schema) -> "OwnHeadModule":
         return OwnHeadModule(self)
@@ -49,6 +53,7 @@ class OwnHeadModule(nn.Module):
     def __init__(self, settings: OwnHead) -> None:
         super().__init__()
         self.passes, self.shape, self.gives = settings.passes, settings.shape, settings.gives
+        self.embedding_shape = settings.embedding_shape
         self.head = copy.deepcopy(settings.module).cpu().float().eval().requires_grad_(False)
         self.reader = copy.deepcopy(settings.reader).cpu()
         self.register_buffer("doubts", torch.full(self.reader.used.shape, -SURE_LOGIT))
@@ -73,12 +78,13 @@ class OwnHeadModule(nn.Module):
     def inputs(self, reading: Reading) -> Tensor:
         """The rows as the head takes them, but flat.
 
-        With embeddings, a concept is p * present + (1 - p) * absent (Espinosa Zarlenga et al., 2022).
+        With embeddings, a concept is p * present + (1 - p) * absent (Espinosa Zarlenga et al., 2022),
+        unless the head takes them apart and mixes them itself.
         """
         reader = self.reader
         beliefs, extras = reading
         cells = reader.in_units(reader.rounded(beliefs) if self.passes == "hard" else beliefs)
-        if extras.shape[2] > 1:
+        if extras.shape[2] > 1 and self.embedding_shape is None:
             present, absent = extras.chunk(2, 2)
             probability = cells[..., 1:2]
             return (probability * present + (1 - probability) * absent).flatten(1)
@@ -86,10 +92,18 @@ class OwnHeadModule(nn.Module):
             cells = self._encoder_logits(reading).where(reader.discrete[:, None], cells)
         return reader.by_column(cells)
 
+    def embeddings(self, reading: Reading) -> Tensor:
+        """``[rows, columns * size]``: each concept's embeddings, without their padding."""
+        widths = self.reader.concepts.widths
+        size = reading.extras.shape[2] // max(widths)
+        return torch.cat([reading.extras[:, j, : size * width] for j, width in enumerate(widths)], 1)
+
     def outputs(self, reading: Reading) -> Tensor:
         """As the head gives them, ``[rows, any]``."""
-        inputs = self.inputs(reading)
-        return rows_of(self.head(inputs.unflatten(1, self.shape)), len(inputs))
+        arguments = [self.inputs(reading).unflatten(1, self.shape)]
+        if self.embedding_shape is not None:
+            arguments.append(self.embeddings(reading).unflatten(1, self.embedding_shape))
+        return rows_of(self.head(*arguments), len(reading.beliefs))
 
     def fit_correction_logits(self, beliefs: Tensor) -> None:
         """Make a correction as sure as the encoder is at its surest, so that it stays in the head's range."""
@@ -109,7 +123,10 @@ class OwnHeadModule(nn.Module):
 def rows_of(outputs: Any, count: int) -> Tensor:
     """A head's outputs as ``[rows, any]``, even if it has squeezed them."""
     if not isinstance(outputs, Tensor):
-        raise RelateError(f"The head gave a {type(outputs).__name__}; it must give one tensor.")
+        raise RelateError(
+            f"The head gave a {type(outputs).__name__}; name as head the layer that gives the "
+            "target's outputs, as one tensor."
+        )
     return outputs.reshape(count, -1 if count else outputs.shape[1:].numel())
 
 

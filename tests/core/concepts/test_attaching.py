@@ -122,8 +122,65 @@ def test_what_a_separate_head_takes_and_gives_is_found(takes, ending, tmp_path):
 
 def test_a_head_that_takes_more_than_the_concepts_is_refused():
     model = nn.Sequential(nn.Linear(10, 4), nn.ReLU(), nn.Linear(4, 3))
-    with pytest.raises(relate.RelateError, match="corrections would not reach it"):
+    with pytest.raises(
+        relate.RelateError, match=r"head '2' receives shape \[60, 4\].*layer '0'.*leave head out"
+    ):
         relate.ConceptModel.attach(model, "0", NAMES, head=model[2], **QUICK).fit(*TRAIN)
+
+
+class TwoArguments(nn.Module):
+    def forward(self, x, query):
+        return x
+
+
+@pytest.mark.parametrize(
+    ("model", "layer", "message"),
+    [
+        (ListOfHeads(), "trunk", r"layer 'trunk' gave shape \[400, 16\].*4 numbers a row: 'all_fc'\.$"),
+        (nn.Sequential(nn.Linear(10, 5), nn.Linear(6, 4)), None, "failed in its layer '1' .*inputs' shape"),
+        (TwoArguments(), None, r"in its own forward .*'query'.*forward\(inputs\) supplies them"),
+    ],
+)
+def test_a_model_that_cannot_be_attached_is_told_the_layer_and_the_way_out(model, layer, message):
+    with pytest.raises(relate.RelateError, match=message):
+        relate.ConceptModel.attach(model, layer, NAMES, batch_size=400).fit(*TRAIN)
+
+
+class Mixer(nn.Module):
+    """Takes the concepts and their embeddings apart, and by name."""
+
+    def __init__(self):
+        super().__init__()
+        self.out = nn.Linear(3, 3)
+
+    def forward(self, concepts, embeddings):
+        return self.out((concepts[..., None] * embeddings).sum(1))
+
+
+class MixingModel(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.vectors = nn.Sequential(nn.Linear(10, 15), nn.Unflatten(1, (5, 3)))
+        self.scores, self.mixer = nn.Linear(3, 1), Mixer()
+
+    def forward(self, x, wings=None):
+        vectors = self.vectors(x)
+        scores = self.scores(vectors)[..., 0]
+        wings = scores[:, :1].sigmoid() if wings is None else wings
+        values = torch.cat([wings, scores[:, 1:4].softmax(1), scores[:, 4:]], 1)
+        return self.mixer(embeddings=vectors, concepts=values)
+
+
+def test_a_head_may_take_the_embeddings_beside_concepts_of_any_kind(tmp_path):
+    torch.manual_seed(0)
+    own, labels = MixingModel(), torch.stack([C[:, 0], Y, X[:, 0]], 1)
+    model = relate.ConceptModel.attach(own, "scores", KINDS, embeddings="vectors", head="mixer", **QUICK)
+    model.fit(X, labels, Y).save(tmp_path / "m")
+    loaded = relate.load(tmp_path / "m", encoder=MixingModel())
+    corrected = loaded.intervene(X, {"wings": C[:, 0]})
+    with torch.no_grad():
+        np.testing.assert_allclose(loaded.predict_proba(X), own(X).softmax(1), atol=1e-5)
+        np.testing.assert_allclose(loaded.predict_proba(corrected), own(X, C[:, :1]).softmax(1), atol=1e-5)
 
 
 @pytest.mark.parametrize(
