@@ -29,7 +29,7 @@ from relate_plugins import MLP
 
 HEADS = ("cub", "digits", "cebab", "wbcatt", "product", "cub-readings", "cub-crowd")
 CORRECTIONS = ("cub", "cebab", "wbcatt-noisy", "cub-crowd")
-TRAIN_CORRECTIONS = 0.25
+TRAIN_CORRECTIONS = 0.15
 PEERS = {"linear": MLP(layers=0), "mlp": MLP(layers=1)}
 WRONG_SHARE, WIDE_COUNTS = 0.1, [0, 5, 10, 28, 56, 112]
 TIMED_FIT = """

@@ -18,11 +18,12 @@ from relate.concepts.encoder.examples import check_count, input_batches
 from relate.concepts.encoder.running import Encoder
 from relate.concepts.fitting import Fit, Fitted
 from relate.concepts.heads.tabular import ConceptEncoding
+from relate.concepts.leakage import caveats, measure_leakage
 from relate.concepts.saving import save_concept_model
 from relate.concepts.settings import ConceptSettings
 from relate.concepts.spec import Concepts, ConceptsLike
 from relate.data.target import read_target
-from relate.errors import RelateError
+from relate.errors import RelateError, warn
 from relate.interfaces.registry import resolve
 from relate.model.fitted import fitted_part
 from relate.runtime import ranks
@@ -275,6 +276,28 @@ class ConceptModel(ConceptSettings):
         truth = None if concept_labels is None else self._truth(concept_labels, reading)
         classes = getattr(self, "classes_", None)
         return scoring.leakage_table(self._corrector(), reading, _target(y, reading), truth, classes)
+
+    def concept_leakage(self, inputs: Any, y: Any, concept_labels: Any) -> pd.DataFrame:
+        """What each concept's predicted value says about the target, once the true concepts are known.
+
+        An encoder's honest doubt says nothing there. A value includes any embeddings. Use rows that
+        the encoder was not trained on; only those in which every concept has a label count.
+
+        Returns
+        -------
+        DataFrame
+            concept; leakage, in nats a row, and its stderr; and leaks, from a test that flags any
+            concept of an honest encoder with a chance of 5%.
+        """
+        encoding, reading = self._encoding(), self._reading(inputs)
+        truth = self._truth(concept_labels, reading)
+        target = encoding.target.encode(_target(y, reading))
+        leakage = measure_leakage(encoding.reader, reading, truth, target)
+        for caveat in caveats(leakage):
+            warn(caveat)
+        if leakage.labels_fix_target:
+            warn("The true concepts fix the target in these rows, so no leak could be seen, and each is 0.")
+        return leakage.table
 
     def save(self, path: PathLike) -> None:
         """Write the head and the encoder's weights to one file, for ``relate.load(path, encoder=...)``."""

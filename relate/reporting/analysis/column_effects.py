@@ -56,22 +56,26 @@ class ColumnEffects:
 def describe_columns(
     contributions: Contributions,
     table: Table,
+    drawn: Table,
     pairs: pd.DataFrame,
     groups: Sequence[list[str]],
     rounding: float,
 ) -> ColumnEffects:
-    """A column's importance is its mean absolute contribution. Up to ``rounding`` it counts as zero."""
+    """A column's importance is its mean absolute contribution. Up to ``rounding`` it counts as zero.
+
+    ``table`` has the rows as the model takes them, and ``drawn`` has them as they go on an axis.
+    """
     values = contributions.values  # [explained rows, columns]
-    rows = table.frame.iloc[values.index]
+    rows = drawn.frame.iloc[values.index]
     ranking = contributions.scores.importance().rename(columns={"stderr": "importance_stderr"})
     ranking.loc[ranking["importance"] <= rounding, ["importance", "importance_stderr"]] = 0.0
     importance = ranking.set_index("column")["importance"]
-    row_outputs = _row_outputs(contributions.model, rows)
+    row_outputs = _row_outputs(contributions.model, table.frame.iloc[values.index])
     partners = _strongest_partners(pairs)
 
     columns = {}
     for name in importance.index:
-        kind = _kind(table, name)
+        kind = _kind(drawn, name)
         bins = None if kind == "vector" else Bins.of(rows[name], kind)
         own_values = values[name].to_numpy()
         if importance[name] == 0:

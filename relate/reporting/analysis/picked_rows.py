@@ -27,6 +27,7 @@ class Reason(enum.Enum):
     HIGHEST = enum.auto()
     LOWEST = enum.auto()
     MIDDLE = enum.auto()
+    MISREAD_CONCEPTS = enum.auto()
     UNUSUAL_PAIRS = enum.auto()
     TYPICAL_PAIRS = enum.auto()
 
@@ -81,9 +82,10 @@ def pick_rows(
     methods: Mapping[str, Measurement],
     contributions: Contributions | None,
     locality: Locality | None,
+    misread: list[int],
 ) -> PickedRows:
     """Choose the rows, take what the methods know of them already, and explain the rest."""
-    reasons = _choose_rows(inputs.rows, drawn.outputs, locality)
+    reasons = _choose_rows(inputs.rows, drawn.outputs, misread, locality)
     positions = list(reasons)
     row_steps = pd.DataFrame() if contributions is None else contributions.known
     pairs, errors = {}, {}
@@ -119,14 +121,18 @@ def pick_rows(
     return PickedRows(table, row_steps[row_steps.index.isin(positions)], pairs, errors, len(drawn.outputs))
 
 
-def _choose_rows(asked: list[int] | None, outputs: pd.Series, locality: Locality | None) -> dict[int, Reason]:
-    """The user's rows or else the extremes, and then the unusual ones. A row keeps its first reason."""
+def _choose_rows(
+    asked: list[int] | None, outputs: pd.Series, misread: list[int], locality: Locality | None
+) -> dict[int, Reason]:
+    """The user's rows or else the extremes, then the misread and the unusual. Each keeps its first reason."""
     reasons = dict.fromkeys(asked or [], Reason.ASKED_FOR)
     if not asked:
         ascending = outputs.sort_values(kind="stable").index
         reasons.setdefault(int(ascending[-1]), Reason.HIGHEST)
         reasons.setdefault(int(ascending[0]), Reason.LOWEST)
         reasons.setdefault(int(ascending[len(ascending) // 2]), Reason.MIDDLE)
+    for position in misread:
+        reasons.setdefault(position, Reason.MISREAD_CONCEPTS)
     if locality is not None:
         for position in locality.rows["row"].head(MOST_DEPARTURES):
             reasons.setdefault(int(position), Reason.UNUSUAL_PAIRS)

@@ -16,6 +16,8 @@ from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.backing import Backing, back_pairs
 from relate.reporting.analysis.choosing_graphs import Graphs
 from relate.reporting.analysis.column_effects import ColumnEffects, describe_columns
+from relate.reporting.analysis.concept_checks import ConceptChecks, check_concepts
+from relate.reporting.analysis.concept_readings import ConceptReadings
 from relate.reporting.analysis.contributions import Contributions
 from relate.reporting.analysis.explained_rows import draw_explained_rows
 from relate.reporting.analysis.global_local import GlobalLocal, compare_with_rows
@@ -87,6 +89,8 @@ class Analysis(DataAnalysis):
     locality: Locality | None
     picked: PickedRows
     global_local: GlobalLocal
+    #: None unless the model is a ConceptModel.
+    concepts: ConceptChecks | None
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -133,14 +137,20 @@ def analyse(
 
     # Describe each column, the top pairs and a few rows.
     contributions = Contributions.of(measured, model, inputs.frame, order)
+    readings = ConceptReadings.of(model, inputs)
     column_effects = None
     if contributions is not None:
         groups = [group.columns for group in related.redundancy.groups]
-        column_effects = describe_columns(contributions, inputs.table, related.pairs, groups, scale.rounding)
+        drawable = inputs.table if readings is None else readings.with_axes(inputs.table)
+        column_effects = describe_columns(
+            contributions, inputs.table, drawable, related.pairs, groups, scale.rounding
+        )
     mean_outputs = functools.partial(measurements.partial_dependence, model, inputs=inputs, few=background)
     pair_effects = trace_pairs(model, inputs.reference_table, mean_outputs, related.pairs)
     locality = find_locality(comparison, measured, drawn.explained)
-    picked = pick_rows(model, inputs, drawn, measured, contributions, locality)
+    misread = [] if readings is None else readings.most_misread(model, inputs)
+    picked = pick_rows(model, inputs, drawn, measured, contributions, locality, misread)
+    concepts = None if readings is None else check_concepts(model, inputs, readings, picked.table.index)
 
     return Analysis(
         **vars(related),
@@ -159,6 +169,7 @@ def analyse(
         locality=locality,
         picked=picked,
         global_local=compare_with_rows(graphs, measured, picked),
+        concepts=concepts,
     )
 
 

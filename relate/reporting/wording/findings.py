@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
 from relate.reporting.wording import (
     backing,
+    concepts,
     dependence,
     drivers,
     global_local,
@@ -20,6 +21,7 @@ from relate.reporting.wording.units import Unit
 
 def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from model.score_finding(analysis, unit)
+    yield from concepts.findings(analysis.concepts)
     yield drivers.finding(analysis, unit)
     yield interactions.finding(analysis, unit)
     yield from backing.findings(analysis, unit)
@@ -38,6 +40,6 @@ def findings_without_model(analysis: DataAnalysis) -> Iterator[Finding]:
 
 
 def _on_the_columns(analysis: DataAnalysis) -> Iterator[Finding]:
-    yield from redundancy.finding(analysis.redundancy)
+    yield from redundancy.finding(analysis.redundancy, analysis.pairs)
     yield dependence.finding(analysis.pairs)
     yield from dependence.stability_finding(analysis.graphs.refitted)

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from relate.reporting.analysis import redundant_groups as relations
 from relate.reporting.analysis.redundant_groups import Group, Redundancy, Relation
-from relate.reporting.wording.formats import in_words, percent
+from relate.reporting.analysis.verdicts import is_true
+from relate.reporting.wording.formats import fixed, in_words, percent
 from relate.reporting.wording.sentences import Finding, counted
 from relate.results.graph import Graph
 
@@ -12,19 +15,29 @@ from relate.results.graph import Graph
 MOST_SENTENCES = 4
 #: Where none is redundant, the most predictable column is named only above this. Less is mostly noise.
 WORTH_NAMING = 0.05
+#: Beside a direct link this close, nothing is called free of redundancy. Less doubts harmless ones too.
+CLOSE_LINK = 0.95
 #: From here a share would round to 100%, which only an exact relation may claim.
 _ROUNDS_TO_ALL = 0.995
 
 
-def finding(redundancy: Redundancy) -> Iterator[Finding]:
+def finding(redundancy: Redundancy, pairs: pd.DataFrame) -> Iterator[Finding]:
     groups = redundancy.groups
     measured = redundancy.table.dropna(subset="predictability")
+    close_links = pairs[is_true(pairs["dependent"]) & (pairs["association"] >= CLOSE_LINK)]
     if groups:
         columns = sum(len(group.columns) for group in groups)
         headline = sentence(groups[0].relations[0])
         detail = f"In all, {columns:,} columns form {counted(len(groups), 'redundant group')}."
     elif redundancy.others:
         headline, detail = sentence(redundancy.others[0]), ""
+    elif len(measured) and len(close_links):
+        link = close_links.loc[close_links["association"].idxmax()]
+        headline = f"{link.source} and {link.target} may be redundant."
+        detail = (
+            f"Their direct link is {fixed(link.association, 2)}, though an additive model of the others "
+            f"predicts at most {percent(measured['predictability'].max())} of any column."
+        )
     elif len(measured):
         best = measured.loc[measured["predictability"].idxmax()]
         headline, detail = "No column is redundant.", ""

@@ -8,6 +8,7 @@ from scipy.special import expit
 from relate.reporting.analysis.picked_rows import Reason
 from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.analysis.verdicts import is_true
+from relate.reporting.wording import concepts
 from relate.reporting.wording.formats import number, percent
 from relate.reporting.wording.methods import NO_CONTRIBUTIONS
 from relate.reporting.wording.sentences import Finding, capitalised
@@ -19,6 +20,7 @@ _REASONS = {
     Reason.HIGHEST: "highest prediction{among}",
     Reason.LOWEST: "lowest prediction{among}",
     Reason.MIDDLE: "middle prediction{among}",
+    Reason.MISREAD_CONCEPTS: "",  # which every row of a concept model names
     Reason.UNUSUAL_PAIRS: "unusual pairs",
     Reason.TYPICAL_PAIRS: "typical pairs",
 }
@@ -60,7 +62,17 @@ def locality_finding(analysis: Analysis) -> Iterator[Finding]:
 
 def reason(analysis: Analysis, position: int) -> str:
     """Why a row is shown."""
-    return _REASONS[analysis.picked.table.loc[position, "reason"]].format(among=_among(analysis))
+    said = _REASONS[analysis.picked.table.loc[position, "reason"]].format(among=_among(analysis))
+    if analysis.concepts is None:
+        return said
+    return ", ".join(filter(None, [said, concepts.misread_reason(analysis.concepts.readings, position)]))
+
+
+def cell(analysis: Analysis, position: int, name: str, digits: int = 6) -> str:
+    """One of a row's own values."""
+    if analysis.concepts is not None:
+        return concepts.reading_text(analysis.concepts.readings, name, position)
+    return cell_text(analysis.inputs.frame[name].iloc[position], digits)
 
 
 def facts(analysis: Analysis, position: int, unit: Unit) -> list[tuple[str, str]]:
@@ -113,6 +125,6 @@ def _largest_step(analysis: Analysis, position: int, unit: Unit, digits: int) ->
         return ""
     name = contributions.abs().idxmax()
     way = "up" if contributions[name] > 0 else "down"
-    value = cell_text(analysis.inputs.frame[name].iloc[position], 4)
+    value = cell(analysis, position, name, 4)
     start = f"From an average of {unit.amount(base, digits)}, the" if unit.plain else "The"
     return f"{start} largest step {way} is that {name} is {value}."

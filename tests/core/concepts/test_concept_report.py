@@ -1,8 +1,10 @@
 import base64
 import io
 import json
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from matplotlib.image import imread
@@ -10,7 +12,9 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 import relate
+from relate.reporting.analysis.redundant_groups import Redundancy
 from relate.reporting.html.previews import previews
+from relate.reporting.wording import redundancy
 
 
 def pixels(shown):
@@ -42,7 +46,46 @@ def test_a_picked_row_has_its_image_its_wrong_concepts_and_what_to_check(tmp_pat
     assert marked == [("a", "present", "absent", True), ("b", "absent", "absent", False)]
     first, second = ((c["concept"], c["alternative"], c["then"], c["changes"]) for c in row["checks"])
     assert (first, second) == (("a", "absent", "0", True), ("b", "present", "1", False))
+    assert "model.predict(inputs, corrections)" in sections["concepts"]["if_instead"]
+    assert sections["rows"]["rows"][0]["values"] == ["present (62%)", "absent (52%)"]
     assert report.row(7)["a"] == pytest.approx(report.row(7).drop("base").sum(), abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The head is linear")
+def test_the_page_gives_its_verdicts_and_offers_the_misread_rows(tmp_path):
+    """The class mostly follows wings, and the logit of tail hints at it. Row 3 alone is wholly misread."""
+    rng = np.random.default_rng(0)
+    labels = np.column_stack([rng.integers(2, size=(300, 2)), rng.integers(3, size=300)])
+    y = labels[:, 0] ^ (rng.random(300) < 0.15)
+    y[3] = labels[3, 0]
+    x = np.column_stack([2 * labels[:, :2] - 1, np.eye(3)[labels[:, 2]]]) * [1, 12, 12, 12, 12]
+    x = x + rng.normal(size=x.shape) * [2, 1, 1, 1, 1] + np.outer(y, [0, 2, 0, 0, 0])
+    x[3] = -5 * np.append(2 * labels[3, :2] - 1, np.eye(3)[labels[3, 2]])
+    kinds = {"wings": "binary", "tail": "binary", "colour": ["red", "green", "blue"]}
+    settings = {"structure": "fixed", "max_steps": 20, "problem": "classification", "random_state": 0}
+    model = relate.ConceptModel(nn.Identity(), kinds, **settings).fit(x, labels, y)
+
+    relate.report(model, x, y, concept_labels=labels, methods=["shap"]).save(tmp_path / "report.json")
+    text = (tmp_path / "report.json").read_text("utf-8")
+    content = json.loads(text)
+    headlines = [finding["headline"] for finding in content["findings"] if finding["section"] == "concepts"]
+    assert headlines == ["The head is linear.", "tail leaks.", "Corrections help."]
+    rows = next(part for part in content["sections"] if part["id"] == "rows")["rows"]
+    assert next(row for row in rows if row["label"] == "Row 3")["reason"].endswith("3 misread concepts")
+    assert all(re.match(r"(red|green|blue) \(", row["values"][2]) for row in rows)
+    strings = re.findall(r'"((?:[^"\\]|\\.)*)"', text)
+    assert not [string for string in strings if re.search(r"\de-\d|a vector", string)]
+
+
+def test_a_link_of_one_is_not_called_free_of_redundancy():
+    table = pd.DataFrame({"column": ["top", "bottom"], "predictability": [0.6, 0.8]})
+    pairs = pd.DataFrame({"source": ["top"], "target": ["bottom"], "dependent": [True]})
+    for association, headline in [
+        (1.0, "top and bottom may be redundant."),
+        (0.7, "No column is redundant."),
+    ]:
+        (said,) = redundancy.finding(Redundancy(table, [], [], None), pairs.assign(association=association))
+        assert said.headline == headline
 
 
 def test_images_and_text_are_shown_however_they_come():

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from torch import nn
 
@@ -78,7 +77,10 @@ def test_a_linear_head_says_so_and_holds_up_when_concepts_are_misread_together()
         model = relate.ConceptModel(nn.Identity(), range(36), **QUICK).fit(x, classes[y], y)
     assert "the task 'gat' was not trained" in model.notices_[0]
 
-    peer = LogisticRegression().fit(x.sigmoid(), y)
+    # Without labels there is no discriminant, and the head is the regression alone.
+    regression = relate.ConceptModel(nn.Identity(), range(36), max_steps=1, **QUICK)
+    with pytest.warns(relate.RelateWarning, match="no concept labels"):
+        regression.fit(x, None, y)
     for together in (1, 3):
         x, y = read(50, together)
-        assert log_loss(y, model.predict_proba(x)) < log_loss(y, peer.predict_proba(x.sigmoid()))
+        assert log_loss(y, model.predict_proba(x)) < log_loss(y, regression.predict_proba(x))

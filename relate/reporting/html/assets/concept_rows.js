@@ -20,7 +20,7 @@ function inputPreview(inputs) {
 
 function conceptLine({ concept, value, probability, label, wrong }, labelled) {
   const confidence =
-    probability === null ? null : html("span", { class: "aside" }, ` ${percent(probability)}`);
+    probability === null ? null : html("span", { class: "aside" }, ` ${probability > 0.99 ? "over 99%" : percent(probability)}`);
   const cells = [nameCell(concept), nameCell(value, confidence)];
   if (labelled) cells.push(nameCell(label ?? MISSING, wrong ? html("b", {}, " ✗ wrong") : null));
   return html("tr", { class: wrong ? "wrong" : null }, cells);
@@ -45,7 +45,7 @@ function predictionAfter(check) {
   return check.changes ? html("b", {}, check.then) : `still ${check.then}`;
 }
 
-function conceptsToCheck(checks) {
+function conceptsToCheck(checks, rule) {
   const lines = checks.map((check) => {
     const gain = html("td", {}, check.gain < 0.0005 ? "<0.001" : fixed(check.gain, 3));
     const alternative = nameCell(check.alternative ?? MISSING);
@@ -54,12 +54,15 @@ function conceptsToCheck(checks) {
   const list = conceptList(["Concept", "Gain, nats", "If instead", "Prediction"], lines);
   const note =
     "Gain is what the answer is expected to tell about the target. The order does not look at the labels.";
-  return html("div", {}, html("h4", {}, "What to check first"), list, html("p", { class: "note" }, note));
+  const notes = html("p", { class: "note" }, `${note} ${rule}`);
+  return html("div", {}, html("h4", {}, "What to check first"), list, notes);
 }
 
 rowExtras.push((_, place) => {
-  const row = sectionOf("concepts")?.rows[place];
+  const section = sectionOf("concepts");
+  const row = section?.rows[place];
   if (!row) return null;
-  const parts = [inputPreview(row.inputs), predictedConcepts(row.concepts), conceptsToCheck(row.checks)];
+  const checks = conceptsToCheck(row.checks, section.if_instead);
+  const parts = [inputPreview(row.inputs), predictedConcepts(row.concepts), checks];
   return html("div", { class: "concept-row" }, parts);
 });

@@ -53,7 +53,7 @@ def draw_sections(analysis: Analysis, unit: Unit) -> tuple[list[Section], list[s
         "effects": top_pairs.listed(analysis),
         "rows": row_picker.picker(analysis, unit),
         "global-local": global_local.on_the_graph(analysis),
-        "concepts": concepts.overview(analysis.model, analysis.inputs, analysis.picked.table.index.tolist()),
+        "concepts": concepts.overview(analysis),
         "model": model_scores.scores(analysis.model, analysis.inputs, analysis.standing, analysis.graph_use),
         "scatter": {},
         "methods": methods.side_by_side(analysis),

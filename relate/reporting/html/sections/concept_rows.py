@@ -1,74 +1,50 @@
 """A concept model's picked rows: each one's input, its concepts and labels, and what to check first."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import torch
 
-from relate.concepts.corrections.corrector import Spread
-from relate.concepts.corrections.suggestions import named_values
-from relate.concepts.model import ConceptModel
-from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.concept_checks import ConceptChecks
+from relate.reporting.analysis.concept_readings import ConceptReadings
+from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.html.previews import previews
+from relate.reporting.wording.concepts import value_text
 from relate.reporting.wording.values import cell_text
 
-SUGGESTIONS = 3
-#: A continuous concept is marked where it is this many of its labels' standard deviations out.
-WRONG_BEYOND = 0.5
+
+def describe_row(checks: ConceptChecks, analysis: Analysis, position: int) -> dict[str, Any]:
+    readings = checks.readings
+    concepts = {name: _concept(readings, name, position) for name in readings.concepts.names}
+    suggestions = checks.suggestions[checks.suggestions["row"] == position]
+    batch_keys = analysis.model.model.batch_keys or [None]
+    return {
+        "inputs": previews(analysis.inputs.given, position, batch_keys[0]),
+        "concepts": sorted(concepts.values(), key=_wrong_then_doubtful),
+        "checks": [concepts[line.concept] | _check(readings, line) for line in suggestions.itertuples()],
+    }
 
 
-def describe_rows(
-    model: ConceptModel, inputs: Inputs, positions: Sequence[int], spread: Spread
-) -> list[dict[str, Any]]:
-    table, encoding = inputs.frame.iloc[list(positions)], model._encoding()
-    reader, concepts, beliefs = encoding.reader, encoding.concepts, model._reading(table).beliefs
-    values = reader.to_labels(beliefs)
-    labels = torch.full_like(values, torch.nan)
-    if inputs.concept_labels is not None:
-        labels = reader.to_labels(reader.truth(torch.from_numpy(inputs.concept_labels[list(positions)])))
-    wrong = (values - labels).abs() > WRONG_BEYOND * reader.scale
-    suggested, key = model.suggest(table, count=SUGGESTIONS, spread=spread), (model.batch_keys or [None])[0]
+def _concept(readings: ConceptReadings, name: str, position: int) -> dict[str, Any]:
+    return {
+        "concept": name,
+        "value": value_text(readings, name, readings.values[name].iloc[position]),
+        "probability": readings.probabilities[name].iloc[position],
+        "label": value_text(readings, name, readings.labels[name].iloc[position]),
+        "wrong": bool(readings.misread[name].iloc[position]),
+    }
 
-    def words(name: str, value: Any) -> str | None:
-        if value is None:
-            return None
-        return ("absent", "present")[value] if concepts.kinds[name] == "binary" else cell_text(value, 3)
 
-    def outcome(value: Any) -> str | None:
-        return None if pd.isna(value) else cell_text(value, 4)
+def _check(readings: ConceptReadings, suggestion: Any) -> dict[str, Any]:
+    has_alternative = not pd.isna(suggestion.prediction_then)
+    return {
+        "gain": suggestion.priority,
+        "alternative": value_text(readings, suggestion.concept, suggestion.alternative),
+        "then": cell_text(suggestion.prediction_then, 4) if has_alternative else None,
+        "changes": has_alternative and suggestion.prediction_then != suggestion.prediction,
+    }
 
-    rows = []
-    for k, position in enumerate(positions):
-        own, true = (
-            named_values(concepts, torch.arange(len(concepts)), cells[k]) for cells in (values, labels)
-        )
-        listed = {
-            name: {
-                "concept": name,
-                "value": words(name, own[j]),
-                "probability": float(beliefs[k, j].max()) if reader.discrete[j] else np.nan,
-                "label": words(name, true[j]),
-                "wrong": bool(wrong[k, j]),
-            }
-            for j, name in enumerate(concepts.names)
-        }
-        checks = [
-            listed[check.concept]
-            | {
-                "gain": check.priority,
-                "alternative": words(check.concept, check.alternative),
-                "then": outcome(check.prediction_then),
-                "changes": check.prediction_then != check.prediction and not pd.isna(check.prediction_then),
-            }
-            for check in suggested[suggested["row"] == position].itertuples()
-        ]
-        doubtful_first = sorted(
-            listed.values(),
-            key=lambda c: (not c["wrong"], 1 if pd.isna(c["probability"]) else c["probability"]),
-        )
-        rows.append(
-            {"inputs": previews(inputs.given, position, key), "concepts": doubtful_first, "checks": checks}
-        )
-    return rows
+
+def _wrong_then_doubtful(concept: dict[str, Any]) -> tuple[bool, float]:
+    """A continuous concept has no doubt to go by, and comes last."""
+    probability = concept["probability"]
+    return not concept["wrong"], 1.0 if pd.isna(probability) else probability

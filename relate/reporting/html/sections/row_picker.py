@@ -10,7 +10,6 @@ from relate.reporting.analysis.picked_rows import MOST_DEPARTURES
 from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.wording import rows as words
 from relate.reporting.wording.units import Unit
-from relate.reporting.wording.values import cell_text
 from relate.results.display import bar_lengths
 from relate.results.row_edges import MOST_EDGES, edge_weights
 
@@ -57,7 +56,7 @@ def _row(analysis: Analysis, position: int, unit: Unit) -> dict[str, Any]:
         "label": f"Row {table.labels[position]}",
         "reason": words.reason(analysis, position),
         "facts": words.facts(analysis, position, unit),
-        "values": [cell_text(column.iloc[position]) for _, column in table.frame.items()],
+        "values": [words.cell(analysis, position, name) for name in table.frame],
         "output": picked.table.loc[position, "output"],
         "base": base,
         "contributions": contributions,
