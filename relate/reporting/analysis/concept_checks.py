@@ -56,6 +56,7 @@ class ConceptChecks:
 
     readings: ConceptReadings
     head_is_linear: bool
+    has_embeddings: bool
     spread: Spread
     #: "accuracy" or "rmse"
     measure: str
@@ -96,6 +97,7 @@ def check_concepts(
     return ConceptChecks(
         readings=readings,
         head_is_linear=is_linear(model._concept_head().network_),
+        has_embeddings=model._encoding().embedded,
         spread=spread,
         measure=measure,
         suggestions=model.suggest(inputs.frame.iloc[list(picked)], count=SUGGESTIONS, spread=spread),

@@ -101,6 +101,8 @@ def notes(checks: ConceptChecks, rows: int) -> list[str]:
     continuous = checks.readings.concepts.continuous
     if checks.rounding and continuous:
         said.append(f"Continuous concepts ({in_words(continuous)}) cannot be rounded, and stay as they are.")
+    if checks.rounding and checks.has_embeddings:
+        said.append("A rounded or true concept has its mean embeddings; a corrected one keeps the row’s own.")
     if checks.scores is None:
         said.append("Concept accuracy needs concept_labels.")
     if 0 < checks.curve_rows < rows:
