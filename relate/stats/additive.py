@@ -24,18 +24,26 @@ FEWEST_FUNCTIONS = 3
 MOST_FUNCTIONS = 3000
 #: In a pair's prior, an effect counts half when its variance is that of so many degrees of freedom of noise.
 NOISE_FREEDOMS = 10
-#: Newton steps after a pair is added. They need only take up most of it: a full `solve` follows.
+#: Newton steps after a pair is added, with the other pairs held. They need only take up most of it: a full
+#: `solve` follows.
 STEPS_FOR_A_PAIR = 2
 
 
 class AdditiveModel:
-    """It is fitted when it is made. Each variable is given as a `Variable` once, and kept as its levels."""
+    """It is fitted when it is made. Each variable is given as a `Variable` once, and kept as its levels.
 
-    def __init__(self, variables: Sequence[Variable], response: Response) -> None:
+    ``number_functions`` lowers the most functions of a number, for a quicker and coarser fit.
+    """
+
+    def __init__(
+        self, variables: Sequence[Variable], response: Response, number_functions: int | None = None
+    ) -> None:
         self.response = response
         self.bases: list[Basis] = []
         self.levels: list[np.ndarray] = []
         most_functions = _function_limits(variables, len(response))
+        if number_functions is not None:
+            most_functions[True] = min(most_functions[True], number_functions)
         for variable in variables:
             basis = Basis.of(variable, most_functions[variable.ordered])
             self.bases.append(basis)
@@ -66,7 +74,7 @@ class AdditiveModel:
     def add_pair(self, pair: Pair, functions: int) -> None:
         block = self.fit.add(self.products(pair, functions, scaled=True))
         self.pairs[pair] = block
-        self.fit.solve(tune=[block], steps=STEPS_FOR_A_PAIR)
+        self.fit.solve(move=[self.main, block], tune=[block], steps=STEPS_FOR_A_PAIR)
 
     def pair_term(self, pair: Pair) -> Term:
         """The pair's fitted effect, as a term with one function for each output."""

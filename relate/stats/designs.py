@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 #: The rows that are worked on at once. More take more memory, and fewer take more calls.
-CHUNK_ROWS = 32_768
+CHUNK_ROWS = 65_536
 #: The same for rows that are written out in full, in numbers.
 CHUNK_NUMBERS = 2_000_000
 

@@ -150,10 +150,15 @@ class PenalisedFit:
         return max(squares / float(self.variances.sum()) / self.spare_share, np.finfo(float).tiny ** 0.5)
 
     def solve(
-        self, tune: Sequence[Block] | None = None, steps: int = MOST_STEPS, tolerance: float = TOLERANCE
+        self,
+        move: Sequence[Block] | None = None,
+        tune: Sequence[Block] | None = None,
+        steps: int = MOST_STEPS,
+        tolerance: float = TOLERANCE,
     ) -> None:
-        """Go on from the present coefficients. The penalties of ``tune`` move too; by default all do."""
-        tuned = self.blocks if tune is None else tune
+        """Go on with the coefficients of ``move``, and the penalties of ``tune``. By default, with all."""
+        blocks = self.blocks if move is None else move
+        tuned = blocks if tune is None else tune
         # Far from the optimum the quadratic model is wrong, and penalties that followed it would run off. So
         # they move only after a step that has left the curvatures much as they were.
         settled = False
@@ -162,18 +167,20 @@ class PenalisedFit:
             for block in tuned if settled else ():
                 block.update_penalties(residuals, dispersion, self._free_outputs)
             enough = tolerance * self._free_outputs * dispersion
-            gain = self._descend(self._newton_direction(residuals, enough))
+            gain = self._descend(blocks, self._newton_direction(blocks, residuals, enough))
             if gain < enough and (settled or not tuned):
                 break
             curvatures = self.curvatures
-            stale = [block for block in self.blocks if block.is_stale(curvatures)]
+            stale = [block for block in blocks if block.is_stale(curvatures)]
             for block in stale:
                 block.sum_gram(curvatures)
             settled = not stale
 
-    def _newton_direction(self, residuals: np.ndarray, enough: float) -> list[np.ndarray]:
+    def _newton_direction(
+        self, blocks: Sequence[Block], residuals: np.ndarray, enough: float
+    ) -> list[np.ndarray]:
         """Solve (Xᵀ H X + Λ) δ = Xᵀ r - Λ β for δ = Rᵀ u. In u the system is close to the identity."""
-        blocks, outputs = self.blocks, self.response.outputs
+        outputs = self.response.outputs
         borders = np.cumsum([len(block.penalties) for block in blocks])[:-1]
 
         def as_changes(whitened: np.ndarray) -> list[np.ndarray]:
@@ -190,7 +197,7 @@ class PenalisedFit:
 
         def hessian_times(whitened: np.ndarray) -> np.ndarray:
             changes = as_changes(whitened)
-            moved = self.family.hessian_times(self.mean, self._times(changes))
+            moved = self.family.hessian_times(self.mean, self._times(blocks, changes))
             return whiten(self.response.weights[:, None] * moved, changes)
 
         gradient = whiten(residuals, [-block.coefficients for block in blocks])
@@ -198,33 +205,30 @@ class PenalisedFit:
         solution, _ = cg(hessian, gradient, rtol=STEP_PRECISION, atol=enough**0.5, maxiter=MOST_CG_ITERATIONS)
         return as_changes(solution)
 
-    def _descend(self, changes: Sequence[np.ndarray]) -> float:
+    def _descend(self, blocks: Sequence[Block], changes: Sequence[np.ndarray]) -> float:
         """Take the step, halved until the objective falls, and return by how much it did."""
-        moved, before = (
-            self._times(changes),
-            self._objective(self.linear, [b.coefficients for b in self.blocks]),
-        )
+
+        def objective(linear: np.ndarray, coefficients: Sequence[np.ndarray]) -> float:
+            total = float(self.response.weights @ self.family.losses(self.response.values, linear))
+            for block, own in zip(blocks, coefficients, strict=True):
+                total += float(block.penalties @ np.square(own).sum(axis=1)) / 2
+            return total
+
+        moved = self._times(blocks, changes)
+        before = objective(self.linear, [block.coefficients for block in blocks])
         for length in 0.5 ** np.arange(MOST_HALVINGS):
             linear = self.linear + length * moved
-            coefficients = [
-                b.coefficients + length * own for b, own in zip(self.blocks, changes, strict=True)
-            ]
-            after = self._objective(linear, coefficients)
+            coefficients = [b.coefficients + length * own for b, own in zip(blocks, changes, strict=True)]
+            after = objective(linear, coefficients)
             if after <= before:
                 self.linear, self.mean = linear, self.family.mean(linear)
-                for block, own in zip(self.blocks, coefficients, strict=True):
+                for block, own in zip(blocks, coefficients, strict=True):
                     block.coefficients = own
                 return before - after
         return 0.0
 
-    def _times(self, coefficients: Sequence[np.ndarray]) -> np.ndarray:
+    def _times(self, blocks: Sequence[Block], coefficients: Sequence[np.ndarray]) -> np.ndarray:
         total = np.zeros(self.linear.shape)
-        for block, own in zip(self.blocks, coefficients, strict=True):
+        for block, own in zip(blocks, coefficients, strict=True):
             total += block.design.times(own)
-        return total
-
-    def _objective(self, linear: np.ndarray, coefficients: Sequence[np.ndarray]) -> float:
-        total = float(self.response.weights @ self.family.losses(self.response.values, linear))
-        for block, own in zip(self.blocks, coefficients, strict=True):
-            total += float(block.penalties @ np.square(own).sum(axis=1)) / 2
         return total

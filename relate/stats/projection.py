@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from relate.stats.additive import AdditiveModel, Pair
-from relate.stats.designs import AdditiveDesign, chunks
+from relate.stats.designs import chunks
 from relate.stats.penalised import inverse_root
 
 #: The projection has this share of the fit's penalties. With all of them, the part of an effect that they
@@ -29,14 +29,21 @@ class Projection:
     def __init__(self, model: AdditiveModel) -> None:
         #: The rows' weights, for which the main effects' Gram matrix is at hand.
         self.weights = model.main.curvatures
-        self._design = AdditiveDesign([*model.design.terms, *map(model.pair_term, model.pairs)])
-        self._spans = dict(zip(model.pairs, self._design.spans[len(model.design.terms) :], strict=True))
+        self._design = model.design
+        self._pair_terms = [model.pair_term(pair) for pair in model.pairs]
+        self._known = known = len(model.main.penalties)
+        outputs = model.response.outputs
+        starts = range(known, known + outputs * len(model.pairs), outputs)
+        self._spans = {
+            pair: slice(start, start + outputs) for pair, start in zip(model.pairs, starts, strict=True)
+        }
 
-        known, size = len(model.main.penalties), len(self._design.components)
+        size = known + outputs * len(model.pairs)
         gram = np.zeros((size, size))
         gram[:known, :known] = model.main.gram
         if model.pairs:
-            gram[:, known:] = self._moments(self._pair_effects)
+            # In double precision, since the effects on several classes add up to zero.
+            gram[:, known:] = self._moments(lambda rows: self._pair_effects(rows).astype(float))
             gram[known:] = gram[:, known:].T.copy()
         penalties = np.full(size, LEAST_PENALTY)
         penalties[:known] = UNDERSMOOTHING * model.main.penalties
@@ -44,14 +51,14 @@ class Projection:
 
     def cleared(self, functions: Functions) -> Iterator[tuple[slice, np.ndarray]]:
         """Each chunk of rows, with the functions less their projection."""
-        by_code = self._design.by_code(self._solve(self._moments(functions)))
-        for rows in chunks(self._design.count):
-            yield rows, functions(rows) - self._design.one_hot(rows) @ by_code
+        for rows, projected in self._times(self._solve(self._moments(functions))):
+            yield rows, functions(rows) - projected
 
     def cleared_residuals(self, residuals: np.ndarray) -> np.ndarray:
         """Their product with any function is that of the residuals with the cleared function."""
-        coefficients = self._solve(self._design.transposed_times(residuals))
-        return residuals - self.weights[:, None] * self._design.times(coefficients)
+        coefficients = self._solve(self._transposed_times(lambda rows: residuals[rows]))
+        projected = np.vstack([part for _, part in self._times(coefficients)])
+        return residuals - self.weights[:, None] * projected
 
     def own_size(self, pair: Pair) -> float:
         """The root mean square of the part of a pair's fitted effect that no other term can express."""
@@ -74,20 +81,34 @@ class Projection:
         return np.linalg.inv(columns.T @ columns)
 
     def _pair_effects(self, rows: slice) -> np.ndarray:
-        """In double precision, since the effects on several classes add up to zero."""
-        terms = self._design.terms[-len(self._spans) :]
-        return np.hstack([term.table.take(term.codes[rows], axis=0) for term in terms], dtype=float)
+        """``[rows, pairs * outputs]``."""
+        effects = [term.table.T.take(term.codes[rows], axis=1) for term in self._pair_terms]
+        return np.vstack([np.zeros((0, rows.stop - rows.start), np.float32), *effects]).T
+
+    def _times(self, coefficients: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """X β, a chunk of rows at a time."""
+        by_code = self._design.by_code(coefficients[: self._known])
+        of_pairs = coefficients[self._known :].astype(np.float32)
+        for rows in chunks(self._design.count):
+            yield rows, self._design.one_hot(rows) @ by_code + self._pair_effects(rows) @ of_pairs
+
+    def _transposed_times(self, values: Functions) -> np.ndarray:
+        """Xᵀ V, in V's precision."""
+        by_code = by_pair = np.zeros((), np.float32)
+        for rows in chunks(self._design.count):
+            part = np.ascontiguousarray(values(rows))
+            by_code = by_code + self._design.one_hot(rows).T @ part
+            by_pair = by_pair + self._pair_effects(rows).T @ part
+        return np.vstack([self._design.by_function(by_code), by_pair])
 
     def _moments(self, functions: Functions) -> np.ndarray:
-        """Xᵀ W Z, in Z's precision."""
-        sums = None
-        for rows in chunks(self._design.count):
+        """Xᵀ W Z."""
+
+        def weighted(rows: slice) -> np.ndarray:
             values = functions(rows)
-            weighted = np.multiply(values, self.weights[rows, None], dtype=values.dtype)
-            part = self._design.one_hot(rows).T @ weighted
-            sums = part if sums is None else sums + part
-        assert sums is not None
-        return self._design.by_function(sums)
+            return np.multiply(values, self.weights[rows, None], dtype=values.dtype)
+
+        return self._transposed_times(weighted)
 
     def _solve(self, moments: np.ndarray) -> np.ndarray:
         return self._root.T @ (self._root @ moments)

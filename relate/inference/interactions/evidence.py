@@ -15,7 +15,8 @@ MOST_ROWS = 40_000
 #: The search stops at so many pairs for each column, or in all. More make a denser graph, and a slower fit.
 PAIRS_PER_COLUMN = 3
 MOST_PAIRS = 100
-#: A pair need only be fitted well enough that it does not pass for another.
+#: A column or a pair need only be fitted well enough that it does not pass for another. More takes longer.
+NUMBER_FUNCTIONS = 12
 MOST_PRODUCTS = 32
 #: The most evidence of a pair that is not confirmed.
 NEARLY_CLEAR = 0.99
@@ -41,7 +42,7 @@ def target_evidence(rows: Rows) -> np.ndarray:
         return evidence
 
     search = PairSearch(
-        AdditiveModel(variables.at(used), response),
+        AdditiveModel(variables.at(used), response, NUMBER_FUNCTIONS),
         variables.of_different_columns,
         rows._dependence().subset(used).error_units(),
         most_confirmed=min(PAIRS_PER_COLUMN * size, MOST_PAIRS),
