@@ -453,11 +453,6 @@ class EdgeScores:
         pairs = self.pairs()
         return pairs[pairs["score"].abs() > self._rounding()]
 
-    def _relabelled(self, rows: ArrayLike) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(rows=pd.Index(np.asarray(rows)), _data=None)
-        return changed
-
     def _by_row(self, local: _Local, values: np.ndarray) -> pd.DataFrame:
         columns = pd.MultiIndex([self.names] * 2, local.pairs.T, names=["source", "target"])
         return pd.DataFrame(values.copy(), index=self.rows, columns=columns)

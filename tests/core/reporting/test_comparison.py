@@ -12,10 +12,10 @@ NAMES = list("abcd")
 UPPER = np.triu_indices(4, 1)  # ab ac ad bc bd cd
 
 
-def scores_of(values, names=NAMES, method="m"):
+def scores_of(values, names=NAMES, method="m", rows=None):
     square = np.zeros((*np.shape(values)[:-1], 4, 4))
     square[..., UPPER[0], UPPER[1]] = values
-    return relate.EdgeScores(names, square, method=method, quantity="interaction")
+    return relate.EdgeScores(names, square, method=method, quantity="interaction", rows=rows)
 
 
 def test_agreement_by_hand():
@@ -113,7 +113,7 @@ def by_row(make_graph):
     values = np.zeros((20, 6))
     values[:, [0, 1, 5]] = [2, -1, 0.1]
     values[7, [0, 5]] = [0, -4.1]
-    local = scores_of(values)._relabelled(range(100, 120))
+    local = scores_of(values, rows=range(100, 120))
     graph = make_graph(list("dcba"), {("a", "b"): (0.3, 0, 0), ("c", "d"): (0.5, 0, 0)})
     return relate.compare({"local": local, "graph": graph})
 
@@ -144,7 +144,7 @@ def test_a_row_that_cannot_be_shown_says_why(by_row):
     with pytest.raises(relate.RelateError, match="local values"):
         relate.compare(scores_of(np.ones(6))).plot(0)
     with pytest.raises(relate.RelateError, match="index is unique"):
-        relate.compare(scores_of(np.ones((2, 6)))._relabelled([1, 1])).row(1)
+        relate.compare(scores_of(np.ones((2, 6)), rows=[1, 1])).row(1)
 
 
 def test_the_plot_keeps_each_columns_place_and_marks_the_unusual_edges(by_row):
