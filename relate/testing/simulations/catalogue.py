@@ -1,13 +1,16 @@
 """The cases by name."""
 
 import inspect
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from relate.errors import RelateError, check_number, listing
 from relate.runtime.seeds import choose_seed
-from relate.testing.simulations import hard_tables, related_columns, related_rows, targets
+from relate.testing.simulations import hard_graphs, hard_tables, related_columns, related_rows, targets
 from relate.testing.simulations.flats import flats
 from relate.testing.simulations.simulation import Simulation
 from relate.testing.simulations.tsang_suite import SUITE, suite_function
@@ -46,6 +49,18 @@ CASES: dict[str, Callable[..., Simulation]] = {
     "additive-series": hard_tables.autocorrelated,
     "additive-real": hard_tables.on_columns,
     "weak-interaction": hard_tables.weak_interaction,
+    "no-edge-product": partial(hard_graphs.computed, operator.mul),
+    "no-edge-ratio": partial(hard_graphs.computed, operator.truediv),
+    "no-edge-maximum": partial(hard_graphs.computed, np.maximum),
+    "no-edge-zeros": hard_graphs.zero_unless_active,
+    "no-edge-50-categories": partial(hard_graphs.shared_categories, 50),
+    "no-edge-200-categories": partial(hard_graphs.shared_categories, 200),
+    "no-edge-panel": hard_graphs.panel,
+    "no-edge-wild": hard_graphs.wild_cells,
+    "no-edge-real": hard_graphs.shuffled_columns,
+    "joint-parents": hard_graphs.joint_parents,
+    "parity": hard_graphs.parity,
+    "triple-product": targets.triple_product,
 }
 
 
@@ -62,6 +77,9 @@ def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any)
         The table of ``relate demo``: "flats". Hard tables with no interaction: "additive-" and then
         "skewed", "steps", "50-categories", "100-categories", "close", "spikes", "heavy", "uneven", "rare",
         "clustered", "series" or "real"; and with one that is hard to find, "weak-interaction".
+        Hard tables in which a, b and c are independent given the rest: "no-edge-" and then "product",
+        "ratio", "maximum", "zeros", "50-categories", "200-categories", "panel" or "wild". Columns that
+        follow others only jointly: "joint-parents" and "parity"; and a target that does, "triple-product".
     rows : int, optional
         By default, as many as relate's own benchmarks use.
     seed : int
@@ -70,7 +88,8 @@ def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any)
         ``class_concepts``, for "concepts": a table of 0 and 1, with a row for each class and a column
         for each concept.
         ``problem``, for the hard tables but "heavy", "uneven" and "rare": "regression" or "classification".
-        ``table``, for "additive-real": a DataFrame, whose columns get a planted target.
+        ``table``, for "additive-real": a DataFrame, whose columns get a planted target. For
+        "no-edge-real", each of its columns is shuffled on its own.
 
     Returns
     -------

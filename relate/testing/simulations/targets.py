@@ -21,6 +21,15 @@ def products(seed: int, rows: int = 5000) -> Simulation:
     return _regression(seed, rows, formula, [(1, 2), (3, 4)], noise=0.3, correlations={})
 
 
+def triple_product(seed: int, rows: int = 5000) -> Simulation:
+    """Among ten independent columns, no two of x1, x2 and x3 say anything of the target's mean."""
+    rng = np.random.default_rng(seed)
+    X = numbered(rng.standard_normal((rows, 10)))
+    function = on_rows(lambda X: X.x1 * X.x2 * X.x3)
+    y = pd.Series(function(X) + 0.3 * rng.standard_normal(rows), name="y")
+    return Simulation(X, y, within(X), within(X, [(1, 2, 3)]), function)
+
+
 def verdicts(seed: int, rows: int = 5000) -> Simulation:
     """x1-x2 is related and interacts, x3-x4 is only related, and x5-x6 only interacts."""
 
