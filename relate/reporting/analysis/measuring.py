@@ -174,7 +174,7 @@ def failure(error: BaseException) -> str:
 
 
 def measure(
-    choices: list[Choice],
+    choices: Sequence[Choice],
     model: Predictor,
     inputs: Inputs,
     sample: pd.DataFrame,

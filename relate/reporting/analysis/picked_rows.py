@@ -81,11 +81,9 @@ def pick_rows(
     drawn: DrawnRows,
     methods: Mapping[str, Measurement],
     contributions: Contributions | None,
-    locality: Locality | None,
-    misread: list[int],
+    reasons: Mapping[int, Reason],
 ) -> PickedRows:
-    """Choose the rows, take what the methods know of them already, and explain the rest."""
-    reasons = _choose_rows(inputs.rows, drawn.outputs, misread, locality)
+    """Take what the methods know of these rows already, and explain the rest."""
     positions = list(reasons)
     row_steps = pd.DataFrame() if contributions is None else contributions.known
     pairs, errors = {}, {}
@@ -121,7 +119,7 @@ def pick_rows(
     return PickedRows(table, row_steps[row_steps.index.isin(positions)], pairs, errors, len(drawn.outputs))
 
 
-def _choose_rows(
+def choose_rows(
     asked: list[int] | None, outputs: pd.Series, misread: list[int], locality: Locality | None
 ) -> dict[int, Reason]:
     """The user's rows or else the extremes, then the misread and the unusual. Each keeps its first reason."""

@@ -1,7 +1,6 @@
 """The first step of a report: its results, before any of them is put into words."""
 
 import enum
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,23 +14,24 @@ from relate.reporting.analysis import choosing_graphs, verdicts
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.backing import Backing, back_pairs
 from relate.reporting.analysis.choosing_graphs import Graphs
-from relate.reporting.analysis.column_effects import ColumnEffects, describe_columns
 from relate.reporting.analysis.concept_checks import ConceptChecks, check_concepts
 from relate.reporting.analysis.concept_readings import ConceptReadings
-from relate.reporting.analysis.contributions import Contributions
-from relate.reporting.analysis.explained_rows import draw_explained_rows
+from relate.reporting.analysis.explained_rows import DrawnRows, draw_explained_rows
 from relate.reporting.analysis.global_local import GlobalLocal, compare_with_rows
-from relate.reporting.analysis.measuring import Measurement, Measurements, choose_methods, measure
+from relate.reporting.analysis.measuring import Measurement, choose_methods
+from relate.reporting.analysis.output_analysis import (
+    MeasuredOutput,
+    OutputEffects,
+    describe_effects,
+    measure_output,
+)
 from relate.reporting.analysis.output_scale import OutputScale
-from relate.reporting.analysis.pair_effects import PairEffects, trace_pairs
-from relate.reporting.analysis.picked_rows import Locality, PickedRows, find_locality, pick_rows
+from relate.reporting.analysis.picked_rows import PickedRows, choose_rows, pick_rows
 from relate.reporting.analysis.redundant_groups import Redundancy, find_redundancy
 from relate.reporting.analysis.standing import Standing, measure_standing
-from relate.results.comparison import Comparison, compare, pair_values
+from relate.results.comparison import pair_values
 from relate.results.graph import Graph
 
-#: The rows on which the output's spread is measured. More cost predictions; these give it to about 1%.
-SPREAD_ROWS = 5000
 #: In nats. On the ring, a kept edge with no dependence to speak of still draws its columns together.
 FAINTEST_RING_EDGE = 1e-4
 _COLUMNS = ["column", "importance", "importance_stderr", "direction", "predictability", "group"]
@@ -69,24 +69,14 @@ class DataAnalysis:
 
 
 @dataclass(frozen=True)
-class Analysis(DataAnalysis):
+class Analysis(DataAnalysis, MeasuredOutput, OutputEffects):
     """The results that the findings and the sections are made from."""
 
-    model: Predictor
-    #: The positions of the explained rows.
-    sample: np.ndarray
-    background: pd.DataFrame
+    drawn: DrawnRows
     standing: Standing
     #: The model's scores on its graph, on none and on shuffled ones.
     graph_use: pd.DataFrame | Unchecked
-    scale: OutputScale
-    measurements: Measurements
-    comparison: Comparison | None
-    contributions: Contributions | None
-    column_effects: ColumnEffects | None
-    pair_effects: PairEffects
     backing: Backing
-    locality: Locality | None
     picked: PickedRows
     global_local: GlobalLocal
     #: None unless the model is a ConceptModel.
@@ -122,61 +112,35 @@ def analyse(
 
     # Run the explainers.
     drawn = draw_explained_rows(model, inputs)
-    order, background = drawn.order, drawn.background
-    scale = OutputScale.of(model, inputs.frame.iloc[order[:SPREAD_ROWS]])
     graphs = choosing_graphs.find_graphs(given_graph, structures, model, inputs)
-    explained = inputs.frame.iloc[drawn.explained].reset_index(drop=True)
-    measurements = measure(explainers, model, inputs, explained, background, graphs.used, scale.rounding)
-    measured = measurements.methods
-    comparison = _compare_methods(measured)
+    output = measure_output(model, inputs, explainers, drawn, graphs.used)
+    measured = output.measurements.methods
 
     # Judge the pairs, and set them beside the data's.
-    pairs = verdicts.judge(inputs.reference, graphs.used, measured, scale)
-    pairs, backing = back_pairs(pairs, model, inputs, standing, drawn.explained, measured, scale)
+    pairs = verdicts.judge(inputs.reference, graphs.used, measured, output.scale)
+    pairs, backing = back_pairs(pairs, model, inputs, standing, drawn.explained, measured, output.scale)
     related = _relate_columns(inputs, graphs, pairs, measured)
 
     # Describe each column, the top pairs and a few rows.
-    contributions = Contributions.of(measured, model, inputs.frame, order)
     readings = ConceptReadings.of(model, inputs)
-    column_effects = None
-    if contributions is not None:
-        groups = [group.columns for group in related.redundancy.groups]
-        drawable = inputs.table if readings is None else readings.with_axes(inputs.table)
-        column_effects = describe_columns(
-            contributions, inputs.table, drawable, related.pairs, groups, scale.rounding
-        )
-    mean_outputs = functools.partial(measurements.partial_dependence, model, inputs=inputs, few=background)
-    pair_effects = trace_pairs(model, inputs.reference_table, mean_outputs, related.pairs)
-    locality = find_locality(comparison, measured, drawn.explained)
+    effects = describe_effects(output, inputs, drawn, related.pairs, related.redundancy, readings)
     misread = [] if readings is None else readings.most_misread(model, inputs)
-    picked = pick_rows(model, inputs, drawn, measured, contributions, locality, misread)
+    reasons = choose_rows(inputs.rows, drawn.outputs, misread, output.locality)
+    picked = pick_rows(model, inputs, drawn, measured, output.contributions, reasons)
     concepts = None if readings is None else check_concepts(model, inputs, readings, picked.table.index)
 
     return Analysis(
         **vars(related),
-        model=model,
-        sample=drawn.explained,
-        background=background,
+        **vars(output),
+        **vars(effects),
+        drawn=drawn,
         standing=standing,
         graph_use=_check_graph_use(model, inputs, standing),
-        scale=scale,
-        measurements=measurements,
-        comparison=comparison,
-        contributions=contributions,
-        column_effects=column_effects,
-        pair_effects=pair_effects,
         backing=backing,
-        locality=locality,
         picked=picked,
         global_local=compare_with_rows(graphs, measured, picked),
         concepts=concepts,
     )
-
-
-def _compare_methods(methods: Mapping[str, Measurement]) -> Comparison | None:
-    if not methods:
-        return None
-    return compare(*(method.scores for method in methods.values()))
 
 
 def _relate_columns(

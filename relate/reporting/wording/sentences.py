@@ -11,6 +11,8 @@ class Finding(NamedTuple):
     section: str
     headline: str
     detail: str
+    #: The pairs that it names, each as (source, target). The page has a plot of each.
+    pairs: tuple[tuple[str, str], ...] = ()
 
 
 def agreeing(count: int, singular: str, plural: str) -> str:

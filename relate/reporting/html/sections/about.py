@@ -48,10 +48,10 @@ def _model_settings(model: Predictor) -> dict[str, Any]:
 
 
 def _report_settings(analysis: Analysis) -> dict[str, Any]:
-    background = f"{len(analysis.background):,} rows, or a method’s max_background"
+    background = f"{len(analysis.drawn.background):,} rows, or a method’s max_background"
     settings = {
         "Output": analysis.model.output,
-        "Rows explained": f"up to {len(analysis.sample):,} of {len(analysis.inputs.table):,}",
+        "Rows explained": f"up to {len(analysis.drawn.explained):,} of {len(analysis.inputs.table):,}",
         "Background": f"{background}, from the {reference_rows(analysis)}",
         "Report’s seed": analysis.inputs.seed,
     }
