@@ -16,6 +16,8 @@ from scipy import sparse
 CHUNK_ROWS = 65_536
 #: The same for rows that are written out in full, in numbers.
 CHUNK_NUMBERS = 2_000_000
+#: Counting a row into a cross table takes about as long as so many multiplications in a matrix product.
+COUNTING_COST = 200
 
 
 def chunks(count: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
@@ -88,12 +90,13 @@ class AdditiveDesign:
         return self.by_function(np.asarray(sums))
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
-        size = len(self.components)
-        total = np.zeros((size, size))
-        for rows in chunks(self.count, max(CHUNK_NUMBERS // size, 1)):
-            matrix = np.hstack([term.table.take(term.codes[rows], axis=0) for term in self.terms])
-            total += _weighted_gram(matrix, weights[rows])
-        return total
+        """By whichever way takes fewer operations. Cross tables win where rows far outnumber codes."""
+        terms, codes, functions = len(self.terms), self._code_spans[-1].stop, len(self.components)
+        own_cells = sum(len(term.table) ** 2 for term in self.terms)
+        by_cross_tables = COUNTING_COST * (self.count * terms**2 + codes**2 - own_cells)
+        if by_cross_tables < self.count * functions**2:
+            return self._gram_by_cross_tables(weights)
+        return self._gram_by_rows(weights)
 
     def one_hot(self, rows: slice) -> sparse.csr_array:
         """``[rows, codes]``, with a 1 for each term in each row."""
@@ -112,6 +115,28 @@ class AdditiveDesign:
         """Xᵀ v, from the ``[codes, outputs]`` sums of v over the rows of each code."""
         parts = [term.table.T @ sums[span] for term, span in zip(self.terms, self._code_spans, strict=True)]
         return np.vstack(parts).astype(float)
+
+    def _gram_by_rows(self, weights: np.ndarray) -> np.ndarray:
+        size = len(self.components)
+        total = np.zeros((size, size))
+        for rows in chunks(self.count, max(CHUNK_NUMBERS // size, 1)):
+            matrix = np.hstack([term.table.take(term.codes[rows], axis=0) for term in self.terms])
+            total += _weighted_gram(matrix, weights[rows])
+        return total
+
+    def _gram_by_cross_tables(self, weights: np.ndarray) -> np.ndarray:
+        """Two terms' block is Aᵀ C B: A and B are their tables, and C sums the weights by both codes."""
+        total = np.zeros((len(self.components),) * 2)
+        placed = list(zip(self.terms, self.spans, strict=True))
+        for term, span in placed:
+            total[span, span] = _weighted_gram(term.table, np.bincount(term.codes, weights, len(term.table)))
+        for (first, down), (second, across) in itertools.combinations(placed, 2):
+            height, width = len(first.table), len(second.table)
+            cells = first.codes.astype(np.intp) * width + second.codes
+            cross_table = np.bincount(cells, weights, height * width).reshape(height, width)
+            total[down, across] = np.linalg.multi_dot([first.table.T, cross_table, second.table])
+            total[across, down] = total[down, across].T
+        return total
 
     @functools.cached_property
     def _whole_one_hot(self) -> sparse.csr_array:

@@ -125,6 +125,20 @@ def test_a_design_is_its_matrix(count):
         np.testing.assert_allclose(design.gram(values[:, 0]), matrix.T * values[:, 0] @ matrix, **close)
 
 
+def test_cross_tables_give_the_gram_matrix_of_the_rows():
+    rng = np.random.default_rng(0)
+    # The codes of the last two terms together need more than two bytes, and their last codes have no row.
+    terms = [
+        Term(
+            rng.integers(used, size=500).astype(np.uint16), rng.standard_normal((codes, 3)), np.zeros(3, int)
+        )
+        for used, codes in [(1, 1), (4, 4), (290, 300), (390, 400)]
+    ]
+    matrix, weights = np.hstack([term.table[term.codes] for term in terms]), rng.random(500)
+    gram = AdditiveDesign(terms)._gram_by_cross_tables(weights)
+    np.testing.assert_allclose(gram, matrix.T * weights @ matrix, atol=1e-3)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_basis_is_centred_and_finite_on_awkward_numbers(seed):
     rng = np.random.default_rng(seed)
