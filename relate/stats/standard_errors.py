@@ -19,12 +19,22 @@ class Covariance(NamedTuple):
     freedom: float
 
 
-def mean_in_errors(values: np.ndarray, units: np.ndarray) -> float:
-    """The mean over its cluster-robust standard error."""
-    sums = np.bincount(units, values - values.mean())
+def mean_and_error(
+    values: np.ndarray, units: np.ndarray | None, weights: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The weighted mean, and its cluster-robust standard error. With no ``units``, each row is one."""
+    units = np.arange(len(values)) if units is None else units
+    shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
+    mean = float(shares @ values)
+    sums = np.bincount(units, shares * (values - mean))
     count = np.count_nonzero(np.bincount(units))
-    error = (sums @ sums * count / max(count - 1, 1)) ** 0.5
-    return float(values.sum() / max(error, 1e-300))
+    return mean, float(sums @ sums * count / max(count - 1, 1)) ** 0.5
+
+
+def mean_in_errors(values: np.ndarray, units: np.ndarray | None, weights: np.ndarray | None = None) -> float:
+    """The mean over its standard error."""
+    mean, error = mean_and_error(values, units, weights)
+    return mean / max(error, 1e-300)
 
 
 class Sandwich:

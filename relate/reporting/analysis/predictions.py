@@ -1,7 +1,7 @@
 """A model's outputs as predictions of the target, and the scores that suit them."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -55,6 +55,14 @@ class Predictions:
         else:
             scores = prediction_scores(truth, values=values)
         return {metric: scores[metric] for metric in self.metrics}
+
+
+class Outcomes(NamedTuple):
+    """A model's predictions for the report's rows, and what really happened there."""
+
+    predictions: Predictions
+    #: As `encode_target` gives it.
+    truth: np.ndarray
 
 
 def encode_target(y: pd.Series, classes: list[Any]) -> np.ndarray:

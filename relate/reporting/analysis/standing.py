@@ -12,8 +12,9 @@ from relate.explaining.predictor import Predictor
 from relate.inference.baselines import predict_baselines
 from relate.inference.leads import lead
 from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.calibration import Calibration, check_calibration
 from relate.reporting.analysis.linked_target import response_of
-from relate.reporting.analysis.predictions import Predictions, encode_target
+from relate.reporting.analysis.predictions import Outcomes, Predictions, encode_target
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
 CLEAR_LEAD = 2
@@ -51,6 +52,12 @@ class Standing:
     #: How many rows that were said to be held out are copies of training rows, and the scores without them.
     copied: int = 0
     scores_without_copies: dict[str, float] = field(default_factory=dict)
+    #: None where the output is neither a probability nor an estimate of a number.
+    calibration: Calibration | None = None
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.calibration is not None and self.calibration.is_calibrated
 
 
 def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
@@ -96,6 +103,7 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         fitting_rows=fitting_rows,
         copied=int(copied.sum()),
         scores_without_copies=without_copies,
+        calibration=check_calibration(model, inputs, Outcomes(predictions, truth)),
     )
 
 

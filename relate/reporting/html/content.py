@@ -22,7 +22,7 @@ _FORMAT = {"format": "relate-report", "version": 1}
 def content_of(analysis: Analysis, title: str | None, notices: Sequence[str]) -> dict[str, Any]:
     """``title`` and ``notices`` are the user's."""
     model, table, scale = analysis.model, analysis.inputs.table, analysis.scale
-    unit = Unit.of(model, table.target, table.frame[:1])
+    unit = Unit.of(model, table.target, table.frame[:1], calibrated=analysis.standing.is_calibrated)
     sections, failed_sections = draw_sections(analysis, unit)
     return {
         **_FORMAT,

@@ -20,6 +20,7 @@ _FIGURES = (
     "global_local",
     "concept_rows",
     "curves",
+    "calibration",
     "scatter",
     "table",
 )

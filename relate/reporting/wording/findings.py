@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
 from relate.reporting.wording import (
     backing,
+    calibration,
     concepts,
     dependence,
     drivers,
@@ -21,6 +22,7 @@ from relate.reporting.wording.units import Unit
 
 def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from model.score_finding(analysis, unit)
+    yield from calibration.findings(analysis.standing.calibration, unit)
     yield from concepts.findings(analysis.concepts)
     yield drivers.finding(analysis, unit)
     yield interactions.finding(analysis, unit)

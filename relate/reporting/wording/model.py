@@ -67,19 +67,27 @@ def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     rows = f"{len(analysis.inputs.table):,} {which}"
 
     if "mae" in own:
-        yield _typical_error(own["mae"], linear["mae"], guess["mae"], unit, rows)
+        finding = _typical_error(own["mae"], linear["mae"], guess["mae"], unit, rows)
     elif "accuracy" in own:
-        yield _about_model(
+        finding = _about_model(
             f"The model is right for {percent(own['accuracy'])} of {rows}.",
             f"A linear model is right for {percent(linear['accuracy'])}, and always guessing the commonest "
             f"class for {percent(guess['accuracy'])}.",
         )
     else:
-        yield _about_model(
+        finding = _about_model(
             f"Given one row of each class, the model ranks them rightly {percent(own['auc'])} of the time, "
             f"on {rows}.",
             f"A linear model does so {percent(linear['auc'])} of the time, and guessing 50%.",
         )
+    if not analysis.inputs.held_out:
+        finding = finding._replace(detail=f"{finding.detail} {_unlike_scores(analysis.standing)}")
+    yield finding
+
+
+def _unlike_scores(standing: Standing) -> str:
+    theirs = "are cross-validated" if standing.cross_validated else "were fitted on the training rows alone"
+    return f"Those {theirs}, so the comparison flatters a model that was fitted on these rows."
 
 
 def scored_name(key: str, standing: Standing) -> str:

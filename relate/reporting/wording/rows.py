@@ -99,7 +99,7 @@ def notes(analysis: Analysis, unit: Unit) -> list[str]:
         return [*said, NO_CONTRIBUTIONS]
     average = "The average is that of the background rows"
     if unit.chance:
-        average += ", on log-odds; its chance is therefore not the class’s share of the rows"
+        average += f", on log-odds; its {unit.chance_word} is therefore not the class’s share of the rows"
     return [*said, f"{average}. In Python, report.row(label) gives the steps of any row."]
 
 

@@ -26,9 +26,13 @@ class Unit:
     plain: bool
     #: Where the output is the log-odds of one class, "chance that ..." or "chance of ...".
     chance: str | None
+    #: Only calibrated outputs are chances. Of any others, this and ``chance`` say "probability".
+    chance_word: str = "probability"
 
     @classmethod
-    def of(cls, model: Predictor, y: pd.Series | None, row: pd.DataFrame) -> Self:
+    def of(
+        cls, model: Predictor, y: pd.Series | None, row: pd.DataFrame, *, calibrated: bool = False
+    ) -> Self:
         """``row`` is any one row, which shows the class that is explained."""
         name: Any = getattr(model.final, "target_name_", None) or getattr(y, "name", None)
         target = None if name in (None, "target") else str(name)
@@ -37,7 +41,9 @@ class Unit:
             short, _, of_class = model.output.partition(" of ")
             subject = f"the score of {of_class}" if model.classifies else model.output
             plain = model.scale == "probability"
-            return cls(target, subject, f"the {model.output}", short, plain, _chance(model, target, row))
+            word = "chance" if calibrated else "probability"
+            chance = _chance(model, target, row, word)
+            return cls(target, subject, f"the {model.output}", short, plain, chance, word)
 
         # A function that is scored against two classes does not predict in the target's units.
         if not target or (y is not None and y.nunique() <= 2):
@@ -51,11 +57,11 @@ class Unit:
         return f"{figure} {self.short}" if _PLURAL.fullmatch(self.short) else figure
 
 
-def _chance(model: Predictor, target: str | None, row: pd.DataFrame) -> str | None:
+def _chance(model: Predictor, target: str | None, row: pd.DataFrame, word: str) -> str | None:
     if model.scale != "log-odds" or not model.has_probabilities or len(model.classes) != 2:
         return None
     label = model.classes[int(model.chosen(row)[0])]
-    return f"chance that {target} is {label}" if target else f"chance of class {label}"
+    return f"{word} that {target} is {label}" if target else f"{word} of class {label}"
 
 
 def as_chance(share: float) -> str:

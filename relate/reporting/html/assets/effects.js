@@ -75,7 +75,7 @@ function outputAxis(plot) {
   const axis = numericAxis(title, range, 5);
   if (!report.unit.chance) return axis;
   const marks = axis.marks.map(([logOdds]) => [logOdds, chance(logOdds)]);
-  return { range, title: "chance (log-odds scale)", marks };
+  return { range, title: `${report.unit.chance_word} (log-odds scale)`, marks };
 }
 
 // The axis of the column that the lines run along. Categories stand at 0, 1, 2 and so on.

@@ -95,7 +95,7 @@ function waterfall(row, allSteps) {
     html("th", { scope: "col" }, "Column and its value"),
     html("th", { "aria-label": "Running total" }),
     numberHeading("Step", report.unit.short),
-    report.unit.chance ? numberHeading("Chance", "so far") : null,
+    report.unit.chance ? numberHeading(report.unit.chance_word.replace(/^./, (first) => first.toUpperCase()), "so far") : null,
   ];
   return html(
     "table",

@@ -10,6 +10,7 @@ from relate.reporting.analysis.measuring import Measurements
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
 from relate.reporting.html.sections import (
     about,
+    calibration,
     concepts,
     drivers,
     from_plugins,
@@ -38,6 +39,7 @@ _NAMES = {
     "global-local": "Global against local",
     "concepts": "Concepts",
     "model": "Model",
+    "calibration": "Calibration",
     "scatter": "Verdicts",
     "pairs": "Every pair",
     "stability": "Stability",
@@ -55,6 +57,7 @@ def draw_sections(analysis: Analysis, unit: Unit) -> tuple[list[Section], list[s
         "global-local": global_local.on_the_graph(analysis),
         "concepts": concepts.overview(analysis),
         "model": model_scores.scores(analysis.model, analysis.inputs, analysis.standing, analysis.graph_use),
+        "calibration": calibration.reliability(analysis.standing.calibration, unit),
         "scatter": {},
         "methods": methods.side_by_side(analysis),
     }
