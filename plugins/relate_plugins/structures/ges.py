@@ -33,7 +33,7 @@ class GES(FitOnce):
         check_choice(self, "criterion", "auto", "bic", "bdeu")
 
     def learn(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        search = causal_learn.load_search("ScoreBased.GES", self.name)
+        search = causal_learn.load("search.ScoreBased.GES", self.name)
         if self.criterion == "bdeu" or (self.criterion == "auto" and causal_learn.suits_counts(table)):
             data, score = causal_learn.as_codes(table), "local_score_BDeu"
         else:

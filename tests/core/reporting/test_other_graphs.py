@@ -84,7 +84,7 @@ def test_compare_and_interventions_on_the_command_line(table, tmp_path, monkeypa
 
 
 def test_a_missing_extra_is_said_aloud_and_the_report_is_still_made(table, make_graph, monkeypatch):
-    monkeypatch.setitem(sys.modules, "causallearn.search.ConstraintBased.PC", None)
+    monkeypatch.setitem(sys.modules, "causallearn.utils.PCUtils.Meek", None)
     with pytest.warns(relate.RelateWarning, match=r'no pc graph.*pip install "\.\[causal\]"'):
         report = relate.report(
             lambda x: x.a * x.b, table[["a", "b"]], graph=make_graph(["a", "b"]), methods="shap", compare="pc"

@@ -125,6 +125,49 @@ def test_a_collider_has_arrows_and_a_chain_has_none(structure):
     assert arrows(pd.DataFrame({"a": a, "b": a + b, "c": a + b + c}), structure) == {"ab", "ba", "bc", "cb"}
 
 
+@pytest.fixture(scope="module")
+def chain():
+    a, b, c, d = np.random.default_rng(0).standard_normal((4, 1000))
+    return pd.DataFrame({"a": a, "b": a + b, "c": a + b + c, "d": d})
+
+
+@pytest.mark.parametrize(
+    ("known", "expected"),
+    [
+        ({"required": ["ab"]}, "ab bc"),  # b is no collider, so the arrow carries on
+        ({"forbidden": ["ba"]}, "ab bc"),
+        ({"forbidden": ["ac", "ca"]}, "ab ba bc cb"),
+        ({"forbidden": ["ab", "ba"]}, "bc cb"),
+        ({"required": ["cd"], "forbidden": ["ba"]}, "ab bc cd"),
+        ({"required": ["ab", "bc", "ca"]}, "ab bc ca"),
+    ],
+)
+def test_pc_keeps_to_required_and_forbidden_edges(chain, known, expected):
+    settings = {name: [tuple(pair) for pair in pairs] for name, pairs in known.items()}
+    assert arrows(chain, PC(0.001, **settings)) == set(expected.split())
+
+
+def test_pc_saves_its_forbidden_pairs_as_untested(chain, tmp_path):
+    structure = PC(forbidden=[("a", "b"), ("b", "a"), ("c", "b")])
+    model = relate.RelateRegressor(structure, "linear", max_steps=2).fit(chain.drop(columns="d"), chain.d)
+    model.save(tmp_path / "model")
+    tested = relate.load(tmp_path / "model").graph_.tested()
+    assert not tested.loc["a", "b"] and tested.loc["b", "c"] and tested.loc["c", "b"]
+
+
+@pytest.mark.parametrize(
+    ("structure", "message"),
+    [
+        (PC(required=[("a", "b")], forbidden=[("a", "b")]), "both required and forbidden"),
+        (PC(forbidden=[("a", "z")]), "'forbidden' names 'z'"),
+        (PC(required=("a", "b")), "must list pairs"),
+    ],
+)
+def test_pc_refuses_edges_that_it_cannot_keep_to(chain, structure, message):
+    with pytest.raises(relate.RelateError, match=message):
+        relate.learn_graph(chain, structure)
+
+
 def test_ges_takes_two_categorical_columns():
     table = categories(0)[0]
     assert arrows(table[["a", "c"]], "ges") == {"ac", "ca"}

@@ -14,9 +14,9 @@ SCORE = "presence of the edge"
 BINS = 3
 
 
-def load_search(module: str, method: str) -> ModuleType:
+def load(module: str, method: str) -> ModuleType:
     try:
-        return import_module(f"causallearn.search.{module}")
+        return import_module(f"causallearn.{module}")
     except ImportError as error:
         raise RelateError(
             f'{method} needs causal-learn; run pip install ".[causal]" in the checkout of relate.'

@@ -31,10 +31,10 @@ class FitOnce(Structure):
 
     def build(self, schema: Schema) -> StructureModule:
         self.check()
-        return _Module(self, len(schema))
+        return FitOnceModule(self, len(schema))
 
 
-class _Module(StructureModule):
+class FitOnceModule(StructureModule):
     scores: Tensor
     graph: Tensor
 

@@ -29,3 +29,13 @@ def pair_mask(pairs: Iterable[Sequence[str]], names: list[str], directed: bool, 
             raise RelateError(f"'{setting}' joins {source!r} to itself; an edge needs two columns.")
         mask[names.index(source), names.index(target)] = True
     return mask if directed else mask | mask.T
+
+
+def known_edges(required: Pairs, forbidden: Pairs, names: list[str], directed: bool) -> tuple[Tensor, Tensor]:
+    """The masks of the required and of the forbidden edges, which must not contradict each other."""
+    always = pair_mask(required, names, directed, "required")
+    never = pair_mask(forbidden, names, directed, "forbidden")
+    if (always & never).any():
+        i, j = (always & never).nonzero()[0]
+        raise RelateError(f"The edge {names[i]!r} - {names[j]!r} is both required and forbidden.")
+    return always, never
