@@ -145,11 +145,12 @@ class Graph:
     def redundancy(self) -> pd.DataFrame:
         """How far the other columns could stand in for each column, the most predictable first.
 
-        ``predictability`` is the R² of an additive model on held-out rows, from 0 to 1, and
+        ``predictability`` is the R² of an additive model on held-out rows, or of a product, from 0 to 1.
         ``predicted_by`` holds the few columns that give most of it. Columns that say the same share a
         ``group`` number, and ``relation`` says how: "copy" (also on another scale, or under other
-        labels or codes), "dummies" of one category, "exact sum" (with any weights) or "near copy" (a
-        correlation of 0.95 or more). Groups do not depend on which edges are kept.
+        labels or codes), "dummies" of one category, "exact sum" (with any weights), "product" (or ratio)
+        or "near copy" (a correlation of 0.95 or more). A column is "nested", with no group, if the first
+        of its ``predicted_by`` fixes one of its categories. Groups do not depend on which edges are kept.
         """
         if self._redundancy is None:
             raise RelateError(

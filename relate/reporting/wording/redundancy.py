@@ -1,6 +1,7 @@
 """Which columns are redundant, and why?"""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -17,6 +18,10 @@ MOST_SENTENCES = 4
 WORTH_NAMING = 0.05
 #: Beside a direct link this close, nothing is called free of redundancy. Less doubts harmless ones too.
 CLOSE_LINK = 0.95
+#: A nested category is stated by at most so many of the other column's values.
+MOST_VALUES = 3
+#: A product that is not exact is worded without its constant if that is so close to 1.
+NEARLY_ONE = 0.01
 #: From here a share would round to 100%, which only an exact relation may claim.
 _ROUNDS_TO_ALL = 0.995
 
@@ -60,9 +65,43 @@ def sentence(relation: Relation) -> str:
             return f"{in_words(columns)} always add up to {value:,.6g}."
         case relations.WeightedSum(column, parts):
             return f"{column} is exactly a weighted sum of {in_words(parts)}, up to a constant."
+        case relations.Product(column, exact=True):
+            return f"{column} is {_formula(relation)}."
+        case relations.Product(column, share=share):
+            return f"{column} is about {_formula(relation)}, which gives {_share(share)} of its variation."
+        case relations.Nested(column, value, outer, outer_values) if len(outer_values) <= MOST_VALUES:
+            values = " or ".join(map(_value, outer_values))
+            return f"{column} is {_value(value)} exactly when {outer} is {values}."
+        case relations.Nested(column, value, outer):
+            return f"{outer} always tells whether {column} is {_value(value)}."
+        case relations.Determined(column, outer):
+            return f"{column} follows from {outer}: rows with the same {outer} have the same {column}."
         case relations.Predictable(column, predictability, predictors):
-            share = "over 99%" if predictability >= _ROUNDS_TO_ALL else percent(predictability)
-            return f"{column} is {share} predictable, mostly from {in_words(predictors)}."
+            return f"{column} is {_share(predictability)} predictable, mostly from {in_words(predictors)}."
+
+
+def _formula(product: relations.Product) -> str:
+    """As in "703 times weight divided by height squared"."""
+    above: list[str] = []
+    below: list[str] = []
+    constant = float(f"{product.constant:.{6 if product.exact else 3}g}")
+    for name, power in product.powers.items():
+        (above if power > 0 else below).append(f"{name} squared" if abs(power) == 2 else name)
+    if not product.exact and abs(constant - 1) < NEARLY_ONE:
+        constant = 1
+    if constant != 1 or not above:
+        above.insert(0, f"{constant:,.10g}")
+    return " divided by ".join([" times ".join(above), *below])
+
+
+def _share(share: float) -> str:
+    return "over 99%" if share >= _ROUNDS_TO_ALL else percent(share)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float | int) else f"“{value}”"
 
 
 def group_sentences(group: Group) -> list[str]:
@@ -75,7 +114,10 @@ def note(redundancy: Redundancy, graph: Graph | None) -> str:
         return "Redundancy was not measured. There is no graph."
     if redundancy.error is not None:
         return f"Redundancy was not measured. {redundancy.error}"
-    return (
+    text = (
         "Predictability is the share of a column’s variation that the others predict, in rows that were "
         "set aside. Grouped columns can stand in for each other."
     )
+    if redundancy.wild:
+        text += f" A few cells of {in_words(redundancy.wild)} lie so far out that they count as missing here."
+    return text
