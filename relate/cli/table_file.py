@@ -19,12 +19,12 @@ _MICROSECONDS_PER_DAY = 86_400e6
 
 
 def read(
-    data: Path, reading: Reading, as_written: Iterable[str | None], saved: Any = None, verbatim: Any = ()
+    data: Path, reading: Reading, as_written: Iterable[str | None], saved: Any = None, verbatim: Any = None
 ) -> pd.DataFrame:
     """The table, with its rows counted from 1. ``saved`` is a fitted model that it is meant for."""
     former = {} if saved is None else saved.encoding_.former_dates
     names = [part for text in as_written if text for part in (text, *text.split(","))]
-    table = read_table(data, categorical=[*names, *former], verbatim=verbatim, **reader_options(reading))
+    table = read_table(data, categorical=[*names, *former], _verbatim=verbatim, **reader_options(reading))
     table.index = pd.RangeIndex(1, len(table) + 1, name="row")
     return with_former_dates(table, saved, reading)
 

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from torch import nn
 
 from relate.concepts.spec import ConceptsLike
+from relate.data.target import check_problem
 from relate.errors import RelateError, check_number, listing
 from relate.interfaces.adapter import Adapter
 from relate.interfaces.structure import Structure
@@ -55,8 +56,8 @@ def check_settings(model: ConceptSettings) -> None:
         raise RelateError("Only the model's own head can read its embeddings; pass that too, as head.")
     if model.batch_keys is not None and (isinstance(model.batch_keys, str) or len(model.batch_keys) != 3):
         raise RelateError("batch_keys must be three: the keys of the inputs, the concept labels and y.")
-    if model.problem not in (None, "classification", "regression"):
-        raise RelateError(f"problem must be 'classification' or 'regression', not {model.problem!r}.")
+    if model.problem is not None:
+        check_problem(model.problem)
     check_number("epochs", model.epochs, whole=True, least=1)
     check_number("validation_fraction", model.validation_fraction, most=1, strict=True)
     Schedule(learning_rate=model.learning_rate)  # it checks the rate as the estimators do

@@ -72,6 +72,11 @@ def target_classes(target: pd.Series) -> np.ndarray:
         raise RelateError(f"The target {target.name!r} mixes text and numbers; use only one.") from error
 
 
+def check_problem(problem: Any) -> None:
+    if not isinstance(problem, str) or problem not in ("classification", "regression"):
+        raise RelateError(f"problem must be 'classification' or 'regression', not {problem!r}.")
+
+
 def guess_problem(y: Any) -> tuple[str, str | None]:
     """'classification' or 'regression', and a notice where the other would also make sense."""
     column = as_column(y, getattr(y, "name", None) or "target").dropna()

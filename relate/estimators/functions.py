@@ -7,7 +7,7 @@ from typing import Any
 
 from relate.data.frames import as_frame, named_column
 from relate.data.table import Table
-from relate.data.target import guess_problem
+from relate.data.target import check_problem, guess_problem
 from relate.errors import RelateError, warn
 from relate.estimators.scikit import RelateClassifier, RelateRegressor
 from relate.interfaces.registry import resolve
@@ -55,8 +55,7 @@ def fit(
     notice = None
     if problem is None:
         problem, notice = guess_problem(frame[name])
-    if problem not in ESTIMATORS:
-        raise RelateError(f"problem must be 'classification' or 'regression', not {problem!r}.")
+    check_problem(problem)
     if notice:
         warn(notice)
     model = ESTIMATORS[problem]().set_params(**settings)

@@ -1,6 +1,6 @@
 """read_table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import count
 from numbers import Integral
 from pathlib import Path
@@ -42,9 +42,10 @@ def read_table(
     sheet: str | None = None,
     dates: str | None = None,
     categorical: str | Iterable[str] = (),
-    verbatim: str | Iterable[str] | Callable[[list[str]], Iterable[str]] = (),
     missing: str | float | Iterable[str | float] = (),
     max_megabytes: float = MOST_MEGABYTES,
+    # From the header to the columns that keep their spaces too, for a model that knows them by spelling.
+    _verbatim: Callable[[list[str]], Collection[str]] | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Parquet or xlsx file, which may be compressed, into a DataFrame.
 
@@ -72,8 +73,6 @@ def read_table(
         How to read a date such as 01/02/2024.
     categorical : str or list of str
         Columns to keep as text, as written, apart from stray spaces.
-    verbatim : str, list of str, or a function from the columns' names to such a list
-        Columns to keep as text with their spaces too, for a model that knows categories by their spelling.
     missing : number, str or a list of them
         Codes that stand for a missing cell in any column, such as -200.
     max_megabytes : float
@@ -94,7 +93,7 @@ def read_table(
 
         frame = as_frame(read_parquet(content, file, max_megabytes))
         frame.columns = unique_names(frame.columns, notes)
-        exact = _chosen(verbatim, list(frame.columns))
+        exact = _verbatim(list(frame.columns)) if _verbatim else ()
         texts = {n: _as_text(column) for n, column in frame.items() if holds_text(column) and n not in exact}
     else:
         if form == "workbook":
@@ -115,7 +114,7 @@ def read_table(
             zip(unique_names([header[j] for j in used], notes), cells.select(used).columns, strict=True)
         )
         frame = pd.DataFrame(columns=list(texts))
-        exact = _chosen(verbatim, list(texts))
+        exact = _verbatim(list(texts)) if _verbatim else ()
     conventions = Conventions.of_file(decimal, dates, _several(missing), delimiter, has_types=form != "text")
     texts = {name: blank_codes(column, conventions.codes) for name, column in texts.items()}
     as_written = {
@@ -162,10 +161,6 @@ def form_of(start: bytes, path: Path) -> Literal["parquet", "workbook", "text"]:
     if start.startswith(b"PAR1\x15"):
         return "parquet"
     return "workbook" if start.startswith(b"PK\x03\x04") else "text"
-
-
-def _chosen(columns: Any, header: list[str]) -> list[str]:
-    return _several(columns(header) if callable(columns) else columns)
 
 
 def _several(given: Any) -> list[Any]:

@@ -10,6 +10,7 @@ from relate.data.row_arguments import read_groups, read_times, read_weights
 from relate.data.table import Table
 from relate.data.target import (
     ClassTarget,
+    check_problem,
     guess_problem,
     numbers_of,
     read_target,
@@ -70,6 +71,8 @@ def find_interactions(
     >>> found[found.confirmed][["source", "target"]].values.tolist()
     [['a', 'b']]
     """
+    if problem is not None:
+        check_problem(problem)
     table, notices = _read(as_frame(X), y, groups, time, sample_weight)
     response, remarks = _response(table, problem)
     if cause := why_untestable(table, response):
@@ -112,8 +115,6 @@ def _response(table: Table, problem: str | None) -> tuple[Response, list[str]]:
         notices = [doubt] if doubt else []
     if problem == "regression":
         return Response.of(Gaussian(), numbers_of(target, str(target.name)), table.weights), notices
-    if problem != "classification":
-        raise RelateError(f"problem must be 'classification' or 'regression', not {problem!r}.")
     classes = target_classes(target)
     codes = ClassTarget.fit(str(target.name), classes).encode(target)
     if lone := classes[np.bincount(codes) == 1].tolist():

@@ -13,6 +13,7 @@ from scipy.optimize import brentq
 from scipy.signal import lfilter
 from scipy.special import expit, ndtr
 
+from relate.data.target import check_problem
 from relate.errors import RelateError
 from relate.testing.simulations.simulation import Simulation, numbered, on_rows, within
 
@@ -115,7 +116,7 @@ def on_columns(seed: int, rows: int = ROWS, problem: str = "regression", table: 
 
 def weak_interaction(seed: int, rows: int = 2000, problem: str = "regression") -> Simulation:
     """Only x5 and x6 act together. x1 and x2 are correlated."""
-    _check_problem(problem)
+    check_problem(problem)
     rng = np.random.default_rng(seed)
     X = numbered(rng.standard_normal((rows, 10)))
     X["x2"] = 0.8 * X.x1 + 0.6 * X.x2
@@ -172,7 +173,7 @@ def _case(
 
     So each row's class has exactly its chance, and rows whose noise is alike get alike classes.
     """
-    _check_problem(problem)
+    check_problem(problem)
     total = np.asarray(formula(X), float)
     noise = rng.standard_normal(len(X)) if noise is None else np.asarray(noise)
     if problem == "regression":
@@ -184,8 +185,3 @@ def _case(
     shift = brentq(lambda shift: expit(factor * total + shift).mean() - class_share, -reach, reach)
     y = pd.Series(ndtr(noise) < expit(factor * total + shift), name="y").astype(int)
     return Simulation(X, y, None, within(X), on_rows(lambda X: factor * formula(X) + shift), **row_dependence)
-
-
-def _check_problem(problem: str) -> None:
-    if problem not in ("regression", "classification"):
-        raise RelateError(f"problem must be 'classification' or 'regression', not {problem!r}.")

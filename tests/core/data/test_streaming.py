@@ -25,9 +25,9 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(surveys, "MOST_FIGURES", 110)
 
 
-def streamed(path, verbatim=(), **options):
+def streamed(path, _verbatim=lambda header: (), **options):
     with streaming.TableStream(path, path.parent, **reader_options(Reading()) | options) as stream:
-        stream.open(lambda header: verbatim, int)
+        stream.open(_verbatim, int)
         stream.select(stream.names, ())
         blocks = [block.table for block in stream.blocks()]
         assert len(blocks) > 1 and all(block.dtypes.equals(blocks[0].dtypes) for block in blocks)
@@ -107,7 +107,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_the_form_of_a_file_is_found_as_for_the_whole(tmp_path, name):
     (tmp_path / "t.csv").write_bytes(FILES[name])
-    table = assert_read_alike(tmp_path / "t.csv", verbatim=["town"])
+    table = assert_read_alike(tmp_path / "t.csv", _verbatim=lambda header: ["town"])
     assert table.iloc[[0, -1]].values.tolist() == [[" Bern", 0.5, 1000], ["Zürich", 239.5, 240_000]]
 
 

@@ -135,6 +135,7 @@ def test_a_class_of_one_row_is_named():
         ({"sample_weight": np.full(100, np.nan)}, "missing or infinite"),
         ({"sample_weight": ["heavy"] * 100}, "must hold numbers"),
         ({"problem": "ranking"}, "problem must be"),
+        ({"problem": ["regression"]}, "problem must be"),
     ],
 )
 def test_what_cannot_be_tested_gets_its_cause(change, message):
