@@ -3,9 +3,11 @@
 python -m benchmarks.hard_pairs --seeds 40
 
 A family's seeds take turns among its sizes and problems, and those of the real columns among four tables.
+The `wide` part pads four families with unrelated columns, on 2,000 rows; it has half of the seeds.
 For `backed`, LightGBM is fitted on three quarters of the rows, and the report gets the rest and those.
 """
 
+import dataclasses
 import functools
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ FAMILIES = (
     *("heavy", "uneven", "rare", "clustered", "series", "real"),
 )
 ONE_PROBLEM = ("heavy", "uneven", "rare")
+WIDE_FAMILIES, WIDE_COLUMNS = ("close", "steps", "skewed", "spikes"), 300
 REAL = {"adult.csv.gz": "income", "housing.csv.gz": "MedHouseVal", "bike_hourly.csv": "rentals"}
 REAL |= {"heart.csv": "disease"}
 
@@ -74,6 +77,14 @@ def false_pairs(ledger: harness.Ledger, part: str, family: str, seed: int) -> di
     return {"false": float(len(found) > 0)}
 
 
+def wide(part: str, family: str, seed: int) -> dict[str, float]:
+    problem = ("regression", "classification")[seed // len(WIDE_FAMILIES) % 2]
+    case = simulate(f"additive-{family}", seed=seed, rows=2000, problem=problem)
+    padding = np.random.default_rng([seed, 1]).standard_normal((2000, WIDE_COLUMNS - case.X.shape[1]))
+    case = dataclasses.replace(case, X=case.X.join(pd.DataFrame(padding).add_prefix("z")))
+    return {"false": float(len(confirmed(case)) > 0)}
+
+
 def weak(part: str, family: str, seed: int) -> dict[str, float]:
     case = simulate("weak-interaction", seed=seed, problem=family)
     real = np.array(
@@ -90,6 +101,8 @@ def main() -> None:
         for part in ("confirmed", "backed"):
             for family in FAMILIES:
                 ledger.measure(functools.partial(false_pairs, ledger), part=part, family=family, seed=seed)
+    for seed in ledger.seeds[: len(ledger.seeds) // 2]:
+        ledger.measure(wide, part="wide", family=WIDE_FAMILIES[seed % len(WIDE_FAMILIES)], seed=seed)
     table = ledger.table()
     counts = table.groupby(["part", "family"], sort=False)
     print(counts.sum(min_count=1).drop(columns="seed").assign(runs=counts.size()).round(1).to_string())

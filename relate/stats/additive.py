@@ -1,15 +1,16 @@
 """A generalised additive model, to which pairs can be added: link(mean) = Σ f_j(x_j) + Σ f_jk(x_j, x_k)."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from scipy.special import chdtrc
 
 from relate.stats.bases import Basis, Variable
 from relate.stats.designs import AdditiveDesign, ProductDesign, Term
 from relate.stats.families import Response
 from relate.stats.margins import Margin, cells_of, product_design
-from relate.stats.penalised import Block, PenalisedFit
+from relate.stats.penalised import JITTER, Block, PenalisedFit
 
 Pair = tuple[int, int]
 
@@ -22,6 +23,11 @@ CATEGORY_FUNCTIONS = 1500
 #: stay within the limit. Past that it has one.
 FEWEST_FUNCTIONS = 3
 MOST_FUNCTIONS = 3000
+#: Those of them whose residuals show a finer pattern, at this level, then get so many functions, and at most
+#: so many variables do. What a coarse curve leaves over would pass for a pair of the columns related to it.
+REFINING_LEVEL = 1e-3
+REFINED_FUNCTIONS = 24
+MOST_REFINED = 40
 #: In a pair's prior, an effect counts half when its variance is that of so many degrees of freedom of noise.
 NOISE_FREEDOMS = 10
 #: Newton steps after a pair is added, with the other pairs held. They need only take up most of it: a full
@@ -42,14 +48,23 @@ class AdditiveModel:
         self.bases: list[Basis] = []
         self.levels: list[np.ndarray] = []
         most_functions = _function_limits(variables, len(response))
+        refined_functions = {True: REFINED_FUNCTIONS, False: REFINED_FUNCTIONS}
         if number_functions is not None:
-            most_functions[True] = min(most_functions[True], number_functions)
+            for limits in (most_functions, refined_functions):
+                limits[True] = min(limits[True], number_functions)
         for variable in variables:
             basis = Basis.of(variable, most_functions[variable.ordered])
             self.bases.append(basis)
             self.levels.append(basis.levels(variable.values))
 
         self._fit_main_effects()
+        finer = {
+            j: Basis.of(variable, refined_functions[variable.ordered])
+            for j, variable in enumerate(variables)
+            if most_functions[variable.ordered] < refined_functions[variable.ordered]
+        }
+        if self._refine(variables, finer):
+            self._fit_main_effects()
         if self._add_steps():
             self._fit_main_effects()
         #: The coefficients as they were before any pair was added.
@@ -101,17 +116,23 @@ class AdditiveModel:
         self.main = self.fit.add(self.design)
         self.fit.solve()
 
+    def _refine(self, variables: Sequence[Variable], finer: Mapping[int, Basis]) -> bool:
+        """Take those of the finer bases that clearly explain some residuals, and say whether any did."""
+        residuals, p_values = _Residuals(self.fit), {}
+        for j, basis in finer.items():
+            if len(basis.components) > len(self.bases[j].components):
+                p_values[j] = residuals.p_value(basis, basis.levels(variables[j].values))
+        clear = [j for j in p_values if p_values[j] < REFINING_LEVEL]
+        for j in sorted(clear, key=lambda j: p_values[j])[:MOST_REFINED]:
+            self.bases[j], self.levels[j] = finer[j], finer[j].levels(variables[j].values)
+        return bool(clear)
+
     def _add_steps(self) -> bool:
         """Give the bases a step wherever the residuals jump, and say whether any did."""
-        residuals, variances = self.fit.residuals, self.fit.dispersion * self.fit.variances
-        before = list(self.bases)
+        residuals, before = _Residuals(self.fit), list(self.bases)
         for j, (basis, levels) in enumerate(zip(before, self.levels, strict=True)):
-            size = len(basis.counts)
-            for output in range(self.response.outputs):
-                sums = np.bincount(levels, residuals[:, output], size)
-                # Uneven noise must not pass for a jump, so the squared residuals count where they are larger.
-                squares = np.maximum(np.square(residuals[:, output]), variances[:, output])
-                self.bases[j] = self.bases[j].with_steps(sums, np.bincount(levels, squares, size))
+            for sums, variances in residuals.by_level(basis, levels):
+                self.bases[j] = self.bases[j].with_steps(sums, variances)
         return any(now is not was for now, was in zip(self.bases, before, strict=True))
 
     def _design(self, levels: Sequence[np.ndarray]) -> AdditiveDesign:
@@ -124,6 +145,30 @@ class AdditiveModel:
     def _cells(self, pair: Pair, levels: Sequence[np.ndarray]) -> np.ndarray:
         first, second = pair
         return cells_of(self.margins[first], self.margins[second], levels[first], levels[second])
+
+
+class _Residuals:
+    """What a fit has left over, set against one variable at a time."""
+
+    def __init__(self, fit: PenalisedFit) -> None:
+        self._values = fit.residuals
+        # Uneven noise must not pass for a pattern, so the squared residuals count where they are larger.
+        self._variances = np.maximum(np.square(self._values), fit.dispersion * fit.variances)
+
+    def by_level(self, basis: Basis, levels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each output, the sum of each level's residuals, and its variance."""
+        size = len(basis.counts)
+        for values, variances in zip(self._values.T, self._variances.T, strict=True):
+            yield np.bincount(levels, values, size), np.bincount(levels, variances, size)
+
+    def p_value(self, basis: Basis, levels: np.ndarray) -> float:
+        """Of a rough chi-squared test that the basis explains none of them. The outputs share its level."""
+        p_values = []
+        for sums, variances in self.by_level(basis, levels):
+            score, covariance = sums @ basis.table, basis.table.T * variances @ basis.table
+            solution, _, freedom, _ = np.linalg.lstsq(covariance, score, rcond=JITTER)
+            p_values.append(chdtrc(max(freedom, 1), max(score @ solution, 0)))
+        return len(p_values) * float(min(p_values))
 
 
 def _function_limits(variables: Sequence[Variable], rows: int) -> dict[bool, int]:

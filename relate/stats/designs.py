@@ -1,4 +1,4 @@
-"""Design matrices that are never written out whole.
+"""Design matrices that are written out a chunk of rows at a time, if at all.
 
 A fit needs three things of its design X: X β, Xᵀ v and Xᵀ W X. Where a function depends on a row only through
 a code, as in Wood, Li, Shaddick and Augustin (2017), all three take two bytes a cell and a few small tables.
@@ -15,7 +15,7 @@ from scipy import sparse
 #: The rows that are worked on at once. More take more memory, and fewer take more calls.
 CHUNK_ROWS = 65_536
 #: The same for rows that are written out in full, in numbers.
-CHUNK_NUMBERS = 2_000_000
+CHUNK_NUMBERS = 4_000_000
 #: Counting a row into a cross table takes about as long as so many multiplications in a matrix product.
 COUNTING_COST = 200
 
@@ -116,12 +116,25 @@ class AdditiveDesign:
         parts = [term.table.T @ sums[span] for term, span in zip(self.terms, self._code_spans, strict=True)]
         return np.vstack(parts).astype(float)
 
+    @functools.cached_property
+    def written_out(self) -> "AdditiveDesign | None":
+        """The same functions as one term with a code for each row; None if that is more than a chunk.
+
+        On so few rows, one dense product is far quicker than a pass over every term's codes.
+        """
+        if self.count * len(self.components) > CHUNK_NUMBERS:
+            return None
+        matrix = self._matrix(slice(0, self.count))
+        return AdditiveDesign([Term(np.arange(self.count), matrix, self.components)])
+
+    def _matrix(self, rows: slice) -> np.ndarray:
+        return np.hstack([term.table.take(term.codes[rows], axis=0) for term in self.terms])
+
     def _gram_by_rows(self, weights: np.ndarray) -> np.ndarray:
         size = len(self.components)
         total = np.zeros((size, size))
         for rows in chunks(self.count, max(CHUNK_NUMBERS // size, 1)):
-            matrix = np.hstack([term.table.take(term.codes[rows], axis=0) for term in self.terms])
-            total += _weighted_gram(matrix, weights[rows])
+            total += _weighted_gram(self._matrix(rows), weights[rows])
         return total
 
     def _gram_by_cross_tables(self, weights: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ class Projection:
     def __init__(self, model: AdditiveModel) -> None:
         #: The rows' weights, for which the main effects' Gram matrix is at hand.
         self.weights = model.main.curvatures
-        self._design = model.design
+        self._design = model.design.written_out or model.design
         self._pair_terms = [model.pair_term(pair) for pair in model.pairs]
         self._known = known = len(model.main.penalties)
         outputs = model.response.outputs

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from relate.data.frames import as_frame
+from relate.data.leaks import leak_notices
 from relate.data.row_arguments import read_groups, read_times, read_weights
 from relate.data.table import Table
 from relate.data.target import (
@@ -77,6 +78,8 @@ def find_interactions(
     response, remarks = _response(table, problem)
     if cause := why_untestable(table, response):
         raise RelateError(f"No pair can be tested, because {cause.value}.")
+    classifies = not isinstance(response.family, Gaussian)
+    remarks += leak_notices(table.frame, dict(table.kinds), table.target, classifies)
     found = Interactions.find(table, response)
     for notice in [*notices, *table.notices, *table.dependence.notices, *remarks, *found.limits.notices()]:
         warn(notice)
@@ -85,6 +88,8 @@ def find_interactions(
 
 def _read(frame: pd.DataFrame, y: Any, groups: Any, time: Any, sample_weight: Any) -> tuple[Table, list[str]]:
     """The rows that have a target and a weight, and a notice if some have no target."""
+    if y is None or isinstance(y, str):
+        raise RelateError(f"y must hold the target's value for each row, not {y!r}.")
     target = read_target(y, len(frame), gaps=True)
     weights = read_weights(sample_weight, len(frame))
     group_values, times = read_groups(groups, frame), read_times(time, frame)

@@ -15,12 +15,15 @@ from relate.inference.interactions.search import PairSearch
 from relate.inference.variables import Variables
 from relate.stats.additive import AdditiveModel, Pair
 from relate.stats.families import Response
+from relate.stats.penalised import PenalisedFit
 
 #: With fewer rows, or fewer groups or stretches of a series, the tests' errors cannot be trusted.
 FEWEST_ROWS = 40
 FEWEST_UNITS = 10
 #: Each class is a fit and a test of its own, so more take minutes, and leave each too few rows.
 MOST_CLASSES = 20
+#: A row that has more than this share of the squared residuals is named, since it takes most of the power.
+WILD_SHARE = 0.5
 
 _FIGURES = ["confirmed", "size", "size_limit", "p_value", "distinct_share", "place"]
 
@@ -31,6 +34,7 @@ class Untestable(enum.Enum):
     FEW_COLUMNS = "fewer than two columns vary and can be read"
     CONSTANT_TARGET = "the target has the same value in every row"
     FEW_ROWS = f"there are fewer than {FEWEST_ROWS} rows"
+    UNEVEN_WEIGHTS = f"the weights are so uneven that the rows count as fewer than {FEWEST_ROWS}"
     MANY_COLUMNS = "there are no more rows than columns"
     MANY_CLASSES = f"the target has more than {MOST_CLASSES} classes; the rows of fewer can be tested"
     FEW_UNITS = f"the rows form fewer than {FEWEST_UNITS} independent groups"
@@ -48,6 +52,8 @@ def why_untestable(table: Table, response: Response) -> Untestable | None:
         return Untestable.MANY_COLUMNS
     if len(table) < FEWEST_ROWS:
         return Untestable.FEW_ROWS
+    if response.weights.sum() < FEWEST_ROWS:
+        return Untestable.UNEVEN_WEIGHTS
     if units is not None and units.max() + 1 < FEWEST_UNITS:
         return Untestable.FEW_UNITS
     return None
@@ -66,6 +72,8 @@ class Limits:
     vectors: list[str] = field(default_factory=list)
     #: The columns that are constant, or cannot be learned from.
     left_out: list[str] = field(default_factory=list)
+    #: The target's value in a row that has most of the squared residuals.
+    wild_target: float | None = None
 
     def notices(self) -> list[str]:
         notices = []
@@ -73,6 +81,11 @@ class Limits:
             notices.append(
                 f"No pair with {listing(self.left_out, 5)} was tested: such a column is constant in these "
                 "rows, or is an identifier or free text."
+            )
+        if self.wild_target is not None:
+            notices.append(
+                f"One row, whose target is {self.wild_target:g}, has most of the squared error, and can hide "
+                "real pairs. Check that its value is right."
             )
         if self.only_screened:
             notices.append(
@@ -134,6 +147,7 @@ class Interactions:
             pooled={names[owner]: basis.pooled for basis, owner in bases if basis.pooled},
             vectors=[name for name, kind in kinds.items() if kind == "vector"],
             left_out=list(names.delete(varying)),
+            wild_target=_wild_target(self.model.fit),
         )
 
     def shares_in(self, outputs: np.ndarray) -> np.ndarray:
@@ -144,6 +158,15 @@ class Interactions:
         for (first, second), share in reversed(self.search.projection.shares_in(outputs).items()):
             shares[owners[first], owners[second]] = share
         return shares[tuple(columns.T)]
+
+
+def _wild_target(fit: PenalisedFit) -> float | None:
+    if not fit.family.has_dispersion:
+        return None
+    squares = np.square(fit.residuals[:, 0])
+    if squares.max() <= WILD_SHARE * squares.sum():
+        return None
+    return float(fit.response.values[squares.argmax(), 0])
 
 
 def _variable_pairs(variables: Variables, columns: Pair) -> Iterable[Pair]:

@@ -1,5 +1,7 @@
 """find_interactions, on planted truths."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy.special import softmax
 
 import relate
 from relate.inference.interactions import search
+from relate.stats import additive
 from relate.testing import simulate
 from relate.testing.simulations.catalogue import CASES
 
@@ -113,6 +116,25 @@ def test_what_is_not_tested_is_missing_and_is_said(monkeypatch):
     assert found.loc[0, ["source", "target", "confirmed"]].tolist() == ["g", "h", True]
 
 
+def test_a_coarse_curve_of_a_wide_table_does_not_pass_for_a_pair(monkeypatch):
+    monkeypatch.setattr(additive, "NUMBER_FUNCTIONS", (15, 15))  # three a column, as among 300 columns
+    cases = [simulate("additive-close", rows=2000, seed=seed) for seed in range(3)]
+    assert not any(confirmed(case.X, case.y) for case in cases)
+    monkeypatch.setattr(additive, "MOST_REFINED", 0)
+    assert any(confirmed(case.X, case.y) for case in cases)
+
+
+def test_what_hides_every_pair_is_named():
+    X, noise = normal(300)
+    y = X.a * X.b + noise
+    with pytest.warns(relate.RelateWarning, match="'outcome' gives the target away"):
+        relate.find_interactions(X.assign(outcome=y), y)
+    with pytest.warns(relate.RelateWarning, match=r"One row, whose target is 1e\+06, has most"):
+        relate.find_interactions(X, y.mask(y.index == 3, 1e6))
+    with warnings.catch_warnings(action="error"):
+        assert confirmed(X, y) == ["ab"]
+
+
 def test_a_class_of_one_row_is_named():
     X, noise = normal(200)
     with pytest.warns(relate.RelateWarning, match="class 'odd' has one row"):
@@ -134,6 +156,8 @@ def test_a_class_of_one_row_is_named():
         ({"sample_weight": np.zeros(100)}, "zero in every row"),
         ({"sample_weight": np.full(100, np.nan)}, "missing or infinite"),
         ({"sample_weight": ["heavy"] * 100}, "must hold numbers"),
+        ({"sample_weight": np.r_[1000, np.ones(99)]}, "count as fewer than 40"),
+        ({"y": "price"}, "y must hold the target's value for each row, not 'price'"),
         ({"problem": "ranking"}, "problem must be"),
         ({"problem": ["regression"]}, "problem must be"),
     ],
