@@ -4,10 +4,11 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from relate.data.frames import as_frame, densify
-from relate.data.row_arguments import read_groups, read_times
+from relate.data.frames import as_frame, densify, named_column
+from relate.data.row_arguments import read_groups, read_offset, read_times, read_weights
 
 
 @dataclass(eq=False)
@@ -20,10 +21,15 @@ class GivenTable:
     groups: Any = None
     #: Each row's time.
     time: Any = None
+    #: How much each row counts, and the known part of its prediction before the link.
+    weights: np.ndarray | None = None
+    offset: np.ndarray | None = None
 
     @classmethod
-    def of(cls, X: Any, groups: Any = None, time: Any = None) -> "GivenTable":
-        """``groups`` and ``time`` are each a value for every row, or the name of a column."""
+    def of(
+        cls, X: Any, groups: Any = None, time: Any = None, weights: Any = None, offset: Any = None
+    ) -> "GivenTable":
+        """The arguments after ``X`` are each a value for every row, or the name of a column."""
         if isinstance(X, cls):
             return X
         given = cls(X)
@@ -31,6 +37,12 @@ class GivenTable:
             given.groups = read_groups(groups, given.frame)
         if time is not None:
             given.time = read_times(time, given.frame)
+        if weights is not None:
+            if isinstance(weights, str):
+                weights = given.frame[named_column(given.frame, weights, "to weight the rows by")]
+            given.weights = read_weights(weights, len(given.frame))
+        if offset is not None:
+            given.offset = read_offset(offset, given.frame)
         return given
 
     @functools.cached_property

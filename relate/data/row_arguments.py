@@ -1,4 +1,4 @@
-"""The arguments that give a value for each row: groups, times and weights."""
+"""The arguments that give a value for each row: groups, times, weights and offsets."""
 
 from typing import Any
 
@@ -17,24 +17,32 @@ def read_times(time: Any, frame: pd.DataFrame) -> pd.Series | None:
     return _for_each_row(time, frame, "time", "to order the rows by")
 
 
+def read_offset(offset: Any, frame: pd.DataFrame) -> np.ndarray | None:
+    return _finite_numbers(_for_each_row(offset, frame, "offset", "to take the offset from"), "offset")
+
+
 def read_weights(sample_weight: Any, count: int) -> np.ndarray | None:
-    if sample_weight is None:
+    given = None if sample_weight is None else _as_column(sample_weight, count, "sample_weight")
+    if (weights := _finite_numbers(given, "sample_weight")) is None:
         return None
-    try:
-        weights = _as_column(sample_weight, count, "sample_weight").to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        if isinstance(error, RelateError):
-            raise
-        raise RelateError(f"sample_weight must hold numbers ({error}).") from error
-    if unusable := int((~np.isfinite(weights)).sum()):
-        raise RelateError(
-            f"sample_weight is missing or infinite in {unusable:,} rows; give each row a weight."
-        )
     if negative := int((weights < 0).sum()):
         raise RelateError(f"sample_weight is negative in {negative:,} rows; a weight must be 0 or more.")
     if not weights.any():
         raise RelateError("sample_weight is zero in every row, so no row counts.")
     return weights
+
+
+def _finite_numbers(column: pd.Series | None, argument: str) -> np.ndarray | None:
+    if column is None:
+        return None
+    what = argument if column.name == argument else f"{argument} ({column.name!r})"
+    try:
+        numbers = column.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise RelateError(f"{what} must hold numbers ({error}).") from error
+    if unusable := int((~np.isfinite(numbers)).sum()):
+        raise RelateError(f"{what} is missing or infinite in {unusable:,} rows; give each row a number.")
+    return numbers
 
 
 def _for_each_row(given: Any, frame: pd.DataFrame, argument: str, purpose: str) -> pd.Series | None:
@@ -47,6 +55,8 @@ def _for_each_row(given: Any, frame: pd.DataFrame, argument: str, purpose: str) 
 
 
 def _as_column(values: Any, count: int, argument: str) -> pd.Series:
+    if not isinstance(values, pd.Series | pd.Index | list | tuple | pd.api.extensions.ExtensionArray):
+        values = np.asarray(values)
     if np.ndim(values) != 1:
         raise RelateError(
             f"{argument} must have one value for each row, but its shape is {np.shape(values)}."

@@ -97,12 +97,12 @@ def first_line(error: Exception) -> str:
 def _part(model: Any, offered: list[str]) -> Part:
     if isinstance(model, type):
         raise RelateError(f"{model.__name__} is a class; pass a fitted instance of it.")
-    library = _library_for(model)
+    library = library_for(model)
     facts = ModelFacts() if library is None else library.facts(model, offered)
     return Part(model, None if is_ours(model) else library, facts)
 
 
-def _library_for(model: Any) -> ModelLibrary | None:
+def library_for(model: Any) -> ModelLibrary | None:
     libraries = _installed()
     for package in packages_of(model):
         if found := [library for library in libraries if library.package == package]:

@@ -15,7 +15,7 @@ from torch import Tensor
 from relate.data.given import GivenTable
 from relate.data.schema import Schema
 from relate.errors import RelateError, listing
-from relate.explaining import containers, sources
+from relate.explaining import containers, offsets, sources
 from relate.explaining.agreement import SINGLE, check_agreement, probabilities_of
 from relate.explaining.libraries import Part, first_line, packages_of, take_apart
 from relate.explaining.mixing import blend_arrays, blend_frames
@@ -28,6 +28,11 @@ from relate.stats.logits import centre_logits
 SCALES = ("log-odds", "probability", "raw", "margin")
 #: The most rows in one call of the model. More spread a call's overhead, and take more memory.
 BATCH_ROWS = 16_384
+_ORDERINGS = {
+    "relevance": "the ranking score",
+    "risk": "the risk score",
+    "survival time": "the survival score",
+}
 
 
 class _Limits(NamedTuple):
@@ -214,6 +219,12 @@ class Predictor:
         changed = copy.copy(self)
         changed._choose(self._asked if output is None else output, scale or self._scale_asked)
         return changed
+
+    def _at_zero_offset(self) -> Self:
+        """The same model, known to have been fitted with an offset."""
+        changed = copy.copy(self)
+        changed._source = offsets.at_zero_offset(self._source, self.description, self._width or 1)
+        return changed.replace()
 
     def frame(self, X: Any, what: str = "table") -> pd.DataFrame:
         """A table as a DataFrame whose columns are ``names``. ``what`` names it in errors."""
@@ -416,7 +427,8 @@ class Predictor:
         source = self._source
         if source.gives == "values":
             target = getattr(self.final, "target_name_", None)
-            words = source.meaning or (f"predicted {target}" if target else "the model's output")
+            words = source.meaning or _ORDERINGS.get(source.orders_by)
+            words = words or (f"predicted {target}" if target else "the model's output")
             if self._width != 1:
                 words = "each row's largest output" if label is None else f"output {label}"
             if self.scale == "margin":

@@ -27,26 +27,41 @@ ENCODING_ROWS = 2048
 
 
 def predict_baselines(
-    train: Table, response: Response, rows: pd.DataFrame, seed: int
+    train: Table, response: Response, rows: pd.DataFrame, seed: int, offset: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """Each baseline's ``[rows, outputs]`` mean predictions. Even its pairs are chosen on ``train``."""
+    """Each baseline's ``[rows, outputs]`` mean predictions. Even its pairs are chosen on ``train``.
+
+    ``offset`` is that of the ``rows``.
+    """
     if len(train) > MOST_FITTING_ROWS:
         used = np.sort(draw_rows(len(train), MOST_FITTING_ROWS, seed))
         train, response = train.subset(used), response.subset(used)
     names = ["constant", "linear"]
     if response.outputs <= MOST_CLASSES:
         names += ["additive", "additive with pairs"]
-    predictions = dict.fromkeys(names, np.tile(response.average, (len(rows), 1)))
+
+    def mean(linear: np.ndarray) -> np.ndarray:
+        return response.family.mean(linear if offset is None else linear + offset[:, None])
+
+    constant = np.tile(response.average, (len(rows), 1)) if offset is None else mean(_intercept(response))
+    predictions = dict.fromkeys(names, constant)
     if not (train.kinds and response.varies):
         return predictions
 
-    mean = response.family.mean
     predictions["linear"] = mean(_linear(train, response, rows))
     if "additive" in predictions:
         predictions["additive"], predictions["additive with pairs"] = map(
             mean, _additive(train, response, rows)
         )
     return predictions
+
+
+def _intercept(response: Response) -> np.ndarray:
+    """``[1, outputs]``. Beside an offset it is not the link of the mean."""
+    fit = PenalisedFit(response)
+    block = fit.add(MatrixDesign(np.zeros((len(response), 0))))
+    fit.solve(tune=[], tolerance=LINEAR_TOLERANCE)
+    return fit.start + block.coefficients
 
 
 def _linear(train: Table, response: Response, rows: pd.DataFrame) -> np.ndarray:

@@ -78,6 +78,10 @@ class ModelCalls:
     normalised: bool = False
     #: What the margin is, in words, if it has a name of its own.
     margin_meaning: str = ""
+    #: For values that only put rows in order, and estimate nothing: what a higher one means more of.
+    orders_by: Literal["", "relevance", "risk", "survival time"] = ""
+    #: The margin for an offset of 0, if an offset in the fit takes the place of the model's own intercept.
+    margin_without_offset: Call | None = None
 
 
 @dataclass(frozen=True)
@@ -89,10 +93,13 @@ class ModelLibrary(Plugin, ABC):
     package : str
         The library's top-level module. A model goes to the plugin for the package that defines its
         class, or else its nearest base class.
+    offset_argument : str
+        The argument by which its estimators' ``fit`` takes an offset, if they take one.
     """
 
     kind: ClassVar[str] = "model"
     package: ClassVar[str]
+    offset_argument: ClassVar[str] = ""
 
     def adopts(self, model: Any) -> bool:
         """Whether it can call a model of a package that has no plugin."""

@@ -14,6 +14,8 @@ from relate.reporting.analysis.arguments import Inputs, positions_of
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis, analyse, analyse_data
 from relate.reporting.document import Report
 from relate.reporting.html.content import content_of, content_without_model
+from relate.reporting.wording import segments
+from relate.reporting.wording.arguments import argument_notices
 from relate.reporting.wording.graphs import not_compared
 from relate.reporting.wording.methods import NO_CONTRIBUTIONS
 from relate.reporting.wording.pairs import public_pairs
@@ -31,6 +33,8 @@ def report(
     train: tuple[Any, Any] | None = None,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
     rows: Iterable[Any] | None = None,
     methods: Sequence[str | Explainer] | None = None,
     graph: Graph | None = None,
@@ -53,6 +57,7 @@ def report(
         The rows on which the model is scored, and from which the explained rows are drawn.
     y : array, optional
         Their target, in the same order. Without it the model is not scored, and no pair is tested.
+        A survival target is a structured array of (event, time), as in scikit-survival.
     held_out : bool
         Say that the model was not fitted on these rows. Only then is its score called held-out.
     train : (X_train, y_train), optional
@@ -63,6 +68,13 @@ def report(
         Rows of one group may depend on each other, and so may those that are close in time; errors and
         folds allow for it. A name is that of a column of X and of X_train, which the model need not take.
         An array has X's rows alone, and then the training rows stay out of the test of pairs.
+    sample_weight : array or column name, optional
+        How much each row counts in scores, baselines, the background, importances and tests. Only their
+        ratios matter, and a weight of 0 leaves the row out.
+    offset : array or column name, optional
+        The offset with which the model was fitted, on the scale of its link: for a Poisson model, the
+        logarithm of the exposure. The model is scored with it, and explained without it, as a rate.
+        With ``train``, give this and ``sample_weight`` by name, so that the training rows have theirs.
     rows : sequence, optional
         The index labels (for an array, the positions) of up to 100 rows to show one by one.
     methods : sequence of str or Explainer, optional
@@ -91,8 +103,8 @@ def report(
     --------
     >>> relate.report(model, X_test, y_test, held_out=True).save("report.html")  # doctest: +SKIP
     """
-    given = GivenTable.of(X, groups, time)
-    train = _with_named_columns(train, groups, time)
+    given = GivenTable.of(X, groups, time, sample_weight, offset)
+    train = _with_named_columns(train, groups, time, sample_weight, offset)
     predictor = None
     if model is None:
         _refuse_without_model(
@@ -103,11 +115,15 @@ def report(
             concept_labels=concept_labels,
             output=output,
             scale=scale,
+            sample_weight=given.weights,
+            offset=given.offset,
         )
     elif isinstance(model, Predictor):
         predictor = model.replace(output=output, scale=scale)
     else:
         predictor = Predictor(model, given, output=output, scale=scale)
+    if predictor is not None and given.offset is not None:
+        predictor = predictor._at_zero_offset()
     inputs = Inputs.read(
         predictor,
         given,
@@ -120,6 +136,7 @@ def report(
         progress=progress,
     )
     notices = [notices] if isinstance(notices, str) else list(notices)
+    notices += argument_notices(inputs)
 
     if predictor is None:
         related = analyse_data(inputs, graph, compare)
@@ -134,15 +151,16 @@ def report(
         public_pairs(analysis.pairs),
         columns=analysis.columns,
         scores=pd.DataFrame.from_dict(analysis.standing.scores, orient="index"),
+        segments=segments.public_table(analysis.standing.segments),
         explain_row=_row_explainer(analysis),
     )
 
 
-def _with_named_columns(train: Any, groups: Any, time: Any) -> Any:
-    """The training rows have the groups and times that are given by name."""
+def _with_named_columns(train: Any, *arguments: Any) -> Any:
+    """The training rows have the groups, times, weights and offsets that are given by name."""
     if not isinstance(train, tuple | list) or len(train) != 2:
         return train
-    names = (name if isinstance(name, str) else None for name in (groups, time))
+    names = (name if isinstance(name, str) else None for name in arguments)
     return GivenTable.of(train[0], *names), train[1]
 
 

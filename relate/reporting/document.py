@@ -13,6 +13,7 @@ import pandas as pd
 from relate.data.writing import as_csv
 from relate.errors import RelateError
 from relate.reporting.html.page import render
+from relate.reporting.wording.segments import public_table
 from relate.runtime.files import PathLike, write_atomically
 
 
@@ -84,7 +85,11 @@ class Report(Document):
         Every pair, by verdict: source, target, verdict, its evidence, and a column for each method.
     scores : DataFrame
         A column for each metric, and the rows "model", "constant", "linear", "additive" and
-        "additive with pairs". It is empty if the model was not scored.
+        "additive with pairs". It is empty if the model was not scored. A ranker or a survival model
+        has only "model" and "constant", which is a random order.
+    segments : DataFrame
+        Where the model is weakest, the clearest first: ``segment`` (a rule in words), its ``rows``, their
+        mean ``loss``, its ``ratio`` to the other rows' loss, and whether the model is ``biased`` there.
     findings : list of str
         The warnings, and then the findings.
     """
@@ -98,10 +103,12 @@ class Report(Document):
         *,
         columns: pd.DataFrame | None = None,
         scores: pd.DataFrame | None = None,
+        segments: pd.DataFrame | None = None,
         explain_row: Callable[[Any], pd.Series] | str = "This report was made without a model.",
     ) -> None:
         super().__init__(content, pairs, pd.DataFrame() if columns is None else columns)
         self._scores = pd.DataFrame() if scores is None else scores
+        self._segments = public_table(None) if segments is None else segments
         #: A function of a row's label, or the reason why there is none.
         self._explain_row = explain_row
 
@@ -114,6 +121,10 @@ class Report(Document):
     @property
     def scores(self) -> pd.DataFrame:
         return self._scores.copy()
+
+    @property
+    def segments(self) -> pd.DataFrame:
+        return self._segments.copy()
 
     def row(self, label: Any) -> pd.Series:
         """Why one row of X gets its output: "base", and then each column's contribution. They sum to it.

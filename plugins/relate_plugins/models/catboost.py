@@ -17,6 +17,9 @@ from relate_plugins.models.common import as_read, as_text, not_fitted
 SEVERAL_LABELS = ("MultiLogloss", "MultiCrossEntropy")
 CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll", *SEVERAL_LABELS)
 LOG_LINKS = ("Poisson", "Tweedie")
+#: The losses of rankers start so.
+RANKING = ("YetiRank", "PairLogit", "Query", "LambdaMart", "Stochastic", "GroupQuantile")
+SURVIVAL: dict[str, Any] = {"Cox": "risk", "SurvivalAft": "survival time"}
 #: A category that no model has met.
 UNSEEN = "\x1frelate\x1f"
 #: The rows on which a column's spellings are tried. More find a rarer category, and take longer.
@@ -27,6 +30,7 @@ class CatBoost(ModelLibrary):
     """CatBoost's models and model files."""
 
     name = package = "catboost"
+    offset_argument = "baseline"
 
     def facts(self, model: Any, offered: list[str]) -> ModelFacts:
         if not hasattr(model, "is_fitted"):
@@ -70,7 +74,8 @@ class CatBoost(ModelLibrary):
             return ModelCalls(
                 lambda rows: margin(rows)[:, 0], lambda rows: predicting(loss)(rows)[:, 0], notes=[note]
             )
-        return ModelCalls(predicting(None), public("predict", None))
+        orders_by: Any = "relevance" if loss.startswith(RANKING) else SURVIVAL.get(loss, "")
+        return ModelCalls(predicting(None), public("predict", None), orders_by=orders_by)
 
     def recognises(self, start: bytes) -> bool:
         return re.match(rb'CBM1|\s*\{\s*"(ctr_data|features_info)"\s*:', start) is not None

@@ -17,12 +17,14 @@ LINKS: dict[str, tuple[str, Any]] = {
     "cross_entropy_lambda": ("softplus", lambda margin: np.logaddexp(0, margin)),
     "sqrt": ("square-root", lambda margin: margin * np.abs(margin)),
 }
+RANKING = ("lambdarank", "rank_xendcg")
 
 
 class LightGBM(ModelLibrary):
     """LightGBM's estimators, boosters and model files."""
 
     name = package = "lightgbm"
+    offset_argument = "init_score"
 
     def facts(self, model: Any, offered: list[str]) -> ModelFacts:
         booster = _booster(model)
@@ -78,7 +80,7 @@ class LightGBM(ModelLibrary):
             )
         if link := LINKS.get("sqrt" if "sqrt" in words else objective):
             return ModelCalls(model.predict, public, link=link[0], margin=margin, inverse_link=link[1])
-        return ModelCalls(model.predict, public)
+        return ModelCalls(model.predict, public, orders_by="relevance" if objective in RANKING else "")
 
     def recognises(self, start: bytes) -> bool:
         return start.split()[:1] == [b"tree"] and b"\nnum_tree_per_iteration=" in start

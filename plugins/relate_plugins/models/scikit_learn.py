@@ -173,6 +173,9 @@ def target_scales(model: TransformedTargetRegressor) -> np.ndarray | None:
 
 
 def _regressor(model: Any) -> ModelCalls:
+    if type(model).__module__.startswith("sksurv."):  # its own score tells risks from times in this way
+        predicts_risk = getattr(model, "_predict_risk_score", True)
+        return ModelCalls(model.predict, "predict", orders_by="risk" if predicts_risk else "survival time")
     if isinstance(model, TransformedTargetRegressor):
         transformer = model.transformer_
         if target_scales(model) is not None:

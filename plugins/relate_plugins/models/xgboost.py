@@ -1,5 +1,6 @@
 """XGBoost."""
 
+import dataclasses
 import json
 import re
 from pathlib import Path
@@ -14,12 +15,18 @@ from relate_plugins.models.common import not_fitted, with_categories
 from relate_plugins.models.xgboost_categories import as_arrow, categories_of, needs_arrow, stored_categories
 
 LOG_LINKS = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+ORDERS_BY: dict[str, Any] = {
+    **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), "relevance"),
+    "survival:cox": "risk",
+    "survival:aft": "survival time",
+}
 
 
 class XGBoost(ModelLibrary):
     """XGBoost's estimators, boosters and model files."""
 
     name = package = "xgboost"
+    offset_argument = "base_margin"
 
     def facts(self, model: Any, offered: list[str]) -> ModelFacts:
         booster = _booster(model)
@@ -42,11 +49,18 @@ class XGBoost(ModelLibrary):
 
         def predict(rows: Any, **settings: Any) -> np.ndarray:
             rows = as_arrow(rows) if in_arrow else rows
-            rows = xgboost.DMatrix(rows, enable_categorical=True) if booster is model else rows
+            if booster is model:
+                rows = xgboost.DMatrix(
+                    rows, enable_categorical=True, base_margin=settings.pop("base_margin", None)
+                )
             return model.predict(rows, **settings)
 
         def margin(rows: Any) -> np.ndarray:
             return predict(rows, output_margin=True)
+
+        def without_offset(rows: Any) -> np.ndarray:
+            """A row's ``base_margin`` takes the place of the ``base_score`` that other rows start from."""
+            return predict(rows, output_margin=True, base_margin=np.zeros(np.shape(rows)[0]))
 
         classifier = hasattr(model, "predict_proba")
         public: Any = "predict_proba" if classifier else "predict"
@@ -69,7 +83,9 @@ class XGBoost(ModelLibrary):
                     decides=decides,
                 )
             if objective in ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax"):
-                return ModelCalls(margin, public, "logits", classes, separate=several)
+                return ModelCalls(
+                    margin, public, "logits", classes, separate=several, margin_without_offset=without_offset
+                )
             # On a regressor's objective its "probabilities" may be any number.
             return ModelCalls(
                 lambda rows: margin(rows) - 0.5,
@@ -78,13 +94,16 @@ class XGBoost(ModelLibrary):
                 classes,
                 separate=several,
             )
+        calls = ModelCalls(
+            predict, public, orders_by=ORDERS_BY.get(objective, ""), margin_without_offset=without_offset
+        )
         if objective in LOG_LINKS:
-            return ModelCalls(predict, public, link="log", margin=margin, inverse_link=np.exp)
+            return dataclasses.replace(calls, link="log", margin=margin, inverse_link=np.exp)
         if objective in ("reg:logistic", "binary:logistic"):
             return ModelCalls(predict, public, link="logit", margin=margin, inverse_link=expit)
         if objective in ("binary:hinge", "multi:softmax"):
             raise RelateError(f"With {objective} this regressor gives only labels; fit an XGBClassifier.")
-        return ModelCalls(predict, public)
+        return calls
 
     def recognises(self, start: bytes) -> bool:
         return re.match(rb'\s*\{(\s*"learner"\s*:|L\x00{7}\x07learner)', start) is not None

@@ -1,5 +1,7 @@
 """The arguments of a report, checked and put in one form."""
 
+import dataclasses
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -12,11 +14,13 @@ from relate.data.cells import holds_vectors
 from relate.data.frames import as_frame, similar_column
 from relate.data.given import GivenTable
 from relate.data.row_dependence import RowDependence
+from relate.data.survival import split_survival
 from relate.data.table import Table
 from relate.data.target import read_target
 from relate.errors import RelateError, listing
 from relate.explaining.predictor import Predictor
 from relate.runtime.seeds import choose_seed
+from relate.stats.sampling import draw_by_weight
 
 #: Each chosen row is explained by every method and stored in the page: more cost time and file size.
 MOST_CHOSEN_ROWS = 100
@@ -32,15 +36,49 @@ class _Rows(NamedTuple):
     target: pd.Series | None
     groups: Any
     time: pd.Series | None
+    weights: Any
+    offset: Any
+    #: For a survival target, which then holds the times.
+    events: Any
+
+    @classmethod
+    def read(
+        cls, model: Predictor | None, given: GivenTable, frame: pd.DataFrame, y: Any, what: str
+    ) -> "_Rows":
+        events, y = split_survival(y)
+        target = None if y is None else read_target(y, len(frame), what)
+        return cls(frame, target, given.groups, _row_times(model, given), given.weights, given.offset, events)
+
+    def where(self, kept: np.ndarray) -> "_Rows":
+        return _Rows(*(None if part is None else part[kept] for part in self))
+
+    def with_weight(self) -> "_Rows":
+        """A weight of 0 leaves the row out."""
+        return self if self.weights is None else self.where(self.weights > 0)
 
     def understood(self, kinds: Mapping[str, str] | None) -> Table:
-        return Table.read(
-            self.frame, self.target, groups=self.groups, time=self.time, kinds=kinds, lenient=True
+        weights, offset = (None if part is None else np.asarray(part) for part in (self.weights, self.offset))
+        if weights is not None and not np.ptp(weights):
+            weights = None
+        table = Table.read(
+            self.frame,
+            self.target,
+            groups=self.groups,
+            time=self.time,
+            weights=weights,
+            kinds=kinds,
+            lenient=True,
         )
+        return dataclasses.replace(table, offset=offset)
+
+    def lacks(self, other: "_Rows") -> list[str]:
+        """The arguments without which these rows cannot stand beside the other's."""
+        own = {"sample_weight": (self.weights, other.weights), "offset": (self.offset, other.offset)}
+        return [name for name, (mine, theirs) in own.items() if mine is None and theirs is not None]
 
     def can_join(self, other: "_Rows") -> bool:
         """Both need a target. Groups or times that only one has would leave the other's errors unknown."""
-        if self.target is None or other.target is None:
+        if self.target is None or other.target is None or self.events is not None:
             return False
         return (self.groups is None) == (other.groups is None) and (self.time is None) == (other.time is None)
 
@@ -85,6 +123,14 @@ class Inputs:
     progress: bool | str
     #: X as it came, which for a ConceptModel may be images or text.
     given: Any = None
+    #: For a survival target: whether an event ended each row's time, which ``table`` has as its target.
+    events: np.ndarray | None = None
+    #: Whether groups were given, as opposed to repeats that were noticed.
+    grouped: bool = False
+    #: How many rows were left out for their weight of 0.
+    weightless: int = 0
+    #: The arguments for want of which the training rows were left out.
+    train_lacks: tuple[str, ...] = ()
 
     @classmethod
     def read(
@@ -100,10 +146,11 @@ class Inputs:
         random_state: int | None,
         progress: bool | str,
     ) -> Self:
-        """Check the arguments of `relate.report`. A `GivenTable` brings its groups and times along."""
+        """Check the arguments of `relate.report`. A `GivenTable` brings its groups and weights along."""
         given = GivenTable.of(X)
         frame = as_frame(given.original) if model is None else model.frame(given)
-        _check_size(frame)
+        scored = _Rows.read(model, given, frame, y, "target").with_weight()
+        _check_size(scored.frame)
         if model is not None and y is not None and model._mixes_targets:
             raise RelateError(
                 "The model predicts several targets, and a report is about one; say which one y is with "
@@ -111,16 +158,13 @@ class Inputs:
             )
 
         kinds = settled_kinds(model)
-        training = training_table = None
-        if model is not None and train is not None:
-            training = _read_training_rows(model, train)
-            training_table = training.understood(kinds)
-            kinds = dict(training_table.kinds)
-        target = None if y is None else read_target(y, len(frame), "target")
-        scored = _Rows(frame, target, given.groups, _row_times(model, given))
-        table = scored.understood(kinds)
+        training = None if model is None or train is None else _read_training_rows(model, train)
+        train_lacks = () if training is None else tuple(training.lacks(scored))
+        training = None if train_lacks else training
+        training_table = None if training is None else training.understood(kinds)
+        table = scored.understood(kinds if training_table is None else dict(training_table.kinds))
 
-        labelled = None if target is None else table
+        labelled = None if y is None else table
         if training is not None and scored.can_join(training):
             labelled = scored.joined(training).understood(table.kinds)
 
@@ -134,6 +178,10 @@ class Inputs:
             seed=choose_seed(random_state),
             progress=progress,
             given=given.original,
+            events=scored.events,
+            grouped=given.groups is not None,
+            weightless=len(frame) - len(scored.frame),
+            train_lacks=train_lacks,
         )
 
     @property
@@ -153,9 +201,13 @@ class Inputs:
         """The rows that stand for the data: the training rows, if they were given."""
         return self.table if self.train is None else self.train
 
-    @property
+    @functools.cached_property
     def reference(self) -> pd.DataFrame:
-        return self.reference_table.frame
+        """Those rows for whatever takes no weights. If they have any, the rows are drawn by them."""
+        table = self.reference_table
+        if table.weights is None:
+            return table.frame
+        return table.frame.iloc[draw_by_weight(table.weights, self.seed)].reset_index(drop=True)
 
 
 def settled_kinds(model: Predictor | None) -> dict[str, str] | None:
@@ -190,9 +242,7 @@ def _read_training_rows(model: Predictor, train: Any) -> _Rows:
         raise RelateError("train must be the pair (X_train, y_train).")
     X, y = train
     given = GivenTable.of(X)
-    frame = model.frame(given, "training table")
-    target = None if y is None else read_target(y, len(frame), "training target")
-    return _Rows(frame, target, given.groups, _row_times(model, given))
+    return _Rows.read(model, given, model.frame(given, "training table"), y, "training target").with_weight()
 
 
 def _row_times(model: Predictor | None, given: GivenTable) -> pd.Series | None:

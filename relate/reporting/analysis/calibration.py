@@ -32,20 +32,25 @@ class Calibration:
         return self.reliability.verdict is Verdict.CALIBRATED
 
 
-def check_calibration(model: Predictor, inputs: Inputs, outcomes: Outcomes) -> Calibration | None:
-    """The check with the largest fault, or else the first that is unsettled. None for a mere ranking."""
-    if not {"log_loss", "rmse"} & set(outcomes.predictions.metrics):
+def check_calibration(
+    model: Predictor, inputs: Inputs, outcomes: Outcomes, rows: np.ndarray | None = None
+) -> Calibration | None:
+    """The check with the largest fault, or else the first that is unsettled. None for a mere ranking.
+
+    ``rows`` has the positions of the rows to check; by default, all.
+    """
+    if outcomes.are_exact or not {"log_loss", "rmse"} & set(outcomes.predictions.metrics):
         return None
     table, of_classes = inputs.table, bool(outcomes.predictions.classes)
     family = Binomial() if of_classes else Gaussian()
     views = _views(model, outcomes)
+    rows = np.arange(len(table)) if rows is None else rows
+    units = table.dependence.subset(rows).error_units()
 
     checks = []
     for label, actual, predicted in views:
-        response = Response.of(family, actual, table.weights)
-        reliability = check_reliability(
-            response, predicted, table.dependence.error_units(), LEVEL / len(views)
-        )
+        response = Response.of(family, actual, table.weights).subset(rows)
+        reliability = check_reliability(response, predicted[rows], units, LEVEL / len(views))
         withheld = not inputs.held_out and reliability.verdict in _SIGNS_OF_TRAINING_ROWS
         if withheld:
             reliability = dataclasses.replace(reliability, verdict=Verdict.UNCLEAR, size=0.0)

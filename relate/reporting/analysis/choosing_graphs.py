@@ -54,7 +54,7 @@ def find_graphs(
     given: Graph | None, structures: Mapping[str, Structure], model: Predictor | None, inputs: Inputs
 ) -> Graphs:
     own = None if model is None else model.graph
-    reference_rows = len(inputs.reference)
+    reference_rows = len(inputs.reference_table)
 
     origin: Origin
     if given is not None:

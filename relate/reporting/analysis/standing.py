@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from relate.data.leaks import leaking_columns, parts_of_target
 from relate.data.row_dependence import rows_also_in
 from relate.errors import RelateError
 from relate.explaining.predictor import Predictor
@@ -14,7 +15,9 @@ from relate.inference.leads import lead
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.calibration import Calibration, check_calibration
 from relate.reporting.analysis.linked_target import response_of
+from relate.reporting.analysis.orderings import Ordering, score_ranking, score_survival
 from relate.reporting.analysis.predictions import Outcomes, Predictions, encode_target
+from relate.reporting.analysis.weak_segments import WeakSegments, find_weak_segments
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
 CLEAR_LEAD = 2
@@ -31,6 +34,8 @@ class Unscored(enum.Enum):
     TOO_FEW_ROWS = enum.auto()
     UNSUPERVISED = enum.auto()
     NO_ESTIMATE = enum.auto()
+    NO_QUERIES = enum.auto()
+    NO_EVENTS = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,13 @@ class Standing:
     scores_without_copies: dict[str, float] = field(default_factory=dict)
     #: None where the output is neither a probability nor an estimate of a number.
     calibration: Calibration | None = None
+    outcomes: Outcomes | None = None
+    segments: WeakSegments | None = None
+    #: For a ranker or a survival model, whose only baseline is "constant": a random order.
+    ordering: Ordering | None = None
+    #: The columns that add up to the target, with their factors; and those that each give it away alone.
+    target_parts: dict[str, float] = field(default_factory=dict)
+    leaking: list[str] = field(default_factory=list)
 
     @property
     def is_calibrated(self) -> bool:
@@ -68,7 +80,9 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         return Standing(Unscored.TOO_FEW_ROWS)
     if not model._source.supervised:
         return Standing(Unscored.UNSUPERVISED)
-    predictions = Predictions.of(model, table.frame, table.target)
+    if inputs.events is not None or model._source.orders_by:
+        return _standing_of_ordering(model, inputs)
+    predictions = Predictions.of(model, table.frame, table.target, table.offset)
     if predictions is None:
         return Standing(Unscored.NO_ESTIMATE)
 
@@ -76,24 +90,26 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
     baselines, fitting_rows = _fit_baselines(model, inputs, predictions.classes)
 
     def lead_over(values: np.ndarray, others: np.ndarray) -> float:
-        return lead(truth, values, others, predictions.metrics, table.dependence)
+        return lead(truth, values, others, predictions.metrics, table.dependence, table.weights)
 
-    scores = {"model": predictions.score(truth, predictions.values)}
+    scores = {"model": predictions.score(truth, predictions.values, table.weights)}
     leads = {}
     for name, values in baselines.items():
-        scores[name] = predictions.score(truth, values)
+        scores[name] = predictions.score(truth, values, table.weights)
         leads[name] = lead_over(predictions.values, values)
     lead_of_pairs = np.nan
     if "additive" in baselines:
         lead_of_pairs = lead_over(baselines["additive with pairs"], baselines["additive"])
-    if model._decides:  # at its own threshold, which need not be one half
+    if model._decides and table.offset is None:  # at its own threshold, which need not be one half
         decisions = encode_target(pd.Series(model.predict(table.frame)), predictions.classes)
-        scores["model"]["accuracy"] = float(np.mean(decisions == truth))
+        scores["model"]["accuracy"] = float(np.average(decisions == truth, weights=table.weights))
 
     copied = _copied_from_training(inputs)
     without_copies = {}
     if copied.any() and (~copied).sum() >= FEWEST_ROWS:
-        without_copies = predictions.score(truth[~copied], predictions.values[~copied])
+        weights = table.subset(np.flatnonzero(~copied)).weights
+        without_copies = predictions.score(truth[~copied], predictions.values[~copied], weights)
+    outcomes = Outcomes(predictions, truth)
     return Standing(
         scores=scores,
         leads=leads,
@@ -103,8 +119,28 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         fitting_rows=fitting_rows,
         copied=int(copied.sum()),
         scores_without_copies=without_copies,
-        calibration=check_calibration(model, inputs, Outcomes(predictions, truth)),
+        calibration=check_calibration(model, inputs, outcomes),
+        outcomes=outcomes,
+        segments=find_weak_segments(model, inputs, outcomes),
+        target_parts=parts_of_target(table.frame, table.kinds, table.target),
+        leaking=leaking_columns(table.frame, table.kinds, table.target, bool(predictions.classes)),
     )
+
+
+def _standing_of_ordering(model: Predictor, inputs: Inputs) -> Standing:
+    if model._position is None:  # it has several outputs
+        return Standing(Unscored.NO_ESTIMATE)
+    if model._source.orders_by == "relevance" and inputs.events is None:
+        ordering, unscored = score_ranking(model, inputs), Unscored.NO_QUERIES
+    else:
+        ordering, unscored = (
+            None if inputs.events is None else score_survival(model, inputs),
+            Unscored.NO_EVENTS,
+        )
+    if ordering is None:
+        return Standing(unscored)
+    scores = {"model": {ordering.metric: ordering.score}, "constant": {ordering.metric: ordering.by_chance}}
+    return Standing(scores=scores, leads={"constant": ordering.lead}, ordering=ordering)
 
 
 def _fit_baselines(model: Predictor, inputs: Inputs, classes: list) -> tuple[dict[str, np.ndarray], int]:
@@ -121,7 +157,8 @@ def _fit_baselines(model: Predictor, inputs: Inputs, classes: list) -> tuple[dic
     baselines: dict[str, np.ndarray] = {}
     for fitted, scored in splits:
         response = response_of(model, fitted, classes)
-        for name, means in predict_baselines(fitted, response, table.frame.iloc[scored], inputs.seed).items():
+        rows = table.subset(scored)
+        for name, means in predict_baselines(fitted, response, rows.frame, inputs.seed, rows.offset).items():
             baselines.setdefault(name, np.zeros((len(table), response.outputs)))[scored] = means
     if len(classes) == 2:
         baselines = {name: np.hstack([1 - means, means]) for name, means in baselines.items()}

@@ -35,6 +35,15 @@ def findings(calibration: Calibration | None, unit: Unit) -> Iterator[Finding]:
     yield Finding("calibration", "calibration", headline, _example(calibration))
 
 
+def fault(calibration: Calibration, unit: Unit) -> str:
+    """As in "its predictions run too low"."""
+    verdict = calibration.reliability.verdict
+    if not calibration.of_classes:
+        return f"its predictions {_FAULTS_OF_NUMBERS[verdict]}"
+    whose = "" if calibration.label is None else f" {_outcome(calibration, unit)}"
+    return f"its probabilities{whose} {_FAULTS_OF_PROBABILITIES[verdict]}"
+
+
 def axis_titles(calibration: Calibration, unit: Unit) -> dict[str, str]:
     if not calibration.of_classes:
         name = unit.target or "target"

@@ -16,7 +16,7 @@ def source_note(analysis: DataAnalysis) -> str:
     if graph is None:
         return f"{_why_learned(analysis)}, and none could be learned: {graphs.main.error}"
     if graphs.origin == "learned":
-        rows = f"{len(analysis.inputs.reference):,} {reference_rows(analysis)}"
+        rows = f"{len(analysis.inputs.reference_table):,} {reference_rows(analysis)}"
         return f"{_why_learned(analysis)}, so one was learned ({graph.method}) from the {rows}."
 
     subject = "The graph that was given" if graphs.origin == "given" else "The model’s own graph"

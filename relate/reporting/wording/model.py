@@ -8,9 +8,11 @@ from relate.explaining.predictor import Predictor
 from relate.inference.baselines import MOST_FITTING_ROWS
 from relate.inference.interactions.results import MOST_CLASSES
 from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.orderings import Ordering
 from relate.reporting.analysis.pipeline import Analysis, Unchecked
 from relate.reporting.analysis.standing import CLEAR_LEAD, FEWEST_ROWS, FOLDS, Standing, Unscored
-from relate.reporting.wording.formats import percent
+from relate.reporting.wording import leaks
+from relate.reporting.wording.formats import fixed, percent
 from relate.reporting.wording.sentences import Finding, capitalised
 from relate.reporting.wording.units import Unit
 from relate.runtime.interrupts import unfinished
@@ -21,6 +23,14 @@ _UNSCORED = {
     Unscored.UNSUPERVISED: "The model was not scored, because it was fitted without a target.",
     Unscored.NO_ESTIMATE: (
         "The model was not scored: it is not a classifier, and its output is not an estimate of y."
+    ),
+    Unscored.NO_QUERIES: (
+        "The model was not scored: it is a ranker, and NDCG takes groups= with each row's query, and "
+        "relevances of 0 or more that differ within some queries."
+    ),
+    Unscored.NO_EVENTS: (
+        "The model was not scored: the concordance index takes y as a structured array of (event, time), "
+        "with an event before some other row's time."
     ),
 }
 _UNCHECKED = {
@@ -42,12 +52,13 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
         )
     if not standing.scores:
         return
+    yield from leaks.findings(standing, unit)
     if standing.copied:
         yield _copied_rows(standing, count, unit)
 
     # A lead that could not be measured is NaN, and so is not clear either.
     beats_guess = standing.leads["constant"] >= CLEAR_LEAD
-    beats_linear = standing.leads["linear"] >= CLEAR_LEAD
+    beats_linear = "linear" not in standing.leads or standing.leads["linear"] >= CLEAR_LEAD
     if not beats_guess:
         consequence = (
             "What follows describes the model, and may be noise that it has fitted. How the columns are "
@@ -62,9 +73,12 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
 def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     if not analysis.standing.scores:
         return
-    own, linear, guess = (analysis.standing.scores[key] for key in ("model", "linear", "constant"))
     which = "held-out rows" if analysis.inputs.held_out else "rows that it may have seen"
     rows = f"{len(analysis.inputs.table):,} {which}"
+    if analysis.standing.ordering is not None:
+        yield _about_ordering(analysis.standing.ordering, analysis.model, rows)
+        return
+    own, linear, guess = (analysis.standing.scores[key] for key in ("model", "linear", "constant"))
 
     if "mae" in own:
         finding = _typical_error(own["mae"], linear["mae"], guess["mae"], unit, rows)
@@ -85,6 +99,22 @@ def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield finding
 
 
+def _about_ordering(ordering: Ordering, model: Predictor, rows: str) -> Finding:
+    score, by_chance = fixed(ordering.score, 2), fixed(ordering.by_chance, 2)
+    if ordering.metric == "ndcg":
+        return _about_model(
+            f"The model’s NDCG is {score}, on {rows}.",
+            f"That is the mean of the {ordering.groups:,} queries whose rows differ in relevance. A perfect "
+            f"order has 1, and a random one {by_chance}.",
+        )
+    higher = "longer" if model._source.orders_by == "survival time" else "shorter"
+    return _about_model(
+        f"The model’s concordance index is {score}, on {rows}.",
+        f"That is how often it tells which of two rows has its event first; guessing has {by_chance}. "
+        f"A higher output is taken to mean a {higher} time.",
+    )
+
+
 def _unlike_scores(standing: Standing) -> str:
     theirs = "are cross-validated" if standing.cross_validated else "were fitted on the training rows alone"
     return f"Those {theirs}, so the comparison flatters a model that was fitted on these rows."
@@ -96,6 +126,8 @@ def scored_name(key: str, standing: Standing) -> str:
     names |= {"additive": "Additive model", "additive with pairs": "Additive model with pairs"}
     if standing.classes:
         names |= {"linear": "Logistic regression", "constant": "Guessing the class shares"}
+    if standing.ordering is not None:
+        names["constant"] = "A random order"
     return names[key]
 
 
@@ -104,6 +136,8 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
     if standing.unscored is not None:
         return [_UNSCORED[standing.unscored]]
     notes = [_scored_rows_note(inputs)]
+    if standing.ordering is not None:
+        return notes
     if standing.cross_validated:
         notes.append(
             f"With no training rows given, the baselines are cross-validated on these, in {FOLDS} folds."

@@ -11,10 +11,10 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.svm import LinearSVC
 
 import relate
-from relate.inference.leads import _auc_by_row
 from relate.interfaces import registry
 from relate.reporting.analysis import measuring
 from relate.reporting.wording.formats import fixed
+from relate.stats.orderings import auc_by_row
 from relate_plugins.explainers.shapley.explainer import SHAP
 from relate_plugins.structures.dgap import DGAP
 
@@ -86,7 +86,7 @@ def test_the_error_of_the_auc_is_the_bootstraps():
     rng = np.random.default_rng(0)
     y = (rng.random(300) < 0.2).astype(int)
     score = y + rng.normal(size=300)
-    by_row = _auc_by_row(y, np.column_stack([-score, score]))
+    by_row = auc_by_row(y, np.column_stack([-score, score]), np.ones(300))
     resampled = [roc_auc_score(y[at], score[at]) for at in rng.integers(300, size=(200, 300))]
     assert by_row.mean() == pytest.approx(roc_auc_score(y, score))
     assert by_row.std() / 300**0.5 == pytest.approx(np.std(resampled), rel=0.15)

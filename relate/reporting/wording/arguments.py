@@ -1,0 +1,22 @@
+"""What followed from a report's arguments, and would otherwise go unseen."""
+
+from collections.abc import Iterator
+
+from relate.reporting.analysis.arguments import Inputs
+
+
+def argument_notices(inputs: Inputs) -> Iterator[str]:
+    weights = inputs.table.weights
+    if inputs.weightless:
+        yield f"Left out {inputs.weightless:,} rows, whose weight is 0."
+    if weights is not None:
+        shares = weights / weights.sum()
+        yield (
+            f"The rows are weighted, and tell as much as {1 / (shares @ shares):,.0f} unweighted ones. "
+            "Scores, importances and the test of pairs follow the weights. The graph counts each row once."
+        )
+    if inputs.train_lacks:
+        yield (
+            f"The training rows are not used, since they have no {' and no '.join(inputs.train_lacks)}. "
+            "Give it as the name of a column that both tables have."
+        )
