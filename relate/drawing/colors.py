@@ -8,3 +8,6 @@ NODE_COLOR = "#222222"
 DARK_GREY = "#4D5560"
 GREY = "#B0B5BC"
 PALE_GREY = "#DDE1E7"
+#: For ordered values, from low to high; and for a step up and down. The page has the same.
+ORDERED_COLORS = ("#E8B400", "#4FB06D", "#2A788E", "#440154")
+UP_COLOR, DOWN_COLOR = "#C23B4B", "#1A8A80"

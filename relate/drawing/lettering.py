@@ -50,6 +50,15 @@ def width_in_ems(text: str) -> float:
     return sum(1.0 if unicodedata.east_asian_width(letter) in "WF" else 0.6 for letter in text)
 
 
+def shortened(text: str, ems: float) -> str:
+    """On one line, and without its middle if it is wider than so many ems."""
+    text = legible(text.replace("\n", " "))
+    if width_in_ems(text) <= ems:
+        return text
+    half = max(1, int(len(text) * (ems - 1) / width_in_ems(text) / 2))
+    return f"{text[:half]}…{text[-half:]}"
+
+
 def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str], **options: Any) -> None:
     # matplotlib drops an entry whose label starts with an underscore, so the words go in afterwards.
     legend = ax.legend(handles, ["entry"] * len(labels), frameon=False, fontsize=8, **options)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from relate.data.given import GivenTable
@@ -11,9 +12,11 @@ from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.structure import Structure
 from relate.reporting.analysis.arguments import Inputs, positions_of
+from relate.reporting.analysis.by_class import analyse_class, switched_outputs
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis, analyse, analyse_data
 from relate.reporting.document import Report
 from relate.reporting.html.content import content_of, content_without_model
+from relate.reporting.html.room import WHOLE_PAGE, Room
 from relate.reporting.wording import segments
 from relate.reporting.wording.arguments import argument_notices
 from relate.reporting.wording.graphs import not_compared
@@ -142,17 +145,47 @@ def report(
         related = analyse_data(inputs, graph, compare)
         _warn_of_missing_graphs(related)
         content = content_without_model(related, title, notices)
-        return Report(content, public_pairs(related.pairs), columns=related.columns)
+        return Report(content, public_pairs(related.pairs), columns=related.columns, analysis=related)
 
     analysis = analyse(predictor, inputs, methods, graph, compare)
     _warn_of_missing_graphs(analysis)
+    classes = switched_outputs(predictor)
+    by_class = {}
+    for label in classes:
+        own = analyse_class(analysis, label, len(classes))
+        by_class[label] = _report_of(own, analysis, title, notices, Room.for_one_of(len(classes)))
+    return _report_of(analysis, analysis, title, notices, WHOLE_PAGE, by_class)
+
+
+def _report_of(
+    analysis: Analysis,
+    whole: Analysis,
+    title: str | None,
+    notices: Sequence[str],
+    room: Room,
+    by_class: dict[Any, Report] | None = None,
+) -> Report:
+    """``analysis`` is the ``whole`` one, or that of one of its classes."""
+
+    @larger_work()
+    def explain_class(label: Any) -> Report:
+        outputs = whole.model.classes or range(whole.model._width or 1)
+        if len(outputs) < 2:
+            raise RelateError("The model predicts one number, and has no classes.")
+        if np.ndim(label) or label not in outputs:
+            raise RelateError(f"The model has no class {label!r}; choose one of {listing(outputs, 100)}.")
+        return _report_of(analyse_class(whole, label), whole, title, notices, WHOLE_PAGE)
+
     return Report(
-        content_of(analysis, title, notices),
+        content_of(analysis, title, notices, room),
         public_pairs(analysis.pairs),
         columns=analysis.columns,
         scores=pd.DataFrame.from_dict(analysis.standing.scores, orient="index"),
         segments=segments.public_table(analysis.standing.segments),
         explain_row=_row_explainer(analysis),
+        analysis=analysis,
+        by_class=by_class,
+        explain_class=explain_class,
     )
 
 

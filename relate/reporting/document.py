@@ -2,17 +2,21 @@
 
 import html
 import json
-import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from relate.data.writing import as_csv
-from relate.errors import RelateError
+from relate.errors import RelateError, listing
+from relate.reporting.analysis.pipeline import DataAnalysis
+from relate.reporting.html.class_views import view_of
 from relate.reporting.html.page import render
+from relate.reporting.html.plain import plain_content
+from relate.reporting.plotting import Plotter
 from relate.reporting.wording.segments import public_table
 from relate.runtime.files import PathLike, write_atomically
 
@@ -105,18 +109,29 @@ class Report(Document):
         scores: pd.DataFrame | None = None,
         segments: pd.DataFrame | None = None,
         explain_row: Callable[[Any], pd.Series] | str = "This report was made without a model.",
+        analysis: DataAnalysis | None = None,
+        by_class: Mapping[Any, "Report"] | None = None,
+        explain_class: Callable[[Any], "Report"] | str = "This report was made without a model.",
     ) -> None:
         super().__init__(content, pairs, pd.DataFrame() if columns is None else columns)
         self._scores = pd.DataFrame() if scores is None else scores
         self._segments = public_table(None) if segments is None else segments
         #: A function of a row's label, or the reason why there is none.
         self._explain_row = explain_row
+        #: What a plot that the page lacks is computed from.
+        self._analysis = analysis
+        #: The reports of the page's class switch; and likewise a function that makes any other.
+        self._by_class = dict(by_class or {})
+        self._explain_class = explain_class
+        if by_class:
+            views = [view_of(label, own._content, self._content) for label, own in by_class.items()]
+            self._content["by_class"] = views
 
     def __getstate__(self) -> dict[str, Any]:
         """A report can be pickled whatever its model is, so the model stays behind."""
-        if isinstance(self._explain_row, str):
-            return vars(self)
-        return vars(self) | {"_explain_row": "A report that was copied or pickled no longer has its model."}
+        gone = "A report that was copied or pickled no longer has its model."
+        functions = [key for key in ("_explain_row", "_explain_class") if callable(vars(self)[key])]
+        return vars(self) | dict.fromkeys(functions, gone) | {"_analysis": None}
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -137,19 +152,33 @@ class Report(Document):
             raise RelateError(f"No row can be explained. {self._explain_row}")
         return self._explain_row(label)
 
+    def for_class(self, label: Any) -> "Report":
+        """The report on one class: what drives its score, which pairs act on it, and its steps in a row.
 
-def plain_content(value: Any) -> Any:
-    """Only what JSON holds: a table becomes its records, and a missing number null."""
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float):
-        return float(f"{value:.8g}") if math.isfinite(value) else None
-    if isinstance(value, pd.DataFrame):
-        return plain_content(value.to_dict("records"))
-    if isinstance(value, np.ndarray | np.generic):
-        return plain_content(value.tolist())
-    if isinstance(value, Mapping):
-        return {str(key): plain_content(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain_content(item) for item in value]
-    return None if value is pd.NA else str(value)
+        It is what the page's class switch shows. The scores, the graph and the data's test of pairs
+        are about all the classes, and stay the same.
+        """
+        if np.ndim(label) == 0 and label in self._by_class:
+            return self._by_class[label]
+        if callable(self._explain_class):
+            return self._explain_class(label)
+        if self._by_class:
+            raise RelateError(f"The model has no class {label!r}; choose one of {listing(self._by_class)}.")
+        raise RelateError(f"No class can be explained. {self._explain_class}")
+
+    def plot(self, kind: str, *names: Any, ax: Axes | None = None) -> Axes:
+        """Draw one of the page's figures with matplotlib, from the same numbers.
+
+        Parameters
+        ----------
+        kind, *names
+            ``"drivers"``; ``"curve", column``; ``"pair", a, b``; ``"counts", a, b``; ``"row", label``;
+            ``"global-local", label``; or ``"calibration"``. With no model, a pair is drawn as its counts.
+            A column, pair or row that the page lacks is explained now.
+        ax : Axes, optional
+
+        Examples
+        --------
+        >>> report.plot("curve", "age").figure.savefig("age.pdf")  # doctest: +SKIP
+        """
+        return Plotter(self._content, self._analysis).plot(kind, names, ax)

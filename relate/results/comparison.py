@@ -112,7 +112,9 @@ class Comparison:
         for method, values in self._values_in_row(label).items():
             edges[method] = UsualEdges.of(self._local()[method]).beside(values)
         by_dependence = sorted(self._scores.values(), key=lambda one: _quantity(one) != "dependence")
-        return plot_row_edges(self._among or by_dependence[0], edges, label, ax)
+        overall = self._among or by_dependence[0]
+        title = "The graph" if isinstance(overall, Graph) else "All rows"
+        return plot_row_edges(edge_weights(overall), f"{title}: {overall.method}", edges, label, ax)
 
     def _local(self) -> dict[str, EdgeScores]:
         return _local_methods(self._scores)

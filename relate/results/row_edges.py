@@ -79,9 +79,9 @@ def edge_weights(scores: EdgeScores | Graph) -> pd.DataFrame:
 
 
 def plot_row_edges(
-    overall: EdgeScores | Graph, edges: Mapping[str, pd.DataFrame], label: Any, ax: "Axes | None" = None
+    weights: pd.DataFrame, title: str, edges: Mapping[str, pd.DataFrame], label: Any, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw a global graph, and beside it a row's ``edges`` by method, as `UsualEdges.beside` gives them."""
+    """Draw a graph's square of ``weights``, and beside it a row's ``edges`` from `UsualEdges.beside`."""
     from relate.drawing.global_local import Chord, Panel, plot_global_local
 
     panels = []
@@ -91,10 +91,9 @@ def plot_row_edges(
 
     # A method may know columns that the graph does not.
     ends = [name for table in edges.values() for name in (*table["source"], *table["target"])]
-    names = list(dict.fromkeys([*overall.names, *ends]))
-    weights = edge_weights(overall).abs().reindex(index=names, columns=names).fillna(0).to_numpy()
-    title = "The graph" if isinstance(overall, Graph) else "All rows"
-    return plot_global_local(weights, names, f"{title}: {overall.method}", panels, ax)
+    names = list(dict.fromkeys([*weights.index, *ends]))
+    square = weights.abs().reindex(index=names, columns=names).fillna(0).to_numpy()
+    return plot_global_local(square, names, title, panels, ax)
 
 
 def _most_unusual(edges: pd.DataFrame) -> str:

@@ -1,5 +1,6 @@
 """Rows grouped by one column's value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +11,7 @@ from relate.reporting.analysis.grids import Grid, axis_positions, grid_of
 
 #: More bins follow a curve more closely, and each one's mean is noisier.
 MOST_BINS = 25
-#: More would crowd the axis. The rarer categories share a bin.
+#: The categories that are drawn. More would crowd the axis; the others share a bin.
 MOST_CATEGORIES = 12
 #: A bin's mean needs about this many rows, unless that would leave fewer than `FEWEST_BINS`.
 ROWS_PER_BIN = 10
@@ -30,12 +31,25 @@ class Bins:
 
     @classmethod
     def of(cls, column: pd.Series, kind: str) -> Self:
-        grid = grid_of(column, kind, points=MOST_BINS, categories=MOST_CATEGORIES, tail=0)
+        """Every category has a bin of its own."""
+        grid = grid_of(column, kind, points=MOST_BINS, categories=len(column), tail=0)
         spans_values = grid.ordered and column.nunique() > MOST_BINS
         if spans_values:
             grid = _equal_frequency(column, grid)
         codes = np.where(grid.nearest < 0, len(grid), grid.nearest)
         return cls(grid, codes, spans_values, bool(column.isna().any()))
+
+    def for_drawing(self, wanted: Sequence[int]) -> Self:
+        """As many categories as an axis has room for: the ``wanted`` bins, and then the commonest."""
+        grid = self.grid
+        if grid.ordered or len(grid) <= MOST_CATEGORIES:
+            return self
+        commonest = np.argsort(-np.bincount(self.codes)[: len(grid)], kind="stable")
+        by_priority = dict.fromkeys(code for code in (*wanted, *commonest) if code != self.leftover)
+        kept = np.sort(list(by_priority)[:MOST_CATEGORIES])
+        nearest = pd.Index(kept).get_indexer(self.codes)
+        grid = replace(grid, values=grid.values.iloc[kept], nearest=nearest, left_out=len(grid) - len(kept))
+        return replace(self, grid=grid, codes=np.where(nearest < 0, len(kept), nearest))
 
     @property
     def leftover(self) -> int:

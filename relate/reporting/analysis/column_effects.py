@@ -12,7 +12,7 @@ from relate.reporting.analysis.bins import Bins
 from relate.reporting.analysis.contributions import Contributions
 from relate.reporting.analysis.directions import Direction, find_direction
 from relate.reporting.analysis.grids import axis_kind, output_name
-from relate.reporting.analysis.verdicts import largest_interactions
+from relate.reporting.analysis.verdicts import is_true, largest_interactions
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class ColumnEffect:
     #: None for a column of vectors.
     bins: Bins | None
     direction: Direction
-    #: The column with which it interacts most.
+    #: The column with which it interacts most, among the pairs that are interacting or backed.
     partner: str | None
 
     @property
@@ -124,7 +124,7 @@ def _row_outputs(model: Predictor, rows: pd.DataFrame) -> np.ndarray | None:
 
 def _strongest_partners(pairs: pd.DataFrame) -> dict[str, str]:
     partners: dict[str, str] = {}
-    acting = largest_interactions(pairs)
+    acting = largest_interactions(pairs[is_true(pairs["interacting"]) | is_true(pairs["backed"])])
     for source, target in zip(acting["source"], acting["target"], strict=True):
         partners.setdefault(source, target)
         partners.setdefault(target, source)

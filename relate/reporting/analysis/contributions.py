@@ -67,7 +67,7 @@ def _on_more_rows(method: Measurement, model: Predictor, rows: pd.DataFrame) -> 
 
     Without its pairs a row costs far less, and curves and close ranks need many rows.
     """
-    if method.as_given:
+    if method.choice.as_given:
         return None
     explainer = method.explainer.without_pairs()
     if explainer is None:

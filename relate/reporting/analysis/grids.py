@@ -77,8 +77,8 @@ def grid_of(column: pd.Series, kind: str, *, points: int, categories: int, tail:
 def _commonest_categories(column: pd.Series, most: int) -> Grid:
     codes, categories = cells.distinct(column)
     common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:most]
-    first_rows = [int(np.argmax(codes == code)) for code in common]
-    values = column.iloc[first_rows].reset_index(drop=True)
+    present, first_rows = np.unique(codes, return_index=True)
+    values = column.iloc[first_rows[np.searchsorted(present, common)]].reset_index(drop=True)
     try:
         values = values.sort_values()
     except TypeError:  # a mix of numbers and text has no order

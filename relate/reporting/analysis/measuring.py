@@ -81,8 +81,8 @@ class Measurement:
     clears_only: bool
     #: The explainer of a row that is shown by itself: ``explainer``, or a copy with more background rows.
     for_single_rows: Explainer
-    #: Whether the user made its settings, which the report then leaves alone.
-    as_given: bool
+    #: What was asked for, from which it can be run again.
+    choice: Choice
     #: Whether the report may ask it about many more rows, since it has a fast way through this model.
     fast: bool
     #: How many pairs it measured, if its budget kept it to a screen's shortlist.
@@ -257,7 +257,7 @@ class _Runner:
             floor=self.rounding if _sizes_interaction(declared) else 0,
             clears_only=declared.screens and background_rows < min(LEAST_BACKGROUND, len(self.background)),
             for_single_rows=for_single_rows or explainer,
-            as_given=choice.as_given,
+            choice=choice,
             fast=fast,
             shortlisted=None if pairs is None else len(pairs),
         )

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,10 +12,10 @@ from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.column_effects import ColumnEffects, describe_columns
 from relate.reporting.analysis.concept_readings import ConceptReadings
 from relate.reporting.analysis.contributions import Contributions
-from relate.reporting.analysis.explained_rows import DrawnRows
+from relate.reporting.analysis.explained_rows import EXPLAINED_ROWS, POOL_ROWS, DrawnRows
 from relate.reporting.analysis.measuring import Choice, Measurements, measure
 from relate.reporting.analysis.output_scale import OutputScale
-from relate.reporting.analysis.pair_effects import PairEffects, trace_pairs
+from relate.reporting.analysis.pair_effects import PairEffects, PairGrids
 from relate.reporting.analysis.picked_rows import Locality, find_locality
 from relate.reporting.analysis.redundant_groups import Redundancy
 from relate.results.comparison import Comparison, compare
@@ -22,6 +23,16 @@ from relate.results.graph import Graph
 
 #: The rows on which the output's spread is measured. More cost predictions; these give it to about 1%.
 SPREAD_ROWS = 5000
+
+
+class MostRows(NamedTuple):
+    """The rows that the methods are offered. Each takes as many of them as it can afford."""
+
+    pairs: int
+    contributions: int
+
+
+ALL_DRAWN = MostRows(EXPLAINED_ROWS, POOL_ROWS)
 
 
 @dataclass(frozen=True)
@@ -45,24 +56,36 @@ class OutputEffects:
 
 
 def measure_output(
-    model: Predictor, inputs: Inputs, explainers: Sequence[Choice], drawn: DrawnRows, graph: Graph | None
+    model: Predictor,
+    inputs: Inputs,
+    explainers: Sequence[Choice],
+    drawn: DrawnRows,
+    graph: Graph | None,
+    most: MostRows = ALL_DRAWN,
 ) -> MeasuredOutput:
     """Run the explainers on the drawn rows."""
     scale = OutputScale.of(model, inputs.frame.iloc[drawn.order[:SPREAD_ROWS]])
-    explained = inputs.frame.iloc[drawn.explained].reset_index(drop=True)
+    explained = inputs.frame.iloc[drawn.explained[: most.pairs]].reset_index(drop=True)
     measurements = measure(explainers, model, inputs, explained, drawn.background, graph, scale.rounding)
 
     methods = measurements.methods
     comparison = compare(*(method.scores for method in methods.values())) if methods else None
-    contributions = Contributions.of(methods, model, inputs.frame, drawn.order)
+    contributions = Contributions.of(methods, model, inputs.frame, drawn.order[: most.contributions])
     locality = find_locality(comparison, methods, drawn.explained)
     return MeasuredOutput(model, scale, measurements, comparison, contributions, locality)
+
+
+def pair_grids(output: MeasuredOutput, inputs: Inputs, drawn: DrawnRows) -> PairGrids:
+    mean_outputs = functools.partial(
+        output.measurements.partial_dependence, output.model, inputs=inputs, few=drawn.background
+    )
+    return PairGrids(inputs.reference_table, mean_outputs)
 
 
 def describe_effects(
     output: MeasuredOutput,
     inputs: Inputs,
-    drawn: DrawnRows,
+    grids: PairGrids,
     pairs: pd.DataFrame,
     redundancy: Redundancy,
     readings: ConceptReadings | None,
@@ -74,9 +97,4 @@ def describe_effects(
         column_effects = describe_columns(
             output.contributions, inputs.table, drawable, pairs, groups, output.scale.rounding
         )
-    mean_outputs = functools.partial(
-        output.measurements.partial_dependence, output.model, inputs=inputs, few=drawn.background
-    )
-    return OutputEffects(
-        column_effects, trace_pairs(output.model, inputs.reference_table, mean_outputs, pairs)
-    )
+    return OutputEffects(column_effects, PairEffects(output.model, pairs, grids))

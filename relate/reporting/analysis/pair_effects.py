@@ -1,7 +1,7 @@
 """How the top pairs act: partial dependence (Friedman, 2001) on a grid of two columns' values."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,6 @@ from relate.reporting.analysis.verdicts import is_true, largest_interactions
 
 #: So many pairs are listed even if none is interacting, so that a reader sees how small the largest are.
 LEAST_PAIRS = 6
-#: Each plot costs its grid times the background in predictions.
-MOST_PLOTS = 18
 #: The horizontal axis. More points show finer steps and cost predictions; the tails would squash the rest.
 AXIS_POINTS = 25
 AXIS_CATEGORIES = 12
@@ -64,62 +62,76 @@ class Undrawn(NamedTuple):
     error: str | None
 
 
+class GridMeans(NamedTuple):
+    along: Grid
+    lines: Grid
+    means: np.ndarray  # [lines, along, outputs]
+    background_rows: int
+
+
+@dataclass(frozen=True)
+class PairGrids:
+    """The mean of every output on a pair's grid. Each is computed once, and serves every class."""
+
+    table: Table
+    mean_outputs: MeanOutputs
+    known: dict[tuple[str, str], GridMeans] = field(default_factory=dict)
+
+    def of(self, names: tuple[str, str]) -> GridMeans:
+        if names not in self.known:
+            along, lines = _axes(self.table, names)
+            means, rows = self.mean_outputs(grids.crossed(self.table.frame[:1], lines, along), names)
+            self.known[names] = GridMeans(along, lines, means.reshape(len(lines), len(along), -1), rows)
+        return self.known[names]
+
+
 @dataclass(frozen=True)
 class PairEffects:
-    #: The pairs that are backed or interacting, and at least the largest few; the largest first.
-    top: pd.DataFrame
-    surfaces: Sequence[Surface]
-    undrawn: Sequence[Undrawn]
+    """A pair is traced when it is asked for, since the findings decide which ones a page needs."""
 
+    model: Predictor
+    pairs: pd.DataFrame
+    grids: PairGrids
 
-def trace_pairs(
-    model: Predictor, table: Table, mean_outputs: MeanOutputs, pairs: pd.DataFrame
-) -> PairEffects:
-    acting = largest_interactions(pairs)
-    among_largest = np.arange(len(acting)) < LEAST_PAIRS
-    top = acting[is_true(acting["interacting"]) | is_true(acting["backed"]) | among_largest]
+    @property
+    def top(self) -> pd.DataFrame:
+        """The pairs that are backed or interacting, and at least the largest few; the largest first."""
+        acting = largest_interactions(self.pairs)
+        among_largest = np.arange(len(acting)) < LEAST_PAIRS
+        return acting[is_true(acting["interacting"]) | is_true(acting["backed"]) | among_largest]
 
-    surfaces, undrawn = [], []
-    for pair in top.head(MOST_PLOTS).to_dict("records"):
-        source, target = pair["source"], pair["target"]
-        if "vector" in (grids.axis_kind(table, source), grids.axis_kind(table, target)):
-            undrawn.append(Undrawn(source, target, None))
-            continue
+    def trace(self, source: str, target: str) -> Surface | Undrawn:
+        if any(grids.axis_kind(self.grids.table, name) == "vector" for name in (source, target)):
+            return Undrawn(source, target, None)
+        both_ends = self.pairs[["source", "target"]].isin([source, target]).all(axis=1)
+        [pair] = self.pairs[both_ends].to_dict("records")
         try:
-            surfaces.append(_surface(model, table, mean_outputs, pair, pairs))
+            return self._surface(pair)
         except Exception as error:  # the user's model, on rows that it may never have met
-            undrawn.append(Undrawn(source, target, failure(error)))
-    return PairEffects(top, surfaces, undrawn)
+            return Undrawn(source, target, failure(error))
 
+    def _surface(self, pair: dict[Any, Any]) -> Surface:
+        model, names = self.model, (pair["source"], pair["target"])
+        along, lines, means, background_rows = self.grids.of(names)
 
-def _surface(
-    model: Predictor, table: Table, mean_outputs: MeanOutputs, pair: dict[str, Any], pairs: pd.DataFrame
-) -> Surface:
-    names = (pair["source"], pair["target"])
-    along, lines = _axes(table, names)
-    first_row = table.frame[:1]
-    means, background_rows = mean_outputs(grids.crossed(first_row, lines, along), names)
-    means = means.reshape(len(lines), len(along), -1)  # [lines, along, outputs]
+        output = model._position
+        if output is None:
+            output = _most_interacting_output(means)
 
-    output = int(model.chosen(first_row)[0])
-    output_varies = model.output != grids.output_name(model, output)
-    if output_varies:
-        output = _most_interacting_output(means)
-
-    seen = grids.rows_at(lines, along) > 0
-    if len(along) > AXIS_CATEGORIES:  # on a fine axis, a small table leaves gaps between neighbours by chance
-        seen = maximum_filter1d(seen, size=3, axis=1)
-    return Surface(
-        pair=pair,
-        along=along,
-        lines=lines,
-        values=means[..., output],
-        seen=seen,
-        background_rows=background_rows,
-        output=grids.output_name(model, output),
-        output_was_chosen=output_varies,
-        extrapolation=_extrapolation(pairs, names),
-    )
+        seen = grids.rows_at(lines, along) > 0
+        if len(along) > AXIS_CATEGORIES:  # on a fine axis, a small table leaves gaps by chance
+            seen = maximum_filter1d(seen, size=3, axis=1)
+        return Surface(
+            pair=pair,
+            along=along,
+            lines=lines,
+            values=means[..., output],
+            seen=seen,
+            background_rows=background_rows,
+            output=grids.output_name(model, output),
+            output_was_chosen=model._position is None,
+            extrapolation=_extrapolation(self.pairs, names),
+        )
 
 
 def _axes(table: Table, names: tuple[str, str]) -> tuple[Grid, Grid]:

@@ -14,10 +14,15 @@ from relate.reporting.analysis.contributions import Contributions, steps
 from relate.reporting.analysis.explained_rows import DrawnRows
 from relate.reporting.analysis.grids import output_name
 from relate.reporting.analysis.measuring import Measurement, explain_rows, failure
+from relate.reporting.analysis.predictions import Outcomes
 from relate.results.comparison import Comparison
 
 #: The rows that are shown for having unusual pairs. Each lengthens the menu, and may need explaining anew.
 MOST_DEPARTURES = 6
+#: Likewise, for being the model's worst mistakes.
+MOST_MISTAKES = 3
+#: Up to so many classes each have their clearest case, and their own view of the page. More take longer.
+MOST_CLASSES = 12
 
 
 class Reason(enum.Enum):
@@ -27,6 +32,10 @@ class Reason(enum.Enum):
     HIGHEST = enum.auto()
     LOWEST = enum.auto()
     MIDDLE = enum.auto()
+    #: Among the rows that are predicted to be of its class.
+    CLEAREST = enum.auto()
+    LEAST_CLEAR = enum.auto()
+    MISTAKE = enum.auto()
     MISREAD_CONCEPTS = enum.auto()
     UNUSUAL_PAIRS = enum.auto()
     TYPICAL_PAIRS = enum.auto()
@@ -57,6 +66,12 @@ class PickedRows:
     errors: Mapping[str, str]
     #: How many rows the highest, lowest and middle were found among.
     searched: int
+
+    @property
+    def first(self) -> int:
+        """The row that a page opens on: the first that was asked for, or else the highest."""
+        was_asked_for = self.table["reason"].iloc[0] is Reason.ASKED_FOR
+        return int(self.table.index[0] if was_asked_for else self.table["output"].idxmax())
 
 
 def find_locality(
@@ -120,15 +135,21 @@ def pick_rows(
 
 
 def choose_rows(
-    asked: list[int] | None, outputs: pd.Series, misread: list[int], locality: Locality | None
+    model: Predictor,
+    inputs: Inputs,
+    outputs: pd.Series,
+    outcomes: Outcomes | None,
+    misread: list[int],
+    locality: Locality | None,
 ) -> dict[int, Reason]:
-    """The user's rows or else the extremes, then the misread and the unusual. Each keeps its first reason."""
-    reasons = dict.fromkeys(asked or [], Reason.ASKED_FOR)
-    if not asked:
-        ascending = outputs.sort_values(kind="stable").index
-        reasons.setdefault(int(ascending[-1]), Reason.HIGHEST)
-        reasons.setdefault(int(ascending[0]), Reason.LOWEST)
-        reasons.setdefault(int(ascending[len(ascending) // 2]), Reason.MIDDLE)
+    """The user's rows or else the extremes; then the mistaken, the misread and the unusual.
+
+    Each keeps its first reason.
+    """
+    asked = inputs.rows
+    reasons = dict.fromkeys(asked, Reason.ASKED_FOR) if asked else _extremes(model, inputs, outputs)
+    for position in _worst_mistakes(outcomes):
+        reasons.setdefault(position, Reason.MISTAKE)
     for position in misread:
         reasons.setdefault(position, Reason.MISREAD_CONCEPTS)
     if locality is not None:
@@ -137,6 +158,37 @@ def choose_rows(
         if not asked:
             reasons.setdefault(int(locality.rows["row"].iloc[-1]), Reason.TYPICAL_PAIRS)
     return reasons
+
+
+def _extremes(model: Predictor, inputs: Inputs, outputs: pd.Series) -> dict[int, Reason]:
+    ascending = outputs.sort_values(kind="stable").index
+    if model._position is None:  # each row's own largest output is explained
+        chosen = pd.Series(model.chosen(inputs.frame.iloc[ascending]), index=ascending)
+        clearest = chosen[::-1].drop_duplicates().index[:MOST_CLASSES]
+        found = [*((position, Reason.CLEAREST) for position in clearest), (ascending[0], Reason.LEAST_CLEAR)]
+    else:
+        middle = ascending[len(ascending) // 2]
+        found = [(ascending[-1], Reason.HIGHEST), (ascending[0], Reason.LOWEST), (middle, Reason.MIDDLE)]
+
+    reasons: dict[int, Reason] = {}
+    for position, reason in found:
+        reasons.setdefault(int(position), reason)
+    return reasons
+
+
+def _worst_mistakes(outcomes: Outcomes | None) -> list[int]:
+    """The largest errors of a number; or the rows whose true class is furthest behind the likeliest."""
+    if outcomes is None or outcomes.are_exact:
+        return []
+    values, truth = outcomes.predictions.values, outcomes.truth
+    if "accuracy" in outcomes.predictions.metrics:
+        errors = values.max(axis=1) - values[np.arange(len(truth)), truth]
+    elif outcomes.predictions.classes:  # a mere order of the rows has no single mistakes
+        return []
+    else:
+        errors = np.abs(values - truth)
+    worst = np.argsort(-errors, kind="stable")[:MOST_MISTAKES]
+    return worst[errors[worst] > 0].tolist()
 
 
 def _predictions(model: Predictor, rows: pd.DataFrame) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from relate.reporting.analysis.output_analysis import (
     OutputEffects,
     describe_effects,
     measure_output,
+    pair_grids,
 )
 from relate.reporting.analysis.output_scale import OutputScale
 from relate.reporting.analysis.picked_rows import PickedRows, choose_rows, pick_rows
@@ -123,9 +124,10 @@ def analyse(
 
     # Describe each column, the top pairs and a few rows.
     readings = ConceptReadings.of(model, inputs)
-    effects = describe_effects(output, inputs, drawn, related.pairs, related.redundancy, readings)
+    grids = pair_grids(output, inputs, drawn)
+    effects = describe_effects(output, inputs, grids, related.pairs, related.redundancy, readings)
     misread = [] if readings is None else readings.most_misread(model, inputs)
-    reasons = choose_rows(inputs.rows, drawn.outputs, misread, output.locality)
+    reasons = choose_rows(model, inputs, drawn.outputs, standing.outcomes, misread, output.locality)
     picked = pick_rows(model, inputs, drawn, measured, output.contributions, reasons)
     concepts = None if readings is None else check_concepts(model, inputs, readings, picked.table.index)
 
@@ -143,18 +145,24 @@ def analyse(
     )
 
 
+def with_method_scores(
+    pairs: pd.DataFrame, names: list[str], methods: Mapping[str, Measurement]
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The pairs with a column for each method, and those columns' names."""
+    pairs, method_columns = pairs.copy(), {}
+    for name, method in methods.items():
+        column = f"{name} (method)" if name in pairs else name
+        pairs[column] = pair_values(method.scores, names)
+        method_columns[name] = column
+    return pairs, method_columns
+
+
 def _relate_columns(
     inputs: Inputs, graphs: Graphs, pairs: pd.DataFrame, methods: Mapping[str, Measurement]
 ) -> DataAnalysis:
     """Give each method and compared graph its column among the pairs, and find the redundant columns."""
     names = list(inputs.frame.columns)
-    pairs = pairs.copy()
-
-    method_columns = {}
-    for name, method in methods.items():
-        column = f"{name} (method)" if name in pairs else name
-        pairs[column] = pair_values(method.scores, names)
-        method_columns[name] = column
+    pairs, method_columns = with_method_scores(pairs, names, methods)
 
     compared = {}
     for label, outcome in graphs.others.items():

@@ -14,6 +14,7 @@ from relate.inference.baselines import predict_baselines
 from relate.inference.leads import lead
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.calibration import Calibration, check_calibration
+from relate.reporting.analysis.linearity import is_linear
 from relate.reporting.analysis.linked_target import response_of
 from relate.reporting.analysis.orderings import Ordering, score_ranking, score_survival
 from relate.reporting.analysis.predictions import Outcomes, Predictions, encode_target
@@ -66,6 +67,8 @@ class Standing:
     #: The columns that add up to the target, with their factors; and those that each give it away alone.
     target_parts: dict[str, float] = field(default_factory=dict)
     leaking: list[str] = field(default_factory=list)
+    #: Whether the model is itself linear. Only one with no clear lead over the linear baseline is checked.
+    is_linear: bool = False
 
     @property
     def is_calibrated(self) -> bool:
@@ -121,6 +124,7 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         scores_without_copies=without_copies,
         calibration=check_calibration(model, inputs, outcomes),
         outcomes=outcomes,
+        is_linear=not leads["linear"] >= CLEAR_LEAD and is_linear(model, table),
         segments=find_weak_segments(model, inputs, outcomes),
         target_parts=parts_of_target(table.frame, table.kinds, table.target),
         leaking=leaking_columns(table.frame, table.kinds, table.target, bool(predictions.classes)),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from relate.reporting.analysis import verdicts
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
+from relate.reporting.html.room import WHOLE_PAGE, Room
 from relate.reporting.html.sections import draw_sections, draw_sections_without_model
 from relate.reporting.html.sections.pair_table import first_pairs
 from relate.reporting.wording import overview
@@ -19,11 +20,12 @@ from relate.reporting.wording.units import Unit
 _FORMAT = {"format": "relate-report", "version": 1}
 
 
-def content_of(analysis: Analysis, title: str | None, notices: Sequence[str]) -> dict[str, Any]:
+def content_of(analysis: Analysis, title: str | None, notices: Sequence[str], room: Room) -> dict[str, Any]:
     """``title`` and ``notices`` are the user's."""
     model, table, scale = analysis.model, analysis.inputs.table, analysis.scale
     unit = Unit.of(model, table.target, table.frame[:1], calibrated=analysis.standing.is_calibrated)
-    sections, failed_sections = draw_sections(analysis, unit)
+    found = list(findings(analysis, unit))
+    sections, failed_sections = draw_sections(analysis, unit, found, room)
     return {
         **_FORMAT,
         "title": str(title or overview.title(unit)),
@@ -32,10 +34,10 @@ def content_of(analysis: Analysis, title: str | None, notices: Sequence[str]) ->
         "unit": asdict(unit),
         "rows": {"given": len(table), "scored": len(table), "graph": analysis.graphs.rows},
         "warnings": [caution._asdict() for caution in cautions(analysis, unit)],
-        "findings": [finding._asdict() for finding in findings(analysis, unit)],
+        "findings": [finding._asdict() for finding in found],
         "notices": _each_once([*notices, *overview.notices(analysis), *failed_sections, *model.notes]),
         "rule": _rule(analysis) | {"spread": scale.spread, "rounding": scale.rounding},
-        **_columns_and_pairs(analysis),
+        **_columns_and_pairs(analysis, room),
         "sections": sections,
     }
 
@@ -43,6 +45,7 @@ def content_of(analysis: Analysis, title: str | None, notices: Sequence[str]) ->
 def content_without_model(
     analysis: DataAnalysis, title: str | None, notices: Sequence[str]
 ) -> dict[str, Any]:
+    found, room = list(findings_without_model(analysis)), WHOLE_PAGE
     return {
         **_FORMAT,
         "title": str(title or overview.TITLE_WITHOUT_MODEL),
@@ -51,11 +54,11 @@ def content_without_model(
         "unit": None,
         "rows": {"given": len(analysis.inputs.table), "scored": 0, "graph": analysis.graphs.rows},
         "warnings": [],
-        "findings": [finding._asdict() for finding in findings_without_model(analysis)],
+        "findings": [finding._asdict() for finding in found],
         "notices": _each_once([*notices, *overview.notices(analysis)]),
         "rule": _rule(analysis) | {"spread": None, "rounding": None},
-        **_columns_and_pairs(analysis),
-        "sections": draw_sections_without_model(analysis),
+        **_columns_and_pairs(analysis, room),
+        "sections": draw_sections_without_model(analysis, found, room),
     }
 
 
@@ -68,18 +71,26 @@ def _rule(analysis: DataAnalysis) -> dict[str, Any]:
     }
 
 
-def _columns_and_pairs(analysis: DataAnalysis) -> dict[str, Any]:
+def _columns_and_pairs(analysis: DataAnalysis, room: Room) -> dict[str, Any]:
     pairs = analysis.pairs
-    shown = with_remarks(first_pairs(pairs))
+    shown = with_remarks(first_pairs(pairs, room))
     verdict_counts = pairs["verdict"].value_counts()
     return {
         "verdicts": {verdict: verdict_counts.get(verdict, 0) for verdict in verdicts.VERDICTS},
         "counts": _counts(pairs),
         "columns": list(analysis.inputs.frame.columns),
         "column_table": analysis.columns,
+        "untested": {answer: _untested(analysis, answer) for answer in ("interacting", "dependent")},
         "ring": analysis.ring,
         "pairs": {"columns": list(shown.columns), "data": shown.to_numpy(dtype=object)},
     }
+
+
+def _untested(analysis: DataAnalysis, answer: str) -> list[int]:
+    """For each column, how many of its pairs lack that answer."""
+    lacking = analysis.pairs[analysis.pairs[answer].isna()]
+    counts = pd.concat([lacking["source"], lacking["target"]]).value_counts()
+    return counts.reindex(analysis.inputs.frame.columns, fill_value=0).tolist()
 
 
 def _counts(pairs: pd.DataFrame) -> dict[str, Any]:

@@ -7,15 +7,17 @@ from typing import Any
 
 import jinja2
 
+from relate.reporting.html.class_views import content_in_view
 from relate.reporting.wording.formats import fixed, number, percent
 
 #: The page's scripts, in the order in which they run: what the figures share, the figures, and the start.
-_SHARED = ("formats", "drawing", "tools", "selection", "ring")
+_SHARED = ("formats", "content", "drawing", "tooltips", "tools", "selection", "ring")
 _FIGURES = (
     "summary",
     "drivers",
     "effects",
     "related",
+    "counts",
     "rows",
     "global_local",
     "concept_rows",
@@ -33,7 +35,9 @@ def render(content: dict[str, Any], template: str) -> str:
     # With this the browser itself refuses every other script, and every request.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _environment().get_template(template)
-    return page.render(report=content, style=_asset("report.css"), script=script, script_hash=script_hash)
+    views = [content_in_view(view, content) for view in content.get("by_class", [])]
+    style = _asset("report.css")
+    return page.render(report=content, views=views, style=style, script=script, script_hash=script_hash)
 
 
 def _asset(name: str) -> str:

@@ -55,8 +55,9 @@ def _missed(analysis: Analysis) -> Iterator[Finding]:
     source, target = missed[0]
     others = f", and {counted(len(missed) - 1, 'other pair')}" if len(missed) > 1 else ""
     headline = f"The model misses {source} with {target}{others}."
-    detail = "They act together in the data, but hardly or not at all in the model."
-    yield Finding("interaction", "effects", headline, joined(detail, _gain_of_pairs(analysis.standing)))
+    detail = "The data have a joint effect of the two, and the model has little or none of it."
+    detail = joined(detail, _gain_of_pairs(analysis.standing))
+    yield Finding("interaction", "effects", headline, detail, (missed[0],))
 
 
 def _gain_of_pairs(standing: Standing) -> str:

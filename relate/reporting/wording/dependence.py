@@ -6,7 +6,7 @@ import pandas as pd
 
 from relate.reporting.analysis.verdicts import STABLE, UNSTABLE, is_true
 from relate.reporting.wording.formats import percent
-from relate.reporting.wording.sentences import Finding, agreeing, counted
+from relate.reporting.wording.sentences import Finding, agreeing, counted, joined, not_tested, pairs_named
 from relate.results.graph import Graph
 
 
@@ -19,8 +19,10 @@ def finding(pairs: pd.DataFrame) -> Finding:
         headline = "Dependence was not measured."
         detail = "The graph section says why."
     elif found.empty:
-        headline = "No two columns are clearly related, given the others."
-        detail = "Weak dependence can go unseen, most of all in a small table."
+        untested = not_tested(pairs["dependent"])
+        subject = "No tested pair is" if untested else "No two columns are"
+        headline = f"{subject} clearly related, given the others."
+        detail = joined(untested, "Weak dependence can go unseen, most of all in a small table.")
     elif found["dependence"].isna().all():
         first = found.iloc[0]
         headline = f"The graph links {first.source} with {first.target}."
@@ -32,7 +34,7 @@ def finding(pairs: pd.DataFrame) -> Finding:
         among = counted(tested, "tested pair" if tested < len(pairs) else "pair")
         verb = agreeing(len(found), "is", "are")
         detail = f"{len(found):,} of {among} {verb} dependent: one column tells more about the other."
-    return Finding("dependence", "graph", headline, detail)
+    return Finding("dependence", "graph", headline, detail, pairs_named(found.head(1)))
 
 
 def stability_finding(graph: Graph | None) -> Iterator[Finding]:

@@ -1,8 +1,11 @@
 """What drives the prediction? The most important columns, and which way each one moves it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import expit
 
+from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.bins import Bins
 from relate.reporting.analysis.column_effects import ColumnEffect, ColumnEffects
 from relate.reporting.analysis.contributions import Contributions
@@ -26,24 +29,15 @@ _SUMMARIES = {
 }
 
 
-def finding(analysis: Analysis, unit: Unit) -> Finding:
+def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     effects, contributions = analysis.column_effects, analysis.contributions
     if effects is None or contributions is None:
-        return _about_drivers("Importance was not measured.", "No method gave Shapley values.")
-    importance = effects.table.set_index("column")["importance"]
-    importance = importance[importance > 0]
-    if importance.empty:
-        return _about_drivers("No column moves the prediction.", "")
-
-    first, largest = importance.index[0], importance.iloc[0]
-    named = list(importance.index[importance >= LEAST_SHARE_OF_FIRST * largest][:MOST_NAMED])
-    headline = f"{in_words(named)} {agreeing(len(named), 'drives', 'drive')} the prediction most."
-
-    detail = _size_of_effect(first, largest, contributions, unit)
-    summary = direction_summary(effects.columns[first])
-    if detail and summary:
-        detail += f" {summary}."
-    return _about_drivers(headline, joined(detail, _leading_group(effects, first)))
+        yield _about_drivers("Importance was not measured.", "No method gave Shapley values.")
+    elif not (effects.table["importance"] > 0).any():
+        yield _about_drivers("No column moves the prediction.", "")
+    else:
+        yield _leading_columns(effects, contributions, unit)
+        yield from _leading_group(effects)
 
 
 def direction_summary(effect: ColumnEffect) -> str:
@@ -72,17 +66,47 @@ def notes(effects: ColumnEffects, contributions: Contributions, most_dots: int, 
 
     said = [source]
     if len(effects.table) > most_plots:
-        said.append(f"Only the first {most_plots} columns are drawn.")
+        said.append(
+            f"The first {most_plots} columns are drawn. In Python, report.plot('curve', column) draws any."
+        )
     if (effects.table["direction"] == "by class").any():
         said.append(
             "Each row is explained on its own predicted class or largest output, so no column has one "
-            "direction, and the colours show the class. A report with output= follows one for all rows."
+            "direction. Choose one at the top of the page; in Python, report.for_class(label)."
         )
     return said
 
 
+def colour_guide(effects: ColumnEffects, model: Predictor) -> str:
+    """What the colours of the curves' dots mean."""
+    if effects.row_outputs is not None:
+        output = "predicted class" if model.classifies else "largest output"
+        return f"A dot’s colour is the row’s {output}, which is what its contribution goes to."
+    partners = [effect.partner for effect in effects.columns.values()]
+    if not any(partners):
+        return ""
+    guide = "Dots are coloured by the column’s strongest partner, and the colours part where it matters."
+    return guide if all(partners) else f"{guide} A curve is all grey if no partner was found or tested."
+
+
 def _about_drivers(headline: str, detail: str) -> Finding:
     return Finding("importance", "drivers", headline, detail)
+
+
+def _leading_columns(effects: ColumnEffects, contributions: Contributions, unit: Unit) -> Finding:
+    importance = effects.table.set_index("column")["importance"]
+    first, largest = importance.index[0], importance.iloc[0]
+    named = list(importance.index[importance >= LEAST_SHARE_OF_FIRST * largest][:MOST_NAMED])
+    driven = unit.subject if unit.one_class else "the prediction"
+    headline = f"{in_words(named)} {agreeing(len(named), 'drives', 'drive')} {driven} most."
+
+    size = _size_of_effect(first, largest, contributions, unit)
+    direction = ""
+    if effects.row_outputs is not None:
+        direction = "Which way each one moves it depends on the class."
+    elif summary := direction_summary(effects.columns[first]):
+        direction = f"{summary}." if size else f"{first}: {summary[0].lower()}{summary[1:]}."
+    return _about_drivers(headline, joined(size, direction))
 
 
 def _size_of_effect(name: str, importance: float, contributions: Contributions, unit: Unit) -> str:
@@ -91,19 +115,31 @@ def _size_of_effect(name: str, importance: float, contributions: Contributions, 
         log_odds = contributions.known.sum(axis=1)
         without_column = log_odds - contributions.values[name]
         points = 100 * np.abs(expit(log_odds) - expit(without_column)).mean()
-        return f"{name} moves the {unit.chance} by about {number(points, 2)} percentage points."
-    if unit.plain:
-        return f"On average {name} moves it by about {unit.amount(importance)}."
-    return ""
+        size = f"{number(points, 2)} percentage points to the {unit.chance}"
+    elif unit.plain:
+        size = f"{unit.amount(importance)} to the prediction"
+    else:
+        return ""
+    return (
+        f"In the average row, {name} adds about {size}, or takes as much away; "
+        "the gap between two of its values can be far wider."
+    )
 
 
-def _leading_group(effects: ColumnEffects, first_column: str) -> str:
+def _leading_group(effects: ColumnEffects) -> Iterator[Finding]:
+    """Where ranking groups and ranking columns give different leaders, both are named, with the reason."""
     if effects.groups.empty:
-        return ""
-    group = effects.groups.iloc[0]
-    if group["rank"] > 1 or first_column in group["columns"]:
-        return ""
-    return f"Counted as one, the redundant {in_words(group['columns'])} come first."
+        return
+    group, ranking = effects.groups.iloc[0], list(effects.table["column"])
+    if group["rank"] > 1 or ranking[0] in group["columns"]:
+        return
+    best = group["columns"][0]
+    yield _about_drivers(
+        f"{in_words(group['columns'])} are redundant and split their credit; together they come first.",
+        f"Counted as one their importance is {number(group['importance'])}, against "
+        f"{number(effects.table['importance'].iloc[0])} for {ranking[0]}. Column by column, the best of "
+        f"them is {best}, at number {ranking.index(best) + 1}.",
+    )
 
 
 def _where(bins: Bins, code: int) -> str:

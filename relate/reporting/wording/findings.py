@@ -24,7 +24,7 @@ def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from model.score_finding(analysis, unit)
     yield from calibration.findings(analysis.standing.calibration, unit)
     yield from concepts.findings(analysis.concepts)
-    yield drivers.finding(analysis, unit)
+    yield from drivers.findings(analysis, unit)
     yield interactions.finding(analysis, unit)
     yield from backing.findings(analysis, unit)
     yield from interactions.doubts(analysis.pairs)

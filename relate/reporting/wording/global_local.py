@@ -85,9 +85,8 @@ def _unusual_row(analysis: Analysis) -> Iterator[Finding]:
     label = analysis.inputs.table.labels[position]
     headline = f"Row {label} uses {_pair(edge['source'], edge['target'])} {edge['use']} than usual."
     size, usual = number(abs(edge["value"])), number(edge["usual"])
-    yield Finding(
-        "edge use", SECTION, headline, f"By {method} its size is {size}, against a mean of {usual}."
-    )
+    detail = f"By {method} its size is {size}, against a mean of {usual}."
+    yield Finding("edge use", SECTION, headline, detail, ((edge["source"], edge["target"]),))
 
 
 def _agreement(agreement: EdgeAgreement) -> Finding:
@@ -109,18 +108,20 @@ def _agreement(agreement: EdgeAgreement) -> Finding:
     weakest = fixed(agreement.weakest(alike), 2)
     strength = f"Their rank correlation is {weakest}{'' if len(alike) == 2 else ' or more'}."
     headline = f"On the order of {edges}, {_listed(alike)} agree."
-    return Finding("edge use", SECTION, headline, joined(strength, _common_favourite(agreement)))
+    favourite, named = _common_favourite(agreement)
+    return Finding("edge use", SECTION, headline, joined(strength, favourite), named)
 
 
-def _common_favourite(agreement: EdgeAgreement) -> str:
-    """The edge whose worst place is the best, if that is in the top half."""
+def _common_favourite(agreement: EdgeAgreement) -> tuple[str, tuple[tuple[str, str], ...]]:
+    """A sentence, and its pair: the edge whose worst place is the best, if that is in the top half."""
     ranks = agreement.ranks.loc[:, agreement.ranks.nunique() > 1]
     worst_places = ranks.max(axis=1, skipna=False).dropna()
     if worst_places.empty or worst_places.min() > len(ranks) / 2:
-        return ""
+        return "", ()
     source, target = worst_places.index[worst_places.argmin()]
     place = "first" if worst_places.min() == 1 else f"in its top {worst_places.min():.0f}"
-    return f"Each of the {len(ranks.columns)} methods puts {_pair(source, target)} {place}."
+    sentence = f"Each of the {len(ranks.columns)} methods puts {_pair(source, target)} {place}."
+    return sentence, ((source, target),)
 
 
 def _parting(agreement: EdgeAgreement) -> Iterator[Finding]:
@@ -128,9 +129,10 @@ def _parting(agreement: EdgeAgreement) -> Iterator[Finding]:
         f"The strongest pair of {method}, {_pair(source, target)}, is no edge of the graph."
         for method, source, target in agreement.outsiders[:1]
     ]
+    named = tuple((source, target) for _, source, target in agreement.outsiders[:1])
     apart = agreement.couples[agreement.couples["correlation"] < edge_agreement.LEAST_CORRELATION]
     if apart.empty:
-        yield from (Finding("edge use", SECTION, sentence, "") for sentence in outside)
+        yield from (Finding("edge use", SECTION, sentence, "", named) for sentence in outside)
         return
 
     furthest = apart.loc[apart["correlation"].idxmin()]
@@ -142,9 +144,8 @@ def _parting(agreement: EdgeAgreement) -> Iterator[Finding]:
         f"Their rank correlation is {fixed(float(furthest['correlation']), 2)}: {_pair(source, target)} "
         f"is number {places[first]:.0f} for {first}, and number {places[second]:.0f} for {second}."
     )
-    yield Finding(
-        "edge use", SECTION, f"The furthest apart are {first} and {second}.", joined(detail, *outside)
-    )
+    headline = f"The furthest apart are {first} and {second}."
+    yield Finding("edge use", SECTION, headline, joined(detail, *outside), ((source, target), *named))
 
 
 def _listed(methods: Sequence[str]) -> str:

@@ -1,42 +1,57 @@
 """Which columns act together in the model, and do the data back that?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from relate.explaining.predictor import Predictor
-from relate.reporting.analysis.pair_effects import MOST_PLOTS, PairEffects, Surface
+from relate.reporting.analysis.pair_effects import Surface, Undrawn
 from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.analysis.verdicts import LEAST_INTERACTION, is_true
 from relate.reporting.wording.formats import percent
-from relate.reporting.wording.sentences import Finding, agreeing, counted, joined, named_pairs
+from relate.reporting.wording.sentences import (
+    Finding,
+    agreeing,
+    counted,
+    joined,
+    named_pairs,
+    not_tested,
+    pairs_named,
+)
 from relate.reporting.wording.units import Unit
 
 
 def finding(analysis: Analysis, unit: Unit) -> Finding:
-    """On the largest pair that is backed; else on the largest that is interacting; else that none is."""
+    """On the largest pair that is backed and interacting; else backed; else interacting; else on none."""
     pairs = _largest_first(analysis.pairs)
-    backed = pairs[is_true(pairs["backed"])]
-    interacting = pairs[is_true(pairs["interacting"])]
-
     if pairs["interacting"].isna().all():
-        headline = "Interaction was not measured."
         detail = "That takes a method that gives effect sizes; the methods section lists what was left out."
-    elif len(backed):
-        first = backed.iloc[0]
+        return Finding("interaction", "effects", "Interaction was not measured.", detail)
+
+    backed, interacting = is_true(pairs["backed"]), is_true(pairs["interacting"])
+    if not (backed | interacting).any():
+        return _none_interacts(pairs)
+    chosen = next(marks for marks in (backed & interacting, backed, interacting) if marks.any())
+    first = pairs[chosen].iloc[0]
+
+    if backed.any():
         headline = f"{first.source} and {first.target} act together, and the data back it."
-        detail = joined(_joint_effect(first, analysis, unit), _tally_of_backed(pairs))
-    elif len(interacting):
-        first = interacting.iloc[0]
-        most = " most" if len(interacting) > 1 else ""
-        headline = f"The model combines {first.source} with {first.target}{most}."
-        detail = f"{_joint_effect(first, analysis, unit)} In all, {_tally(pairs)}."
-        if pairs["backed"].isna().all():
-            detail += " Whether that is real was not tested against the data."
+        if not (backed & interacting).any():
+            headline = (
+                f"The data back a joint effect of {first.source} with {first.target}, "
+                "but in the model it is not clearly large."
+            )
+        tally = _tally_of_backed(pairs)
+        if unit.one_class:
+            tally += " The data were tested for all the classes together."
     else:
-        headline = "No pair of columns clearly interacts in the model."
-        detail = _largest_of_none(pairs)
-    return Finding("interaction", "effects", headline, detail)
+        most = " most" if interacting.sum() > 1 else ""
+        headline = f"The model combines {first.source} with {first.target}{most}."
+        tally = f"In all, {_tally(pairs)}."
+        if pd.isna(first.backed):
+            tally += " Whether that is real was not tested against the data."
+    detail = joined(_joint_effect(first, analysis, unit), tally, not_tested(pairs["interacting"]))
+    return Finding("interaction", "effects", headline, detail, ((first.source, first.target),))
 
 
 def doubts(pairs: pd.DataFrame) -> Iterator[Finding]:
@@ -48,23 +63,22 @@ def doubts(pairs: pd.DataFrame) -> Iterator[Finding]:
     if len(ruled_out):
         headline = f"The data do not back {named_pairs(ruled_out)}."
         detail = "They have clearly less of it than the model has, so it may be the model’s accident."
-        yield Finding("caution", "effects", headline, detail)
+        yield Finding("caution", "effects", headline, detail, pairs_named(ruled_out))
     if len(undecided):
         headline = f"The rows tested are too few to tell for {named_pairs(undecided)}."
-        yield Finding("caution", "effects", headline, "")
+        yield Finding("caution", "effects", headline, "", pairs_named(undecided))
 
 
-def notes(effects: PairEffects, most_listed: int) -> list[str]:
-    said = []
-    for pair in effects.undrawn:
-        cause = "a column of vectors has no axis." if pair.error is None else pair.error
-        said.append(f"{pair.source} · {pair.target} is not drawn: {cause}")
-    count = len(effects.top)
-    if count > MOST_PLOTS:
-        said.append(f"The largest {MOST_PLOTS} of these {count:,} pairs have a plot.")
+def notes(undrawn: Sequence[Undrawn], count: int, most_listed: int) -> list[str]:
+    said = [why_undrawn(pair) for pair in undrawn]
     if count > most_listed:
         said.append(f"The largest {most_listed:,} of {count:,} pairs are listed here.")
     return said
+
+
+def why_undrawn(pair: Undrawn) -> str:
+    cause = "a column of vectors has no axis." if pair.error is None else pair.error
+    return f"{pair.source} · {pair.target} is not drawn: {cause}"
 
 
 def plot_note(surface: Surface, model: Predictor) -> str:
@@ -102,7 +116,8 @@ def _tally(pairs: pd.DataFrame) -> str:
     """As in "3 of 45 pairs count as interacting"."""
     measured = int(pairs["interacting"].count())
     found = int(pairs["interacting"].sum())
-    return f"{found:,} of {counted(measured, 'pair')} {agreeing(found, 'counts', 'count')} as interacting"
+    among = counted(measured, "tested pair" if measured < len(pairs) else "pair")
+    return f"{found:,} of {among} {agreeing(found, 'counts', 'count')} as interacting"
 
 
 def _tally_of_backed(pairs: pd.DataFrame) -> str:
@@ -110,27 +125,33 @@ def _tally_of_backed(pairs: pd.DataFrame) -> str:
     large = int((backed & interacting).sum())
     small = int((backed & ~interacting).sum())
     if not interacting.any():
-        return f"No pair is large enough to count as interacting, but the data back {counted(small, 'pair')}."
+        return f"In all, {_tally(pairs)}, but the data back {counted(small, 'pair')}."
     parts = []
     if large:
         parts.append(f"{large:,} of those")
     if small:
-        parts.append(counted(small, "smaller pair"))
+        parts.append(counted(small, "other pair"))
     return f"In all, {_tally(pairs)}; the data back {', and '.join(parts)}."
 
 
-def _largest_of_none(pairs: pd.DataFrame) -> str:
+def _none_interacts(pairs: pd.DataFrame) -> Finding:
     """How near the largest pair comes to counting, and what the data say of it."""
-    largest = pairs.iloc[0]
-    size = "Their effects simply add up."
-    if largest.interaction > 0:
-        size = (
-            f"The largest joint effect, of {largest.source} with {largest.target}, is "
-            f"{percent(largest.interaction)} of how much the predictions vary; a pair counts when it is "
-            f"clearly above {percent(LEAST_INTERACTION)}."
-        )
-    if pairs["backed"].isna().all() or not largest.interaction > 0:
-        return size
-    if pd.notna(largest.too_few_rows) and largest.too_few_rows:
-        return f"{size} The rows tested are too few to tell if it is real."
-    return f"{size} The data back none."
+    untested = not_tested(pairs["interacting"])
+    headline = f"No {'tested ' if untested else ''}pair of columns clearly interacts in the model."
+    tested = pairs[pairs["interacting"].notna()]
+    largest = tested.iloc[0]
+    if not largest.interaction > 0:
+        return Finding("interaction", "effects", headline, joined("Their effects simply add up.", untested))
+
+    size = (
+        f"The largest joint effect, of {largest.source} with {largest.target}, is "
+        f"{percent(largest.interaction)} of how much the predictions vary; a pair counts when it is "
+        f"clearly above {percent(LEAST_INTERACTION)}."
+    )
+    in_data = ""
+    if is_true(tested["too_few_rows"]).iloc[0]:
+        in_data = "The rows tested are too few to tell if it is real."
+    elif is_true(tested["ruled_out"]).iloc[0]:
+        in_data = "The data rule it out."
+    detail = joined(size, in_data, untested)
+    return Finding("interaction", "effects", headline, detail, ((largest.source, largest.target),))

@@ -65,6 +65,10 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
             "related does not rest on its predictions."
         )
         yield _no_clear_lead("guessing", standing.leads["constant"], count, consequence)
+    elif standing.is_linear:
+        if standing.leads["linear"] <= -CLEAR_LEAD:
+            detail = "The baseline is a regression on the same columns, with a penalty chosen from the data."
+            yield _about_model("The model is linear, but worse than the linear baseline.", detail)
     elif not beats_linear:
         consequence = "A linear model has no interactions, so trust only those that the data back."
         yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)

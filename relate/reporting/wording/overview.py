@@ -6,6 +6,8 @@ from relate.reporting.wording import graphs
 from relate.reporting.wording.sentences import capitalised
 from relate.reporting.wording.units import Unit
 
+#: Any other description of a model begins with a name, whose letters stay as they are.
+_ARTICLES = ("a ", "an ", "the ")
 TITLE_WITHOUT_MODEL = "How the columns are related"
 RANDOM_MODEL = (
     "The model is random: it answers differently when it is asked twice about a row. The pairs' figures "
@@ -19,8 +21,9 @@ def title(unit: Unit) -> str:
 
 def facts(analysis: Analysis, unit: Unit) -> list[str]:
     rows, columns = analysis.inputs.frame.shape
+    description = analysis.model.description
     return [
-        capitalised(analysis.model.description),
+        capitalised(description) if description.startswith(_ARTICLES) else description,
         f"{columns:,} columns",
         f"{rows:,} held-out rows" if analysis.inputs.held_out else f"{rows:,} rows",
         f"explains the {unit.chance}" if unit.chance else f"explains {unit.subject}",

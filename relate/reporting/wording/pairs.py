@@ -7,7 +7,7 @@ import pandas as pd
 from relate.reporting.analysis.measuring import Measurements
 from relate.reporting.analysis.verdicts import FURTHER_EVIDENCE, LEAST_INTERACTION, Remark, is_true
 from relate.reporting.wording.methods import coverage_notes
-from relate.reporting.wording.sentences import Finding, joined, named_pairs
+from relate.reporting.wording.sentences import Finding, joined, named_pairs, pairs_named
 from relate.results.graph import Graph
 
 _REMARKS = {
@@ -72,7 +72,8 @@ def _interacting_only(pairs: pd.DataFrame) -> Iterator[Finding]:
         first = undoubted.iloc[0]
         headline = f"{first.source} and {first.target} interact without being dependent."
         detail = "The model combines them, though no direct link between them was found in the data."
-        yield Finding("interaction", "scatter", headline, joined(detail, _in_all(len(found), "interacting")))
+        detail = joined(detail, _in_all(len(found), "interacting"))
+        yield Finding("interaction", "scatter", headline, detail, ((first.source, first.target),))
 
 
 def _dependent_only(pairs: pd.DataFrame) -> Iterator[Finding]:
@@ -84,7 +85,8 @@ def _dependent_only(pairs: pd.DataFrame) -> Iterator[Finding]:
         first = additive.iloc[0]
         headline = f"{first.source} and {first.target} are dependent without interacting."
         detail = "They are related in the data, but the model does little more than add up their effects."
-        yield Finding("dependence", "scatter", headline, joined(detail, _in_all(len(found), "dependent")))
+        detail = joined(detail, _in_all(len(found), "dependent"))
+        yield Finding("dependence", "scatter", headline, detail, ((first.source, first.target),))
 
 
 def _hidden_interactions(pairs: pd.DataFrame) -> Iterator[Finding]:
@@ -92,7 +94,7 @@ def _hidden_interactions(pairs: pd.DataFrame) -> Iterator[Finding]:
     if len(hiding):
         headline = f"Strong dependence may hide an interaction of {named_pairs(hiding)}."
         detail = "The columns are so closely related that a joint effect could look like two separate ones."
-        yield Finding("caution", "scatter", headline, detail)
+        yield Finding("caution", "scatter", headline, detail, pairs_named(hiding))
 
 
 def _in_all(count: int, verdict: str) -> str:

@@ -20,6 +20,9 @@ _REASONS = {
     Reason.HIGHEST: "highest prediction{among}",
     Reason.LOWEST: "lowest prediction{among}",
     Reason.MIDDLE: "middle prediction{among}",
+    Reason.CLEAREST: "clearest case{of_class}{among}",
+    Reason.LEAST_CLEAR: "least clear case{among}",
+    Reason.MISTAKE: "one of the worst mistakes",
     Reason.MISREAD_CONCEPTS: "",  # which every row of a concept model names
     Reason.UNUSUAL_PAIRS: "unusual pairs",
     Reason.TYPICAL_PAIRS: "typical pairs",
@@ -27,15 +30,15 @@ _REASONS = {
 
 
 def first_row_finding(analysis: Analysis, unit: Unit) -> Finding:
-    """On the first row that the user asked for, or else the one with the highest prediction."""
-    position = analysis.picked.table.index[0]
+    position = analysis.picked.first
     row = analysis.picked.table.loc[position]
     digits = _digits_to_show(row["output"], analysis.scale.spread)
 
     which = f"row {analysis.inputs.table.labels[position]}"
     if row["reason"] is Reason.HIGHEST:
-        extreme = "clearest case" if analysis.model.classifies and not unit.chance else "highest"
-        which += f", the {extreme}{_among(analysis)},"
+        which += f", the highest{f' for {unit.one_class}' if unit.one_class else ''}{_among(analysis)},"
+    elif row["reason"] is Reason.CLEAREST and not unit.one_class:
+        which += f", the clearest case{_among(analysis)},"
 
     if unit.chance:
         headline = f"For {which} the {unit.chance} is {as_chance(expit(row['output']))}."
@@ -57,12 +60,17 @@ def locality_finding(analysis: Analysis) -> Iterator[Finding]:
         first = concentrated.iloc[0]
         headline = f"{first.source} and {first.target} interact mostly in a few rows."
         detail = f"{percent(first.reach)} of the explained rows hold 80% of their interaction."
-        yield Finding("interaction", "rows", headline, detail)
+        yield Finding("interaction", "rows", headline, detail, ((first.source, first.target),))
 
 
 def reason(analysis: Analysis, position: int) -> str:
     """Why a row is shown."""
-    said = _REASONS[analysis.picked.table.loc[position, "reason"]].format(among=_among(analysis))
+    row = analysis.picked.table.loc[position]
+    of_class = f" of {row['predicted']}" if analysis.model.classifies else ""
+    among = _among(analysis)
+    if row["reason"] is Reason.CLEAREST:
+        among = among.replace(" of ", " among ")
+    said = _REASONS[row["reason"]].format(among=among, of_class=of_class)
     if analysis.concepts is None:
         return said
     return ", ".join(filter(None, [said, concepts.misread_reason(analysis.concepts.readings, position)]))
@@ -127,4 +135,6 @@ def _largest_step(analysis: Analysis, position: int, unit: Unit, digits: int) ->
     way = "up" if contributions[name] > 0 else "down"
     value = cell(analysis, position, name, 4)
     start = f"From an average of {unit.amount(base, digits)}, the" if unit.plain else "The"
+    if unit.one_class:
+        way += f" for {unit.one_class}"
     return f"{start} largest step {way} is that {name} is {value}."

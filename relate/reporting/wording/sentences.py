@@ -34,10 +34,26 @@ def joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
+def ends_of(pairs: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(pairs["source"], pairs["target"], strict=True))
+
+
+def pairs_named(pairs: pd.DataFrame) -> tuple[tuple[str, str], ...]:
+    """Those that `named_pairs` spells out."""
+    return tuple(ends_of(pairs.head(2 if len(pairs) <= 2 else 1)))
+
+
+def not_tested(answers: pd.Series) -> str:
+    """A sentence on the pairs that have no answer, if there are any."""
+    count = int(answers.isna().sum())
+    if not count:
+        return ""
+    return f"{count:,} of the {len(answers):,} pairs {agreeing(count, 'was', 'were')} not tested."
+
+
 def named_pairs(pairs: pd.DataFrame) -> str:
     """As in "a with b, or c with d", or "a with b, or 5 other pairs"."""
-    ends = zip(pairs["source"], pairs["target"], strict=True)
-    names = [f"{source} with {target}" for source, target in ends]
-    if len(names) > 2:
-        names = [names[0], counted(len(names) - 1, "other pair")]
+    names = [f"{source} with {target}" for source, target in pairs_named(pairs)]
+    if len(pairs) > len(names):
+        names.append(counted(len(pairs) - len(names), "other pair"))
     return ", or ".join(names)

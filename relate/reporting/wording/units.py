@@ -28,6 +28,8 @@ class Unit:
     chance: str | None
     #: Only calibrated outputs are chances. Of any others, this and ``chance`` say "probability".
     chance_word: str = "probability"
+    #: Where one of three or more classes is explained, "class ...".
+    one_class: str | None = None
 
     @classmethod
     def of(
@@ -43,7 +45,8 @@ class Unit:
             plain = model.scale == "probability"
             word = "chance" if calibrated else "probability"
             chance = _chance(model, target, row, word)
-            return cls(target, subject, f"the {model.output}", short, plain, chance, word)
+            one_class = of_class if len(model.classes) > 2 and model._position is not None else None
+            return cls(target, subject, f"the {model.output}", short, plain, chance, word, one_class)
 
         # A function that is scored against two classes does not predict in the target's units.
         if not target or (y is not None and y.nunique() <= 2):

@@ -1,5 +1,6 @@
 """A table's cells, and the values along an axis, as a reader sees them."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from relate.reporting.analysis.bins import Bins
 from relate.reporting.analysis.grids import Grid
+from relate.reporting.analysis.pair_counts import CountedColumn
 
 #: A longer vector would not fit in a table's cell, so only its length is given.
 LONGEST_VECTOR = 6
@@ -50,3 +52,27 @@ def bin_labels(bins: Bins) -> list[str]:
     if not bins.grid.left_out:
         return [*labels, "missing"]
     return [*labels, "other or missing" if bins.has_missing else "other"]
+
+
+def count_labels(column: CountedColumn) -> list[str]:
+    """A label for each bin that has a row."""
+    if column.values is not None:
+        labels = grid_labels(column.values)
+    else:
+        assert column.edges is not None
+        labels = _ranges([_edge_text(edge, column.kind) for edge in column.edges])
+    labels += ["other", "missing"]
+    return [labels[code] for code in column.occupied]
+
+
+def _edge_text(edge: float, kind: str) -> str:
+    if kind == "date":
+        return cell_text(pd.Timestamp(edge, unit="D").round("s"))
+    return f"{edge:z.15g}"
+
+
+def _ranges(edges: list[str]) -> list[str]:
+    if not edges:
+        return ["all"]
+    between = [f"{low} to {high}" for low, high in itertools.pairwise(edges)]
+    return [f"up to {edges[0]}", *between, f"over {edges[-1]}"]

@@ -137,7 +137,10 @@ def test_findings_lead_with_a_backed_pair_and_name_an_accident(normal_table, qui
     assert pairs.index[pairs["interacting"]].tolist() == [("c", "d")]
     content = saved(report)
     said = [finding["headline"] for finding in content["findings"] if finding["section"] == "effects"]
-    assert said == ["a and b act together, and the data back it.", "The data do not back c with d."]
+    assert said == [
+        "The data back a joint effect of a with b, but in the model it is not clearly large.",
+        "The data do not back c with d.",
+    ]
     assert "1,200 rows" in content["effects_"]["backing"]
     assert [plot["backed"] for plot in content["effects_"]["plots"]] == [False, True]
     assert f"off by about {abs(model(X) - y).mean():.2f} rentals" in content["findings"][0]["headline"]

@@ -184,8 +184,9 @@ def test_a_selection_holds_across_the_figures(how, show, awkward):
     assert page.locator("#selection").is_hidden() and page.locator(".dim").count() == 0
 
 
-def test_print_leaves_nothing_out_and_a_phone_keeps_the_names(show, awkward):
+def test_print_leaves_nothing_out_on_request_and_a_phone_keeps_the_names(show, awkward):
     page = show(awkward[0])
+    page.check("#print-everything")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert len(column(page, "pair")) == 21
     assert page.locator(".waterfall").count() == page.locator("#pick-row option").count()

@@ -1,13 +1,5 @@
 // What every figure shares. Text reaches the page only as text nodes, never as markup.
 
-const report = JSON.parse(document.getElementById("content").textContent);
-const pairs = report.pairs.data.map((row) =>
-  Object.fromEntries(report.pairs.columns.map((key, k) => [key, row[k]])),
-);
-const sectionOf = (id) => report.sections.find((section) => section.id === id);
-const pairKey = (pair) => JSON.stringify([pair.source, pair.target].sort());
-const pairsByKey = new Map(pairs.map((pair) => [pairKey(pair), pair]));
-
 // Ordered values run from light to dark; categories get Okabe and Ito's colours.
 const ORDERED = ["#e8b400", "#4fb06d", "#2a788e", "#440154"];
 const UNORDERED = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#1b2330"];
@@ -33,7 +25,10 @@ function fill(node, attributes, children) {
   node.append(...children.flat(2).filter((child) => child !== null));
   return node;
 }
-const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+function html(tag, attributes = {}, ...children) {
+  const autocomplete = ["input", "select"].includes(tag) ? "off" : null;
+  return fill(document.createElement(tag), { autocomplete, ...attributes }, children);
+}
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
@@ -42,6 +37,7 @@ const addText = (picture, words, attributes) =>
   picture.append(svg("text", { class: "quiet", "text-anchor": "middle", ...attributes }, words));
 
 const pairEnds = (pair) => [pair.source, pair.target];
+const pairOfEnds = ([source, target]) => ({ source, target });
 const pairName = (pair) => `${pair.source} · ${pair.target}`;
 const largest = (values, least = 0) => values.reduce((a, b) => Math.max(a, b), least);
 
@@ -55,21 +51,6 @@ function shorten(name, most = 36) {
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
 const textWidth = (text) => ruler.measureText(text).width;
-
-function withTooltip(node, text) {
-  const tooltip = document.getElementById("tooltip");
-  node.addEventListener("pointermove", (event) => {
-    tooltip.textContent = text;
-    tooltip.hidden = false;
-    // Beside the pointer, but inside the window.
-    const left = Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20);
-    const top = Math.min(event.clientY + 14, innerHeight - tooltip.offsetHeight - 4);
-    tooltip.style.left = `${Math.max(4, left)}px`;
-    tooltip.style.top = `${top}px`;
-  });
-  node.addEventListener("pointerleave", () => (tooltip.hidden = true));
-  return node;
-}
 
 function describeDependence(pair) {
   if (pair.kept === null) return "not measured";

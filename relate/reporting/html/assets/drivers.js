@@ -41,7 +41,10 @@ function beeswarmField(columns) {
   const range = extent([0, ...contributions]);
   const [low, high] = range.map((end) => html("span", {}, signed(end)));
   const swatches = ORDERED.map((color) => html("i", { style: `background: ${color}` }));
-  const key = html("span", { class: "ramp" }, "low", swatches, "high value");
+  const levels = columns.flatMap((row) => row.curve?.level ?? []);
+  const ramp = levels.some((level) => level >= 0) ? ["low", swatches, "high value "] : [];
+  const grey = levels.includes(-1) ? [html("i", { style: `background: ${GREY}` }), "no order"] : [];
+  const key = html("span", { class: "ramp" }, ramp, grey);
   return {
     title: "Contribution in each row",
     unit: html("span", { class: "ends" }, low, key, high),
@@ -90,7 +93,7 @@ figures.groupRanking = (holder, { groups, columns }) => {
       unit: "together",
     },
     { title: "Rank", unit: "with each group as one", style: "number", cell: (group) => whole(group.rank) },
-    { title: "Its top column", unit: "alone", style: "number", cell: (group) => whole(group.best_alone) },
+    { title: "Its top column", unit: "alone", style: "number", cell: (group) => number(group.best_alone) },
   ];
   holder.append(
     ...shortTable(groups, fields, {
@@ -142,9 +145,9 @@ function drawMeans({ picture, x, y }, column, curve, distinct, jitterWidth) {
   }
 }
 
-function partnerLegend({ partner, shade }, colors) {
-  if (!partner) return legend("No partner to colour by", [], []);
-  const labels = shade.includes(-1) ? [...partner.labels, "other"] : partner.labels;
+function partnerLegend({ partner }, colors) {
+  if (!partner) return legend("", [], []);
+  const labels = partner.rest ? [...partner.labels, partner.rest] : partner.labels;
   return legend(`Coloured by ${partner.name}:`, labels, [...colors, GREY]);
 }
 

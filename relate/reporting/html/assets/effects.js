@@ -1,22 +1,31 @@
 // Which columns act together: the top pairs, whether the data back them, and their plots.
 
-const plots = new Map((sectionOf("effects")?.plots ?? []).map((plot) => [pairKey(plot), plot]));
+const plotIn = (plots, pair) =>
+  plots?.find((plot) => pairEnds(plot).every((end) => pairEnds(pair).includes(end)));
+const plotOf = (pair) => plotIn(sectionOf("effects")?.plots, pair);
 // `show(plot)` brings one plot into view, and is set once the gallery is drawn.
 const plotGallery = { wanted: null, show: null };
 
-function plotLink(pair) {
-  const plot = plots.get(pairKey(pair));
-  if (!plot) return null;
+function linkTo(section, words, pair, show) {
   function click(event) {
     event.preventDefault();
-    plotGallery.show(plot);
+    show();
   }
-  return html(
-    "a",
-    { class: "to-plot", href: "#effects", "aria-label": `Plot of ${pairName(pair)}`, click },
-    "plot",
-  );
+  const label = `Plot of ${pairName(pair)}`;
+  return html("a", { class: "to-plot", href: `#${section}`, "aria-label": label, click }, words);
 }
+
+function plotLink(pair, words = "plot") {
+  const plot = plotOf(pair);
+  return plot ? linkTo("effects", words, pair, () => plotGallery.show(plot)) : null;
+}
+
+// A link to the plot of each pair that a finding names.
+figures.namedPlots = (holder, section) => {
+  const named = report.findings[holder.dataset.position].pairs.map(pairOfEnds);
+  const link = ["graph", "redundancy"].includes(section.id) ? countsLink : plotLink;
+  for (const pair of named) holder.append(link(pair, named.length > 1 ? `plot ${pairName(pair)}` : "plot") ?? "", " ");
+};
 
 // The interaction that fills a bar: never less than the least that counts, so that weak pairs look weak.
 const strongestInteraction = (among) =>
@@ -30,14 +39,14 @@ const interactionError = (pair) =>
   pair.interaction_stderr >= 0.0005 ? plusMinus(percent(pair.interaction_stderr)) : null;
 
 function backing(pair) {
-  if (pair.backed === null) return "–";
+  if (pair.backed === null) return withTooltip(html("span", {}, MISSING), "not tested");
   if (pair.backed) return html("span", { class: "backed" }, "✓ backed");
   if (pair.missed) return html("span", { class: "unbacked" }, "missed");
   return html("span", { class: "unbacked" }, pair.too_few_rows ? "too few rows" : "ruled out");
 }
 
 figures.missedPairs = (holder, section) => {
-  const fields = [{ title: "Pair, from the one that explains most", cell: pairNames }];
+  const fields = [{ title: "Pair, from the one that explains most", cell: (pair) => [pairNames(pair), " ", plotLink(pair)] }];
   holder.append(...shortTable(section.missed, fields, { noun: "pairs", columnsOf: pairEnds }));
 };
 
@@ -134,6 +143,7 @@ figures.effects = (holder, section) => {
     if (plotGallery.wanted) return plot === plotGallery.wanted;
     return pairEnds(plot).includes(selection.name);
   }
+  plotGallery.wanted = null;
   selection.redraws.push(() => (plotGallery.wanted = null));
   const { button, draw, nodeOf } = shortList(gallery, section.plots, 6, "plots", effectPlot, isWanted);
 

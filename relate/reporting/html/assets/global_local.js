@@ -90,8 +90,7 @@ function graphBesideRow(row) {
 figures.globalLocal = (holder, section) => {
   const { rows, methods } = sectionOf("rows");
   if (!methods.length) return;
-  const menu = choiceMenu("pick-local-row", rows.map(rowLabel), redraw);
-  menu.selectedIndex = section.first_row;
+  const menu = choiceMenu("pick-local-row", rows.map(rowLabel), redraw, section.first_row);
   const view = html("div");
   holder.append(labelledMenu("Row ", menu), view);
 

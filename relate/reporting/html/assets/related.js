@@ -54,7 +54,7 @@ figures.relatedPairs = (holder) => {
     return "edge kept";
   }
   const fields = [
-    { title: "Pair", cell: pairNames },
+    { title: "Pair", cell: (pair) => [pairNames(pair), " ", countsLink(pair, "plot")] },
     { title: "Association", unit: "given the other columns", style: "measure", cell: direct },
     { title: "Correlation", unit: "plain", style: "number", cell: (pair) => fixed(pair.correlation, 2) },
   ];

@@ -169,7 +169,7 @@ function growingRing(holder, edges, label, groups = []) {
     const count = Math.min(Number(slider.value), edges.length);
     const shown = edges.filter((edge, k) => k < count || pairEnds(edge).includes(selection.name));
     const names = namesIn(shown, groupMembers);
-    keepingFocus([view], () => view.replaceChildren(ring(names, shown, label, groups)));
+    view.replaceChildren(ring(names, shown, label, groups));
     holder.closest("figure").classList.toggle("whole-width", names.length > 44);
     const all = `${whole(edges.length)} edges`;
     status.textContent = count < edges.length ? `The strongest ${whole(count)} of ${all}` : `All ${all}`;

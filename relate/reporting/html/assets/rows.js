@@ -133,7 +133,7 @@ function rowPairs(edges, bars, method) {
     const line = html("li", { class: tone, style }, names, html("span", { class: "number" }, figure));
     return about(line, ...pairEnds(edge));
   });
-  const list = html("ol", { class: "ranking" }, lines.length ? lines : html("li", {}, "None."));
+  const list = html("ol", { class: "ranking" }, lines.length ? lines : html("li", {}, "None of the measured pairs."));
   if (method.uniform) {
     const start = `The bars start at ${tickLabel(method.uniform)}, which is uniform.`;
     return [list, html("p", { class: "note" }, start)];
@@ -150,17 +150,30 @@ const rowTable = (row) => [
   ...stepsOf(row).map(({ column, value, size }) => [column, value, size]),
 ];
 
-// A menu that calls `change`, and the labels of rows and methods in one.
-function choiceMenu(id, labels, change) {
-  const options = labels.map((label) => html("option", {}, label));
-  return html("select", { id, change }, options);
-}
 const rowLabel = (row) => (row.reason ? `${row.label} (${row.reason})` : row.label);
 const methodLabel = (method) => `${method.name} (${method.quantity})`;
-const labelledMenu = (label, menu) => html("p", { class: "choice" }, html("label", {}, label, menu));
+
+// A box that picks the row with the typed label, or else the first whose label has those letters.
+function rowFinder(menu, { rows, row_count: count }) {
+  const labels = rows.map((row) => foldCase(row.label.replace(/^Row /, "")));
+  const status = html("span", { class: "note", "aria-live": "polite" });
+  function input() {
+    const typed = foldCase(box.value).trim();
+    const exact = labels.findIndex((label) => [label, `row ${label}`].includes(typed));
+    const isNumber = /^\d+$/.test(typed); // row 12 is not a part of row 312
+    const found = exact >= 0 || isNumber ? exact : labels.findIndex((label) => label.includes(typed));
+    if (typed && found >= 0) choose(menu, found);
+    const absent =
+      `This file holds ${whole(rows.length)} of the ${whole(count)} rows, and none with that label. In Python, ` +
+      'report.plot("row", label) draws any, and rows=[label] adds one to the page.';
+    status.textContent = typed && found < 0 ? absent : "";
+  }
+  const box = html("input", { id: "find-row", placeholder: "Find by label", "aria-label": "Find a row by its label", input });
+  return html("span", { class: "on-screen" }, " ", box, status);
+}
 
 figures.rows = (holder, section) => {
-  const rowMenu = choiceMenu("pick-row", section.rows.map(rowLabel), redraw);
+  const rowMenu = choiceMenu("pick-row", section.rows.map(rowLabel), redraw, section.first_row);
   const methodMenu = choiceMenu("pick-method", section.methods.map(methodLabel), redraw);
   const pickedRow = () => section.rows[rowMenu.selectedIndex];
   let allSteps = false;
@@ -174,26 +187,23 @@ figures.rows = (holder, section) => {
   );
 
   const [facts, steps, strongest, extras] = Array.from({ length: 4 }, () => html("div"));
-  const graphs = html("div");
+  const graphs = html("div", { class: "detail" });
   const methodChoice = section.methods.length > 1 ? labelledMenu("Measured by ", methodMenu) : null;
   const leftHalf = html("div", {}, steps, controls);
   const rightHalf = html("div", {}, html("h4", {}, "This row’s strongest pairs"), methodChoice, strongest);
   const halves = html("div", { class: "halves wide-left" }, leftHalf, rightHalf);
-  holder.append(labelledMenu("Row ", rowMenu), facts, halves, extras, graphs);
+  holder.append(labelledMenu("Row ", rowMenu, rowFinder(rowMenu, section)), facts, halves, extras, graphs);
 
   function draw() {
     const row = pickedRow();
-    const method = section.methods[methodMenu.selectedIndex];
-    const edges = row.edges[methodMenu.selectedIndex];
-    const bars = row.bars[methodMenu.selectedIndex];
-    keepingFocus([facts, steps, strongest, graphs], () => {
-      facts.replaceChildren(rowFacts(row));
-      steps.replaceChildren(row.contributions ? waterfall(row, allSteps || paper.printing) : rowValues(row));
-      strongest.replaceChildren(...rowPairs(edges, bars, method));
-      extras.replaceChildren(...rowExtras.map((extra) => extra(row, rowMenu.selectedIndex)).filter(Boolean));
-      // A model with a graph of its own has a section for these.
-      if (!sectionOf("global-local")) graphs.replaceChildren(...graphBesideRow(row));
-    });
+    const measuredBy = methodMenu.selectedIndex;
+    const inFull = paper.printing ? paper.everything : allSteps;
+    facts.replaceChildren(rowFacts(row));
+    steps.replaceChildren(row.contributions ? waterfall(row, inFull) : rowValues(row));
+    strongest.replaceChildren(...rowPairs(row.edges[measuredBy], row.bars[measuredBy], section.methods[measuredBy]));
+    extras.replaceChildren(...rowExtras.map((extra) => extra(row, rowMenu.selectedIndex)).filter(Boolean));
+    // A model with a graph of its own has a section for these.
+    if (!sectionOf("global-local")) graphs.replaceChildren(...graphBesideRow(row));
     more.textContent = allSteps
       ? `Show only ${FIRST_STEPS}`
       : `Show all ${whole(report.columns.length)} columns`;
@@ -208,19 +218,18 @@ figures.rows = (holder, section) => {
     redraw();
   }
   picker.pick = (place) => {
-    rowMenu.selectedIndex = place;
-    redraw();
+    choose(rowMenu, place);
     holder.scrollIntoView();
     rowMenu.focus({ preventScroll: true });
   };
   keepDrawn(draw);
 };
 
-// Paper has no menu, so there every other row's steps follow.
+// Paper has no menu, so in a print of everything every other row's steps follow.
 figures.everyRow = (holder, section) =>
   paper.redraws.push(() => {
     const shown = document.getElementById("pick-row").selectedIndex;
-    const others = paper.printing ? section.rows.filter((row, k) => k !== shown && row.contributions) : [];
+    const others = printsEverything() ? section.rows.filter((row, k) => k !== shown && row.contributions) : [];
     const title = (row) =>
       html("h4", { class: "name" }, row.label, " ", html("span", { class: "aside" }, row.reason));
     holder.replaceChildren(

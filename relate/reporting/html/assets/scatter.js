@@ -118,8 +118,9 @@ function pairMark({ pair, x, y }) {
     ? svg("circle", { r: 9, fill: "none", stroke: "#c98a00", "stroke-width": 1.5 })
     : null;
   const mark = about(svg("g", { transform: `translate(${x} ${y})` }, shape, warning), ...pairEnds(pair));
-  const plot = plots.get(pairKey(pair));
-  if (plot) fill(mark, { cursor: "pointer", click: () => plotGallery.show(plot) }, []);
+  const plot = plotOf(pair);
+  const click = () => tooltip.byTouch || plotGallery.show(plot); // a tap is the only way to see its values
+  if (plot) fill(mark, { cursor: "pointer", click }, []);
   return withTooltip(mark, describePair(pair));
 }
 

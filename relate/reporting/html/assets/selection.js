@@ -25,20 +25,31 @@ function markSelection() {
   }
 }
 
+// Where the keyboard is, in terms that outlast a redrawing: the node, its figure, and its column.
+const placeOf = (node) => ({ node, holder: node.closest("[data-figure]"), name: subjects.get(node)?.[0] });
+
+// Puts the keyboard on the same node; else on the same name in its figure; else on the figure itself.
+function returnTo({ node, holder, name }) {
+  const names = [...(holder?.querySelectorAll("[role=button]") ?? [])];
+  const next = node.isConnected ? node : (names.find((one) => subjects.get(one)?.[0] === name) ?? holder);
+  if (next && next === holder) holder.tabIndex = -1;
+  next?.focus({ preventScroll: true });
+}
+
 // Selects a column, or with null none. The keyboard goes back to `opener` when the panel is closed.
 function select(name, opener = null) {
   const panel = document.getElementById("selection");
   const fromPanel = panel.contains(document.activeElement);
-  if (opener && !panel.contains(opener)) selection.opener = opener;
+  const place = placeOf(document.activeElement);
+  if (opener && !panel.contains(opener)) selection.opener = placeOf(opener);
   selection.name = name;
   selection.redraws.forEach((draw) => draw());
   panel.replaceChildren(...(name === null ? [] : partnersOf(name)));
   panel.hidden = name === null;
   markSelection();
-  if (fromPanel) {
-    const next = name === null ? selection.opener : panel.querySelector(".close");
-    next?.focus({ preventScroll: true });
-  }
+  if (!fromPanel) returnTo(place);
+  else if (name === null) returnTo(selection.opener);
+  else panel.querySelector(".close").focus({ preventScroll: true });
 }
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && selection.name !== null) select(null);
@@ -57,17 +68,6 @@ function selects(node, name) {
   return about(node, name);
 }
 
-// Runs `draw`, which replaces the contents of some `parts`. If the keyboard was on a column's name in one
-// of them, it goes to that name's new node.
-function keepingFocus(parts, draw) {
-  const part = parts.find((one) => one.contains(document.activeElement));
-  const name = subjects.get(document.activeElement)?.[0];
-  draw();
-  if (!part || name === undefined) return;
-  const same = [...part.querySelectorAll("[role=button]")].find((node) => subjects.get(node)?.[0] === name);
-  same?.focus({ preventScroll: true });
-}
-
 const columnName = (name) => selects(html("span", { class: "name column" }, name), name);
 const columnNames = (names, between = ", ") =>
   names.flatMap((name, k) => (k ? [between, columnName(name)] : [columnName(name)]));
@@ -82,19 +82,25 @@ function columnFacts(name) {
   return facts.join(" · ");
 }
 
-// One line of the panel: the other end of each pair that was `found`, with its figure.
-function partnerLine(name, title, tone, found, figureOf) {
+// One line of the panel: the other end of each pair that was `found`, with its figure. `answer` is the
+// question that it is about, of which some of the column's pairs may not have been asked.
+function partnerLine(name, title, tone, found, figureOf, answer = null) {
   const partners = found.map((pair) => {
     const other = pair.source === name ? pair.target : pair.source;
     return html("span", { class: "partner" }, columnName(other), " ", figureOf(pair));
   });
-  if (!partners.length) partners.push(html("span", { class: "partner" }, "none found"));
-  return html("p", {}, html("b", { class: tone }, title), partners);
+  const others = report.columns.length - 1;
+  const untested = answer ? report.untested[answer][report.columns.indexOf(name)] : 0;
+  const remarks = [];
+  if (!found.length && untested < others) remarks.push("none found");
+  if (untested) remarks.push(untested < others ? `${whole(untested)} of ${whole(others)} not tested` : "not tested");
+  const remark = remarks.length ? html("span", { class: "partner" }, remarks.join("; ")) : null;
+  return html("p", {}, html("b", { class: tone }, title), partners, remark);
 }
 
 // What the panel shows of the selected column.
 function partnersOf(name) {
-  const own = pairs.filter((pair) => pairEnds(pair).includes(name));
+  const isOwn = (pair) => pairEnds(pair).includes(name);
   const parts = [
     html("button", { class: "close", "aria-label": "Clear the selection", click: () => select(null) }, "×"),
     html(
@@ -105,14 +111,14 @@ function partnersOf(name) {
     ),
   ];
   if (report.unit) {
-    const acting = own
-      .filter((pair) => pair.interacting || pair.backed)
-      .sort((a, b) => b.interaction - a.interaction);
-    const interaction = (pair) => [percent(pair.interaction), pair.backed ? " ✓ " : " ", plotLink(pair)];
-    parts.push(partnerLine(name, "Acts with", "interaction", acting, interaction));
+    const own = pairs.filter(isOwn).sort((a, b) => b.interaction - a.interaction);
+    const size = (pair) => [percent(pair.interaction), pair.backed ? " ✓ " : " ", plotLink(pair)];
+    const acting = own.filter((pair) => pair.interacting);
+    const small = own.filter((pair) => pair.backed && !pair.interacting);
+    parts.push(partnerLine(name, "Acts with", "interaction", acting, size, "interacting"));
+    if (small.length) parts.push(partnerLine(name, "Backed, but not clearly large", null, small, size));
   }
-  const related = own.filter((pair) => pair.dependent).sort((a, b) => b.dependence - a.dependence);
   const association = (pair) => (pair.association === null ? "" : fixed(pair.association, 2));
-  parts.push(partnerLine(name, "Related to", "dependence", related, association));
+  parts.push(partnerLine(name, "Related to", "dependence", relatedPairs.filter(isOwn), association, "dependent"));
   return parts;
 }

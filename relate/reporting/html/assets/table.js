@@ -13,8 +13,8 @@ function searchWords(typed) {
   return pieces.filter((word, k) => k === 0 || k === pieces.length - 1 || !BETWEEN.test(` ${word} `));
 }
 
-// The pairs that match a query, by the strictest of three rules that finds any: it spells both names, in
-// either order; it is part of one name; or each of its words is somewhere in the two.
+// The pairs that match a query, by the strictest rule that finds any: it is one name, as typed or in any
+// case; it spells both, in either order; it is part of one; or each of its words is in the two.
 function search(query) {
   const typed = foldCase(query).trim();
   const words = searchWords(typed);
@@ -22,11 +22,16 @@ function search(query) {
     const middle = typed.slice(first.length, typed.length - last.length);
     return typed.startsWith(first) && typed.endsWith(last) && BETWEEN.test(middle);
   }
-  const namesBoth = (a, b) => typed !== a && typed !== b && (spells(a, b) || spells(b, a));
+  const namesBoth = (a, b) => spells(a, b) || spells(b, a);
+  const isOne = (a, b) => a === typed || b === typed;
   const partOfOne = (a, b) => a.includes(typed) || b.includes(typed);
-  const hasEveryWord = (a, b) => words.length && words.every((word) => a.includes(word) || b.includes(word));
+  // A word that is a column's name stands for that column alone.
+  const names = new Set(report.columns.map(foldCase));
+  const fits = (word, name) => (names.has(word) ? name === word : name.includes(word));
+  const hasEveryWord = (a, b) => words.length && words.every((word) => fits(word, a) || fits(word, b));
 
-  for (const matches of [namesBoth, partOfOne, hasEveryWord]) {
+  if (report.columns.includes(query.trim())) return pairs.filter((pair) => pairEnds(pair).includes(query.trim()));
+  for (const matches of [isOne, namesBoth, partOfOne, hasEveryWord]) {
     const found = pairs.filter((pair) => matches(foldCase(pair.source), foldCase(pair.target)));
     if (found.length) return found;
   }
@@ -63,7 +68,7 @@ function pairFields(section) {
       key: "pair",
       title: "Pair",
       rank: pairName,
-      cell: (pair) => [html("span", { class: "pair" }, pairNames(pair)), " ", plotLink(pair)],
+      cell: (pair) => [html("span", { class: "pair" }, pairNames(pair)), " ", plotLink(pair) ?? countsLink(pair)],
     },
     hasModel && {
       key: "verdict",
@@ -170,7 +175,13 @@ figures.table = (holder, section) => {
   });
   const body = html("tbody");
   const status = html("span", { class: "status", "aria-live": "polite" });
-  const more = html("button", { click: () => update({ shown: state.shown * 4 }) }, "Show more");
+  const more = html("button", { click: showMore }, "Show more");
+  const selectedColumn = () => (box.value.trim() || paper.printing ? null : selection.name); // a search overrules it
+
+  function showMore() {
+    update({ shown: state.shown * 4 });
+    if (more.hidden) download.focus({ preventScroll: true });
+  }
 
   function update(changes) {
     Object.assign(state, { shown: PAGE_ROWS }, changes);
@@ -185,10 +196,10 @@ figures.table = (holder, section) => {
     );
   }
   function draw() {
-    const column = box.value.trim() || paper.printing ? null : selection.name; // a search overrules it
+    const column = selectedColumn();
     const matching = matchingPairs(state, column);
-    const visible = paper.printing ? matching : matching.slice(0, state.shown);
-    keepingFocus([body], () => body.replaceChildren(...visible.map((pair) => pairRow(pair, fields))));
+    const visible = printsEverything() ? matching : matching.slice(0, state.shown);
+    body.replaceChildren(...visible.map((pair) => pairRow(pair, fields)));
     const withColumn = column === null ? "" : ` with ${column}`;
     status.textContent = `Showing ${whole(visible.length)} of ${whole(matching.length)} pairs${withColumn}`;
     more.hidden = visible.length === matching.length;
@@ -199,7 +210,11 @@ figures.table = (holder, section) => {
     link.addEventListener("click", () => update({ verdict: link.dataset.verdict }));
   }
   const table = html("table", { class: "pair-table" }, html("thead", {}, html("tr", {}, headings)), body);
-  const download = downloadButton("pairs", () => [report.pairs.columns, ...report.pairs.data]);
+  const cellsOf = (pair) => report.pairs.columns.map((key) => pair[key]);
+  const download = downloadButton("pairs", () => [
+    report.pairs.columns,
+    ...matchingPairs(state, selectedColumn()).map(cellsOf),
+  ]);
   holder.append(
     html(
       "div",

@@ -1,7 +1,8 @@
-// Tables and galleries that open short, downloads, and printing in full.
+// Tables and galleries that open short, downloads, and printing.
 
-// Whatever is cut short on screen is drawn again, whole, for as long as the page is printed.
-const paper = { printing: false, redraws: [] };
+// Paper gets a summary, in which every list is short; or on request everything, with every list whole.
+const paper = { printing: false, everything: false, redraws: [] };
+const printsEverything = () => paper.printing && paper.everything;
 function setPrinting(printing) {
   if (printing === paper.printing) return;
   paper.printing = printing;
@@ -14,6 +15,16 @@ function setPrinting(printing) {
 }
 addEventListener("beforeprint", () => setPrinting(true));
 addEventListener("afterprint", () => setPrinting(false));
+
+figures.printChoice = (holder) => {
+  function change() {
+    paper.everything = box.checked;
+    document.body.classList.toggle("everything", box.checked);
+  }
+  const box = html("input", { type: "checkbox", id: "print-everything", change });
+  box.checked = paper.everything;
+  holder.append(html("label", {}, box, "Print everything, not a summary"));
+};
 
 // As in the CSV files that relate writes, text that a spreadsheet could run gets a leading apostrophe.
 function csvCell(value) {
@@ -90,7 +101,8 @@ function shortList(parent, items, few, noun, drawItem, wanted = () => false) {
     markSelection();
   }
   function draw() {
-    const shown = open || paper.printing ? items : firstFew(items, few, wanted);
+    const inFull = paper.printing ? paper.everything || button.hidden : open;
+    const shown = inFull ? items : firstFew(items, few, wanted);
     updateChildren(parent, shown.map(nodeOf));
     button.textContent = open ? `Show only ${few}` : `Show all ${whole(items.length)} ${noun}`;
     button.setAttribute("aria-expanded", open);
@@ -98,6 +110,24 @@ function shortList(parent, items, few, noun, drawItem, wanted = () => false) {
   keepDrawn(draw);
   return { button, draw, nodeOf };
 }
+
+// A menu that calls `change`, and whose choice outlasts Back and a change of class.
+function choiceMenu(id, labels, change, first = 0) {
+  const options = labels.map((label) => html("option", {}, label));
+  const menu = html("select", { id }, options);
+  recall(menu, first);
+  menu.addEventListener("change", () => {
+    remember(menu);
+    change();
+  });
+  return menu;
+}
+function choose(menu, place) {
+  menu.selectedIndex = place;
+  menu.dispatchEvent(new Event("change"));
+}
+const labelledMenu = (label, menu, ...beside) =>
+  html("p", { class: "choice" }, html("label", {}, label, menu), beside);
 
 const unitOf = (field) => (field.unit ? html("small", {}, field.unit) : null);
 

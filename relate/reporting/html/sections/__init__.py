@@ -4,14 +4,17 @@ A section is a function from the results that it needs to plain data, or to None
 apply. ``templates/sections/<id>.html`` gets that data as ``section``. Its sentences come from ``wording``.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from relate.reporting.analysis.measuring import Measurements
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
+from relate.reporting.html.room import Room
 from relate.reporting.html.sections import (
     about,
     calibration,
     concepts,
+    counted_pairs,
     drivers,
     from_plugins,
     global_local,
@@ -25,6 +28,7 @@ from relate.reporting.html.sections import (
     top_pairs,
 )
 from relate.reporting.wording.pairs import public_pairs
+from relate.reporting.wording.sentences import Finding
 from relate.reporting.wording.units import Unit
 
 Section = dict[str, Any]
@@ -48,11 +52,13 @@ _NAMES = {
 }
 
 
-def draw_sections(analysis: Analysis, unit: Unit) -> tuple[list[Section], list[str]]:
+def draw_sections(
+    analysis: Analysis, unit: Unit, findings: Sequence[Finding], room: Room
+) -> tuple[list[Section], list[str]]:
     """Each section's id, name in the menu and data; and a line for each plugin's section that failed."""
-    built_in = _on_the_columns(analysis, analysis.measurements) | {
-        "drivers": drivers.ranking(analysis),
-        "effects": top_pairs.listed(analysis),
+    built_in = _on_the_columns(analysis, analysis.measurements, findings, room) | {
+        "drivers": drivers.ranking(analysis, room),
+        "effects": top_pairs.listed(analysis, _named_pairs(findings, about_data=False), room),
         "rows": row_picker.picker(analysis, unit),
         "global-local": global_local.on_the_graph(analysis),
         "concepts": concepts.overview(analysis),
@@ -67,16 +73,27 @@ def draw_sections(analysis: Analysis, unit: Unit) -> tuple[list[Section], list[s
     return _in_order(built_in, added, about.provenance(analysis)), failed
 
 
-def draw_sections_without_model(analysis: DataAnalysis) -> list[Section]:
-    built_in = _on_the_columns(analysis, Measurements({}, {}, ()))
+def draw_sections_without_model(
+    analysis: DataAnalysis, findings: Sequence[Finding], room: Room
+) -> list[Section]:
+    built_in = _on_the_columns(analysis, Measurements({}, {}, ()), findings, room)
     return _in_order(built_in, [], about.of_data(analysis.inputs))
 
 
-def _on_the_columns(analysis: DataAnalysis, measurements: Measurements) -> dict[str, Section | None]:
+def _named_pairs(findings: Sequence[Finding], *, about_data: bool) -> list[tuple[str, str]]:
+    """A pair that is named for the data alone is plotted as counts, and any other as the model has it."""
+    chosen = [one for one in findings if (one.section in ("graph", "redundancy")) == about_data]
+    return [pair for finding in chosen for pair in finding.pairs]
+
+
+def _on_the_columns(
+    analysis: DataAnalysis, measurements: Measurements, findings: Sequence[Finding], room: Room
+) -> dict[str, Section | None]:
+    counted = counted_pairs.related(analysis, _named_pairs(findings, about_data=True))
     return {
         "redundancy": redundant_columns.groups(analysis.redundancy, analysis.graphs.used),
-        "graph": graphs.overall(analysis),
-        "pairs": pair_table.table(analysis, measurements),
+        "graph": graphs.overall(analysis) | {"counted": counted},
+        "pairs": pair_table.table(analysis, measurements, room),
         "stability": stable_edges.table(analysis.graphs.refitted),
         "classes": graphs.by_class(analysis.graphs),
     }

@@ -12,13 +12,11 @@ from relate.reporting.analysis.column_effects import ColumnEffect
 from relate.reporting.analysis.grids import Grid, axis_positions, grid_of
 from relate.reporting.wording.values import bin_labels, cell_text, grid_labels
 
-#: More dots make the file larger, and cover each other.
-MOST_DOTS = 500
 #: A dot's height is stored to so many significant digits, which is finer than a pixel.
 DOT_DIGITS = 4
 #: The shades that show how high a column's own value is, and its partner's. More are hard to tell apart.
 LEVELS = 4
-PARTNER_CATEGORIES = 5
+PARTNER_CATEGORIES = 6
 #: With up to so many distinct values, a column is spaced and shaded by those, however many rows each has.
 FEW_VALUES = 8
 #: An axis is spaced by rank if the middle 90% of the rows would take less than this share of its length.
@@ -43,13 +41,16 @@ class _Axis:
     missing: float | None = None
 
 
-def plot(effect: ColumnEffect, colours: pd.Series | None, colour_kind: str | None) -> dict[str, Any]:
+def plot(
+    effect: ColumnEffect, colours: pd.Series | None, colour_kind: str | None, most_dots: int
+) -> dict[str, Any]:
     """The dots are shaded by ``colours``, which has a value of that kind for each row."""
-    bins, contributions = effect.bins, effect.contributions
-    if bins is None or not len(bins.grid):
-        dots = contributions[:MOST_DOTS]
+    contributions = effect.contributions
+    if effect.bins is None or not len(effect.bins.grid):
+        dots = contributions[:most_dots]
         return {"y": dots, "level": np.full(len(dots), _NO_SHADE)}
 
+    bins = effect.bins.for_drawing(effect.direction.extremes or ())
     labels = bin_labels(bins)
     means = pd.Series(contributions).groupby(bins.codes).agg(y="mean", rows="size")
     if bins.grid.ordered:
@@ -62,7 +63,7 @@ def plot(effect: ColumnEffect, colours: pd.Series | None, colour_kind: str | Non
     shades, legend = _shades(colours, colour_kind, len(contributions))
 
     # Each column's dots are in an order of their own, so that the file does not hold whole rows.
-    shown = np.lexsort((contributions[:MOST_DOTS], axis.x[:MOST_DOTS]))
+    shown = np.lexsort((contributions[:most_dots], axis.x[:most_dots]))
     return {
         "title": axis.title,
         "ordered": bins.grid.ordered,
@@ -133,7 +134,9 @@ def _shades(
     # With this tail, the points are the middles of equally large classes.
     grid = grid_of(column, kind, points=LEVELS, categories=PARTNER_CATEGORIES, tail=1 / (2 * LEVELS))
     labels = _ranges(column, grid) if grid.ordered else grid_labels(grid)
-    return grid.nearest, {"name": grid.name, "labels": labels, "ordered": grid.ordered}
+    unshaded = {"other": grid.left_out > 0, "missing": column.isna().any()}
+    rest = " or ".join(word for word, occurs in unshaded.items() if occurs)
+    return grid.nearest, {"name": grid.name, "labels": labels, "ordered": grid.ordered, "rest": rest}
 
 
 def _ranges(column: pd.Series, grid: Grid) -> list[str]:

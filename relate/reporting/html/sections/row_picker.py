@@ -21,6 +21,8 @@ def picker(analysis: Analysis, unit: Unit) -> dict[str, Any]:
     picked = analysis.picked
     return {
         "rows": [_row(analysis, position, unit) for position in picked.table.index],
+        "first_row": picked.table.index.get_loc(picked.first),
+        "row_count": len(analysis.inputs.table),
         "methods": [_method(analysis, name) for name in picked.pairs],
         "graph": _graph(analysis),
         **_locality(analysis),
@@ -58,6 +60,7 @@ def _row(analysis: Analysis, position: int, unit: Unit) -> dict[str, Any]:
         "facts": words.facts(analysis, position, unit),
         "values": [words.cell(analysis, position, name) for name in table.frame],
         "output": picked.table.loc[position, "output"],
+        "output_name": picked.table.loc[position, "name"],
         "base": base,
         "contributions": contributions,
         "edges": edges,
