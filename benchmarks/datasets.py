@@ -17,6 +17,11 @@ TABLES = {
     "housing": ("housing.csv.gz", "MedHouseVal"),
     "heart": ("heart.csv", "disease"),
 }
+LARGE_TABLES = {
+    "adult": ("adult.csv.gz", "income"),
+    "housing": ("housing.csv.gz", "MedHouseVal"),
+    "bike_hourly": ("bike_hourly.csv", "rentals"),
+}
 
 
 def upper(matrix: np.ndarray | pd.DataFrame) -> np.ndarray:

@@ -16,20 +16,15 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 import relate
 from benchmarks import harness
+from benchmarks.datasets import LARGE_TABLES
 from relate.data.table import Table
 from relate.inference.baselines import predict_baselines
 from relate.stats.families import Gaussian, Response
 from relate.testing import simulate
 
-TABLES = {
-    "adult": ("adult.csv.gz", "income"),
-    "housing": ("housing.csv.gz", "MedHouseVal"),
-    "bike_hourly": ("bike_hourly.csv", "rentals"),
-}
-
 
 def split(folder: Path, table: str, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
-    file, target = TABLES[table]
+    file, target = LARGE_TABLES[table]
     X = pd.read_csv(folder / file).drop(columns="date", errors="ignore")
     y = X.pop(target)
     if table == "adult":
@@ -93,7 +88,7 @@ def scaling(table: str, model: str, rows: int, seed: int) -> dict[str, float]:
 def main() -> None:
     ledger = harness.Ledger("glass_box", harness.parser(__doc__, seeds=1).parse_args())
     for seed in ledger.seeds:
-        for table in TABLES:
+        for table in LARGE_TABLES:
             for model, run in {
                 "relate": ours,
                 "relate, shuffled": ours,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from relate.data.scaling import Scaler
+from relate.data.table import Table
 from relate.inference.variables import Variables
 from relate.stats.bases import Variable
 from relate.stats.sampling import draw_rows
@@ -14,10 +15,10 @@ MOST_ROWS = 10_000
 WILD_DISTANCE = 100
 
 
-def plain_associations(variables: Variables, columns: int) -> np.ndarray:
+def plain_associations(table: Table) -> np.ndarray:
     """``[columns, columns]``: the root of the larger share that either explains of the other, or NaN."""
-    rows = measured_rows(len(variables.each[0].values)) if variables.each else np.zeros(0, int)
-    shares = column_shares(standardised(variables, rows), columns)
+    variables = standardised(Variables.of_frame(table.frame, table.kinds), measured_rows(len(table)))
+    shares = column_shares(variables, table.frame.shape[1])
     return np.sqrt(np.fmax(shares, shares.T))
 
 

@@ -5,7 +5,7 @@ A sample is a table with a row for each thing that was measured, such as a colum
 
 import itertools
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,9 @@ LEVEL = 0.01
 #: A difference must be this share of the larger estimate. With less, large tables list differences that
 #: are real but too small to act on.
 LEAST_RELATIVE_GAP = 0.25
-#: Correlations within this many standard errors count as equal. More of them excuses more missing edges
-#: as chance, among them some that really went.
-CORRELATION_TOLERANCE = 3
+#: The most by which a column's stand-ins multiply the variance of its effect. A copy would have no bound,
+#: and no difference in it could be found.
+MOST_INFLATION = 25
 #: For log-odds, a row's Fisher information p(1 - p) is about this share of the log loss, up to its
 #: greatest possible value. A smaller share widens the errors.
 INFORMATION_PER_LOG_LOSS, MOST_INFORMATION = 1 / 3, 0.25
@@ -39,16 +39,17 @@ class Estimates(NamedTuple):
         return cls(values, errors)
 
 
-def differences(estimates: Estimates, least: float) -> pd.DataFrame:
+def differences(estimates: Estimates, least: float, freedom: float = np.inf) -> pd.DataFrame:
     """The rows whose estimate differs between two samples, the largest ``gap`` first.
 
-    A one-sided z-test for each row and each ordered pair of samples, with Bonferroni's correction:
-    ``high - low > z * sqrt(high_error² + low_error²)``. The gap must also exceed ``least``, and a share
-    of ``high``. Each row names the two samples furthest apart, ``higher`` and ``lower``.
+    A one-sided t-test for each row and each ordered pair of samples, with Bonferroni's correction:
+    ``high - low > t * sqrt(high_error² + low_error²)``. The gap must also exceed ``least``, and a share
+    of ``high``. Each row names the two samples furthest apart, ``higher`` and ``lower``. The errors
+    have so many degrees of ``freedom``.
     """
     values, errors = estimates
     ordered_pairs = list(itertools.permutations(values.columns, 2))
-    critical = _critical_z(tests=len(ordered_pairs) * len(values))
+    critical = _critical_value(len(ordered_pairs) * len(values), freedom)
 
     found = []
     for higher, lower in ordered_pairs:
@@ -68,7 +69,7 @@ def reversals(samples: Mapping[str, pd.DataFrame], least: float) -> pd.DataFrame
     A direction counts only where its size, ``share``, is above ``least`` and significantly above zero,
     given its ``error``.
     """
-    critical = _critical_z(tests=sum(len(table) for table in samples.values()))
+    critical = _critical_value(sum(len(table) for table in samples.values()))
     first_sample: dict[str, dict[str, str]] = {"up": {}, "down": {}}
     for name, table in samples.items():
         clear = table["share"] > (critical * table["error"]).clip(lower=least)
@@ -78,48 +79,9 @@ def reversals(samples: Mapping[str, pd.DataFrame], least: float) -> pd.DataFrame
     return pd.DataFrame(first_sample).dropna()
 
 
-def without_moved_edges(found: pd.DataFrame, samples: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The differences of ``association``, less those that only show which pair got an edge.
-
-    Among closely correlated columns, chance decides that. So a missing edge is no difference if the
-    pair's plain ``correlation`` is clearly there, and is the same in both samples.
-    """
-
-    def has_moved(pair: Any, higher: str, lower: str) -> bool:
-        strong, weak = samples[higher].loc[pair], samples[lower].loc[pair]
-        tolerance = CORRELATION_TOLERANCE * np.hypot(strong["correlation_error"], weak["correlation_error"])
-        unchanged = abs(strong["correlation"] - weak["correlation"]) < tolerance
-        still_correlated = abs(weak["correlation"]) > tolerance
-        return bool(weak["association"] == 0 and unchanged and still_correlated)
-
-    return found.loc[[not has_moved(pair, row["higher"], row["lower"]) for pair, row in found.iterrows()]]
-
-
-def correlation_error(rows: int) -> float:
-    """The standard error of a correlation near zero: ``1 / sqrt(rows)``."""
-    return float(1 / np.sqrt(rows))
-
-
-def association_error(
-    association: pd.Series, dependence_error: pd.Series, no_edge: np.ndarray, rows: int
-) -> np.ndarray:
-    """The standard error of an association, by the delta method.
-
-    ``a ≈ sqrt(1 - exp(-dependence))``, so ``da / d(dependence) = (1 - a²) / 2a``. The error is never
-    below that of a correlation. A pair with ``no_edge`` may lie anywhere below the bar for keeping one,
-    and gets twice that.
-    """
-    least = correlation_error(rows)
-    slope = (1 - association**2) / (2 * association.clip(lower=least))
-    return np.where(no_edge, 2 * least, np.fmax(slope * dependence_error, least))
-
-
-def refitting_error(noise: float, rows: int) -> float:
-    """About how far a column's effect moves when the model is fitted to other rows.
-
-    It is the standard error of one standardised coefficient of a linear model, ``noise / sqrt(rows)``.
-    """
-    return float(noise / rows**0.5)
+def variance_inflation(predictability: pd.Series) -> pd.Series:
+    """``1 / (1 - R²)``: a model may take a column's effect from those that predict it, by luck of the fit."""
+    return 1 / (1 - predictability.astype(float).fillna(0)).clip(lower=1 / MOST_INFLATION)
 
 
 def log_odds_noise(log_loss: float) -> float:
@@ -128,6 +90,6 @@ def log_odds_noise(log_loss: float) -> float:
     return float(information**-0.5)
 
 
-def _critical_z(tests: int) -> float:
+def _critical_value(tests: int, freedom: float = np.inf) -> float:
     """The one-sided critical value at Bonferroni's level for so many tests."""
-    return float(stats.norm.isf(LEVEL / tests))
+    return float(stats.t.isf(LEVEL / max(tests, 1), freedom))

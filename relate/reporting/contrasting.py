@@ -33,7 +33,7 @@ class Contrast(Document):
     _template = "contrast.html"
 
     def __repr__(self) -> str:
-        return self._summary(self.findings or [self._content["nothing"]])
+        return self._summary([*(self.findings or [self._content["nothing"]]), *self._content["notices"]])
 
 
 def contrast(reports: Mapping[Any, Report], *, title: str | None = None) -> Contrast:
@@ -62,7 +62,10 @@ def _sides(reports: Any) -> dict[str, Side]:
     """The reports by name, once they are known to be comparable."""
     if not isinstance(reports, Mapping) or not all(isinstance(one, Report) for one in reports.values()):
         raise RelateError("contrast takes reports by name, as in {'2025': report_a, '2026': report_b}.")
-    sides = {str(name): Side(one._content, one.columns, one.pairs) for name, one in reports.items()}
+    sides = {
+        str(name): Side(one._content, one.columns, one.pairs, one.scores, one._summary_of_rows)
+        for name, one in reports.items()
+    }
     names_clash = len(sides) < len(reports)
     if names_clash or not 2 <= len(sides) <= MOST_REPORTS:
         raise RelateError(
@@ -84,7 +87,7 @@ def _content(analysis: ContrastAnalysis, title: str | None) -> dict[str, Any]:
             for name, side in analysis.sides.items()
         ],
         "findings": [finding._asdict() for finding in wording.contrast_findings(analysis)],
-        "nothing": wording.NO_DIFFERENCE,
+        "nothing": wording.no_difference(analysis),
         "notices": list(wording.contrast_notices(analysis)),
         "figures": {
             quantity: _bar_table(estimates, analysis.changed(quantity))

@@ -1,5 +1,6 @@
 """Report: one JSON-able structure, and the files that are made from it."""
 
+import functools
 import html
 import json
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ from matplotlib.axes import Axes
 
 from relate.data.writing import as_csv
 from relate.errors import RelateError, listing
+from relate.inference.summaries import Summary
 from relate.reporting.analysis.pipeline import DataAnalysis
 from relate.reporting.html.class_views import view_of
 from relate.reporting.html.page import render
@@ -131,7 +133,20 @@ class Report(Document):
         """A report can be pickled whatever its model is, so the model stays behind."""
         gone = "A report that was copied or pickled no longer has its model."
         functions = [key for key in ("_explain_row", "_explain_class") if callable(vars(self)[key])]
-        return vars(self) | dict.fromkeys(functions, gone) | {"_analysis": None}
+        for own in self._by_class.values():  # they are about the same rows
+            own._summary_of_rows = self._summary_of_rows
+        without_rows = {"_analysis": None, "_summary_of_rows": self._summary_of_rows}
+        return vars(self) | dict.fromkeys(functions, gone) | without_rows
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What an earlier version's pickle lacks is left empty."""
+        Report.__init__(self, {}, pd.DataFrame())
+        vars(self).update(state)
+
+    @functools.cached_property
+    def _summary_of_rows(self) -> Summary | None:
+        """What `contrast` needs of the rows. A pickled report keeps it, and none of them."""
+        return None if self._analysis is None else Summary.of(self._analysis.inputs.reference_table)
 
     @property
     def scores(self) -> pd.DataFrame:

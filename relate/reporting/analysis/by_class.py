@@ -39,7 +39,7 @@ def analyse_class(analysis: Analysis, label: Any, classes: int = 1) -> Analysis:
     left_out = {**skipped, **analysis.measurements.left_out, **output.measurements.left_out}
     output = replace(output, measurements=replace(output.measurements, left_out=left_out), locality=None)
 
-    pairs = verdicts.judge(inputs.reference, analysis.graphs.used, measured, output.scale)
+    pairs = verdicts.judge(inputs.reference_table, analysis.graphs.used, measured, output.scale)
     pairs, method_columns = with_method_scores(pairs, list(model.names), measured)
     pairs = verdicts.ranked(_with_shared_figures(pairs, analysis))
 

@@ -1,5 +1,6 @@
 """The figures of several reports on one scale, and those of them that differ."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,20 +10,26 @@ import pandas as pd
 
 from relate.inference import differences
 from relate.inference.differences import Estimates
-from relate.reporting.analysis.verdicts import LEAST_INTERACTION
+from relate.inference.summaries import Summary, like_for_like
+from relate.reporting.analysis.verdicts import LEAST_INTERACTION, is_true
+from relate.stats.partial_shares import Correlation
 
 #: The least difference in association, from 0 to 1, that is reported. With less, large tables list
 #: differences that are real but too small to act on.
 LEAST_ASSOCIATION = 0.1
+#: A pair is measured given so many of each end's closest neighbours. More make the errors larger.
+MOST_GIVEN = 8
 
 
 @dataclass(frozen=True)
 class Side:
-    """One of the reports that are contrasted: its JSON content, and its two tables."""
+    """One of the reports that are contrasted: its JSON content, its tables, and its rows' summary."""
 
     content: Mapping[str, Any]
     columns: pd.DataFrame
     pairs: pd.DataFrame
+    scores: pd.DataFrame
+    summary: Summary | None
 
     @property
     def names(self) -> list[str]:
@@ -40,24 +47,32 @@ class Side:
         return spread
 
     @property
-    def scores(self) -> dict[str, float]:
-        """The model's own scores, by metric; empty if it was not scored."""
-        for section in self.content["sections"]:
-            if section["id"] == "model" and section["scores"]:
-                return dict(section["scores"][0]["scores"])
-        return {}
+    def is_scored(self) -> bool:
+        return "model" in self.scores.index
 
     @property
     def fitting_rows(self) -> int:
         return int(self.content["rows"]["graph"] or self.content["rows"]["given"])
 
-    @property
-    def refitting_error(self) -> float:
-        """How far the luck of the fit moves a figure, in the output's units. It is 0 without a score."""
-        noise = self.scores.get("rmse") or 0.0
-        if self.scores.get("log_loss") and "probability" not in self.content["output"]:
-            noise = differences.log_odds_noise(self.scores["log_loss"])
-        return differences.refitting_error(noise, self.fitting_rows)
+    def refitting_error(self, inflation: Any, figures: int) -> Any:
+        """How far the luck of the fit moves each of so many figures, in the output's units; 0 with no score.
+
+        One part is that of a linear model's coefficient, whose variance has this ``inflation``. The other
+        is overfitting: what the model loses to an additive one is noise, which the figures share.
+        """
+        noise = excess = 0.0
+        if "rmse" in self.scores:
+            noise = self.scores["rmse"]["model"]
+            excess = _excess(self.scores["rmse"] ** 2)
+        elif "log_loss" in self.scores and "probability" not in self.content["output"]:
+            noise = differences.log_odds_noise(self.scores["log_loss"]["model"])
+            excess = 2 * _excess(self.scores["log_loss"]) * noise**2
+        return np.sqrt(np.nan_to_num(noise**2 * inflation / self.fitting_rows + excess / max(figures, 1)))
+
+
+def _excess(losses: pd.Series) -> float:
+    """The model's loss less the least among itself and the models that have no pairs."""
+    return float(losses["model"] - losses.reindex(["model", "constant", "linear", "additive"]).min())
 
 
 class Output(NamedTuple):
@@ -81,12 +96,18 @@ class ContrastAnalysis:
     differing: dict[str, pd.DataFrame]
     #: The columns that raise the prediction in one report, and lower it in another.
     reversals: pd.DataFrame
+    #: The pairs that have an edge in some report, and could not be measured alike in all.
+    incomparable: list[tuple[str, str]]
 
     def changed(self, quantity: str) -> pd.Index:
         """The columns or pairs that differ in a quantity. Under importance, the reversals come first."""
         if quantity == "importance":
             return pd.concat([self.reversals, self.differing[quantity]]).index
         return self.differing[quantity].index
+
+    def was_compared(self, quantity: str) -> bool:
+        """Whether any column or pair has a figure in two reports."""
+        return bool((self.estimates[quantity].values.count(axis=1) > 1).any())
 
     def column_table(self) -> pd.DataFrame:
         flags = {"differs": self.changed("importance")}
@@ -106,21 +127,24 @@ def analyse_contrast(sides: Mapping[str, Side]) -> ContrastAnalysis:
     spreads = _spreads(sides, same_output)
     columns = {name: _column_figures(side, spreads.get(name)) for name, side in sides.items()}
     pairs = {name: _pair_figures(side, spreads.get(name), names) for name, side in sides.items()}
+    pairs, incomparable = _with_associations(pairs, sides)
     estimates = {
         "importance": Estimates.of(columns, "share", "error"),
         "interaction": Estimates.of(pairs, "interaction", "interaction_error"),
         "dependence": Estimates.of(pairs, "association", "association_error"),
     }
 
-    associations = differences.differences(estimates["dependence"], LEAST_ASSOCIATION)
+    blocks = min((len(side.summary.sums) for side in sides.values() if side.summary), default=np.inf)
     differing = {
         "importance": differences.differences(estimates["importance"], LEAST_INTERACTION),
         "interaction": differences.differences(estimates["interaction"], LEAST_INTERACTION),
-        "dependence": differences.without_moved_edges(associations, pairs),
+        "dependence": differences.differences(estimates["dependence"], LEAST_ASSOCIATION, blocks - 1),
     }
     # The directions of different outputs, such as two classes, say nothing about each other.
     reversals = differences.reversals(columns, LEAST_INTERACTION) if same_output else pd.DataFrame()
-    return ContrastAnalysis(sides, names, outputs, columns, pairs, estimates, differing, reversals)
+    return ContrastAnalysis(
+        sides, names, outputs, columns, pairs, estimates, differing, reversals, incomparable
+    )
 
 
 def _outputs(sides: Mapping[str, Side]) -> set[Output]:
@@ -147,26 +171,62 @@ def _column_figures(side: Side, spread: float | None) -> pd.DataFrame:
     """By column: its importance as a ``share`` of the spread, with an ``error`` for sampling and fit."""
     table = side.columns.set_index("column")
     sampling_error = table["importance_stderr"].astype(float).fillna(0)
-    error = np.hypot(sampling_error, side.refitting_error)
+    inflation = differences.variance_inflation(table["predictability"])
+    error = np.hypot(sampling_error, side.refitting_error(inflation, len(table)))
     share = table["importance"].astype(float) / (spread or np.nan)
     return table.assign(share=share, error=error / (spread or 1))
 
 
 def _pair_figures(side: Side, spread: float | None, names: list[str]) -> pd.DataFrame:
-    """By pair: its interaction as a share of the spread, and its association, each with its error."""
+    """By pair: its interaction as a share of the spread, with its error."""
     table = _with_ends_in_order(side.pairs, names)
     rescaling = (side.spread or 0) / (spread or 1)  # a report gives shares of its own spread
     sampling_error = table["interaction_stderr"].fillna(0) * rescaling
-    no_edge = table["kept"].eq(False).fillna(False).to_numpy(bool)
+    inflation = differences.variance_inflation(side.columns.set_index("column")["predictability"])
+    larger_inflation = np.maximum(table["source"].map(inflation), table["target"].map(inflation))
+    refitting_error = side.refitting_error(larger_inflation.astype(float), len(table))
     return table.assign(
         interaction=table["interaction"] * rescaling,
-        interaction_error=np.hypot(sampling_error, side.refitting_error / (spread or 1)),
-        association=table["association"].mask(no_edge, 0),
-        association_error=differences.association_error(
-            table["association"], table["dependence_stderr"], no_edge, side.fitting_rows
-        ),
-        correlation_error=differences.correlation_error(side.fitting_rows),
+        interaction_error=np.hypot(sampling_error, refitting_error / (spread or 1)),
     ).set_index(["source", "target"])
+
+
+def _with_associations(
+    pairs: Mapping[str, pd.DataFrame], sides: Mapping[str, Side]
+) -> tuple[dict[str, pd.DataFrame], list[tuple[str, str]]]:
+    """Each report's own association, given the neighbours that it chose, gives way to one measured alike.
+
+    A pair with an edge in any report is measured in all, given its ends' neighbours in any. A pair that was
+    tested and has an edge in none has 0. Also returns the pairs for which that failed.
+    """
+    kept = pd.concat([table["association"][is_true(table["kept"])] for table in pairs.values()])
+    edges = list(dict.fromkeys(kept.sort_values(ascending=False, kind="stable").index))
+    neighbours = defaultdict(list)
+    for source, target in edges:
+        neighbours[source].append(target)
+        neighbours[target].append(source)
+
+    summaries = {name: side.summary for name, side in sides.items() if side.summary}
+    measured: dict[str, dict[tuple[str, str], Correlation]] = {name: {} for name in sides}
+    incomparable = []
+    for pair in edges:
+        holders = [name for name in summaries if pair in pairs[name].index]
+        given = dict.fromkeys(k for end in pair for k in neighbours[end][:MOST_GIVEN] if k not in pair)
+        found = like_for_like([summaries[name] for name in holders], pair, list(given)) if holders else None
+        if found is not None:
+            for name, correlation in zip(holders, found, strict=True):
+                measured[name][pair] = correlation
+        elif len(holders) > 1:
+            incomparable.append(pair)
+
+    tables = {}
+    for name, table in pairs.items():
+        figures = np.full((len(table), 2), np.nan)
+        figures[table["kept"].notna() & ~table.index.isin(edges), 0] = 0
+        if measured[name]:
+            figures[table.index.get_indexer(list(measured[name]))] = list(measured[name].values())
+        tables[name] = table.assign(association=figures[:, 0], association_error=figures[:, 1])
+    return tables, incomparable
 
 
 def _with_ends_in_order(pairs: pd.DataFrame, names: list[str]) -> pd.DataFrame:

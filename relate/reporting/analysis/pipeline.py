@@ -97,7 +97,7 @@ def analyse_data(inputs: Inputs, given_graph: Graph | None, compared: Any) -> Da
     choosing_graphs.check_given(given_graph, list(inputs.frame.columns))
 
     graphs = choosing_graphs.find_graphs(given_graph, structures, None, inputs)
-    pairs = verdicts.judge(inputs.reference, graphs.used, {}, OutputScale(0, 0))
+    pairs = verdicts.judge(inputs.reference_table, graphs.used, {}, OutputScale(0, 0))
     return _relate_columns(inputs, graphs, pairs, {})
 
 
@@ -118,7 +118,7 @@ def analyse(
     measured = output.measurements.methods
 
     # Judge the pairs, and set them beside the data's.
-    pairs = verdicts.judge(inputs.reference, graphs.used, measured, output.scale)
+    pairs = verdicts.judge(inputs.reference_table, graphs.used, measured, output.scale)
     pairs, backing = back_pairs(pairs, model, inputs, standing, drawn.explained, measured, output.scale)
     related = _relate_columns(inputs, graphs, pairs, measured)
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from relate.data.table import Table
+from relate.inference.associations import plain_associations
 from relate.reporting.analysis import evidence
 from relate.reporting.analysis.measuring import Measurement
 from relate.reporting.analysis.output_scale import OutputScale
@@ -15,7 +17,7 @@ VERDICTS = ("both", "interacting", "dependent", "neither", "untested")
 #: What the data say of a pair.
 BACKING = ("backed", "too_few_rows", "ruled_out", "missed")
 #: The columns of the pair table that give way to a plugin of the same name, as programs expect.
-FURTHER_EVIDENCE = ("association", "q_value", "correlation", *BACKING)
+FURTHER_EVIDENCE = ("association", "q_value", "plain_association", "correlation", *BACKING)
 
 #: In nats per row. Two normal columns with correlation r give -log(1 - r²), so this is r = 0.1.
 #: With less, a large table reports links that are real but too weak to matter.
@@ -48,13 +50,14 @@ class Remark(enum.IntFlag):
 
 
 def judge(
-    frame: pd.DataFrame, graph: Graph | None, methods: Mapping[str, Measurement], scale: OutputScale
+    table: Table, graph: Graph | None, methods: Mapping[str, Measurement], scale: OutputScale
 ) -> pd.DataFrame:
-    """A verdict, with its evidence, for each pair of the frame's columns in ``np.triu_indices`` order.
+    """A verdict, with its evidence, for each pair of the table's columns in ``np.triu_indices`` order.
 
     Two questions are answered apart: are the columns dependent in the data, and do they interact in the
     model? Each answer is true, false or missing. ``methods`` has the best first.
     """
+    frame = table.frame
     pairs = _evidence_table(list(frame.columns), graph, methods, scale)
     numbers = evidence.numeric_columns(frame)
 
@@ -66,6 +69,7 @@ def judge(
     pairs["strong"] = _is_strongly_related(pairs, numbers)
     pairs["may_hide"] = pairs["strong"] & pairs["interaction"].notna() & ~_is_clearly_large(pairs)
     pairs["note"] = _remarks(pairs)
+    pairs["plain_association"] = plain_associations(table)[np.triu_indices(frame.shape[1], 1)]
     pairs["correlation"] = evidence.pearson_correlations(numbers)
 
     # The test against the data fills these in.

@@ -1,10 +1,13 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import relate
+from relate.data.table import Table
+from relate.inference.summaries import Summary, like_for_like
 
 
 def report(model, seed, *, related=0.0, names="abcde", target=None):
@@ -73,6 +76,76 @@ def test_an_effect_that_turns_round_and_keeps_its_size_is_found(first):
         "The effect of a turns round. Higher values raise the prediction in one, and lower it in two."
     ]
     assert found.columns.query("differs")["column"].tolist() == ["a"]
+
+
+def data_contrast(**tables):
+    reports = {
+        name: relate.report(None, X, graph=relate.learn_graph(X, "screen")) for name, X in tables.items()
+    }
+    return relate.contrast(pickle.loads(pickle.dumps(reports)))
+
+
+def linked(rows, seed=0, slope=1.0):
+    """c follows a and b, and each of eight faint columns follows c."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.standard_normal(rows), "b": rng.standard_normal(rows)})
+    X["c"] = slope * X.a + X.b + rng.standard_normal(rows)
+    return X.assign(**{f"faint{j}": 0.07 * X.c + rng.standard_normal(rows) for j in range(8)})
+
+
+def test_uneven_sizes_give_other_graphs_but_the_same_partial_correlations():
+    small, large = linked(300), linked(6000, seed=1)
+    assert len(relate.learn_graph(small, "screen").edges()) + 4 < len(
+        relate.learn_graph(large, "screen").edges()
+    )
+    found = data_contrast(small=small, large=large)
+    assert found.findings == [] and "in how closely a pair is related." in repr(found)
+    assert "how much a column counts" not in repr(found)
+    precision = np.linalg.inv(large.cov())
+    partial = abs(precision[0, 2]) / np.sqrt(precision[0, 0] * precision[2, 2])
+    measured = found.pairs.set_index(["source", "target"])["association (large)"]
+    assert measured["a", "c"] == pytest.approx(partial, abs=0.01) and measured["faint0", "faint1"] == 0
+
+
+def test_the_error_of_an_association_is_its_scatter_also_where_rows_repeat():
+    found = []
+    for seed in range(40):
+        X = linked(200, seed)[["a", "b", "c"]]
+        X = X.loc[X.index.repeat(3)]
+        summary = Summary.of(Table.read(X, groups=X.index.to_numpy()))
+        found += like_for_like([summary], ("a", "c"), ["b"])
+    values, errors = np.transpose(found)
+    assert values.mean() == pytest.approx(0.5**0.5, abs=0.025)
+    assert errors.mean() == pytest.approx(values.std(), rel=0.3)
+
+
+def test_categories_are_matched_by_name_and_a_changed_link_is_found():
+    def table(seed, effect):
+        rng = np.random.default_rng(seed)
+        town = rng.choice(["north", "south", "east", f"only in {seed}"], 800, p=[0.3, 0.3, 0.3, 0.1])
+        return pd.DataFrame({"town": town, "rent": effect * (town == "south") + rng.standard_normal(800)})
+
+    assert data_contrast(one=table(0, 2), two=table(1, 2)).findings == []
+    (said,) = data_contrast(one=table(0, 2), two=table(1, 0)).findings
+    assert said.startswith("town and rent are more closely related in one than in two.")
+
+
+def test_what_cannot_be_measured_alike_is_not_called_the_same():
+    X = linked(600)[["a", "c"]]
+    gappy = data_contrast(one=X, two=X.assign(a=X.a.mask(X.index % 3 > 0)))
+    assert "Nothing could be compared." in repr(gappy) and "not compared: a · c." in repr(gappy)
+    short = data_contrast(one=X, two=X[:30])
+    assert "Nothing could be compared." in repr(short) and "too few independent rows" in repr(short)
+
+
+def test_an_overfitted_model_has_wider_errors():
+    X = linked(500)[["a", "b"]]
+    y, graph = X.a + X.b + np.random.default_rng(1).standard_normal(500), relate.learn_graph(X, "screen")
+    models = {"right": lambda x: x.a + x.b, "noisy": lambda x: x.a + x.b + 2 * np.sin(300 * x.a)}
+    scored = {name: relate.report(f, X, y, methods=["shap"], graph=graph) for name, f in models.items()}
+    found = relate.contrast(scored)
+    a = found.columns.set_index("column").loc["a"]
+    assert found.findings == [] and a["importance (noisy)"] > 1.5 * a["importance (right)"]
 
 
 def test_bad_input(first):

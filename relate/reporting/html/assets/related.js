@@ -56,6 +56,7 @@ figures.relatedPairs = (holder) => {
   const fields = [
     { title: "Pair", cell: (pair) => [pairNames(pair), " ", countsLink(pair, "plot")] },
     { title: "Association", unit: "given the other columns", style: "measure", cell: direct },
+    { title: "Association", unit: "plain", style: "number", cell: (pair) => fixed(pair.plain_association, 2) },
     { title: "Correlation", unit: "plain", style: "number", cell: (pair) => fixed(pair.correlation, 2) },
   ];
   holder.append(
@@ -63,7 +64,7 @@ figures.relatedPairs = (holder) => {
     html(
       "p",
       { class: "note" },
-      "Association runs from 0, for nothing more to tell, to 1 for a copy. A column of three or more categories has no correlation.",
+      "Association runs from 0, for nothing more to tell, to 1 for a copy. The plain one allows for no other column. A column of three or more categories has no correlation.",
     ),
   );
 };

@@ -98,6 +98,13 @@ function pairFields(section) {
       style: "number",
       cell: (pair) => fixed(pair.association, 2),
     },
+    measured("plain_association") && {
+      key: "plain_association",
+      title: "Association",
+      unit: "plain",
+      style: "number",
+      cell: (pair) => fixed(pair.plain_association, 2),
+    },
     measured("correlation") && {
       key: "correlation",
       title: "Correlation",
