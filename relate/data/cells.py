@@ -60,6 +60,15 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return codes, values.tolist()
 
 
+def coded(column: pd.Series) -> tuple[np.ndarray, bool]:
+    """A whole number for each value and -1 for a gap, and whether they are in the values' order."""
+    ordered = holds_numbers(column) or column.dtype.kind == "M"
+    if holds_vectors(column):
+        column = column.map(lambda cell: np.asarray(cell, dtype=float).tobytes(), na_action="ignore")
+    codes = pd.factorize(column, sort=True)[0] if ordered else distinct(column)[0]
+    return codes.astype(np.int32), ordered
+
+
 def as_label(value: Any) -> Label:
     """The value in a type that JSON keeps."""
     if isinstance(value, np.number | np.bool_ | np.str_):

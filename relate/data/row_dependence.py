@@ -30,6 +30,8 @@ class RowDependence:
     order: np.ndarray | None = None
     #: What was noticed, as opposed to given.
     notices: tuple[str, ...] = ()
+    #: A number for each row, from a column that seems to be an id. It changes errors, and no split.
+    ids: np.ndarray | None = None
 
     @property
     def _blocks(self) -> int:
@@ -47,13 +49,18 @@ class RowDependence:
     def subset(self, positions: np.ndarray) -> "RowDependence":
         repeats = None if self.repeats is None else self.repeats[positions]
         order = None if self.order is None else self.order[positions]
-        return RowDependence(len(positions), repeats, order, self.notices)
+        ids = None if self.ids is None else self.ids[positions]
+        return RowDependence(len(positions), repeats, order, self.notices, ids)
+
+    def for_errors(self) -> "RowDependence":
+        """As a standard error sees the rows: those with one id are repeats."""
+        return self if self.ids is None else RowDependence(self.count, self.ids, self.order)
 
     def error_units(self) -> np.ndarray | None:
         """The units that a test's error takes as independent of each other; None where single rows are."""
-        if self.repeats is None and self.order is None:
+        if self.repeats is None and self.order is None and self.ids is None:
             return None
-        return self.units(self._blocks)
+        return self.for_errors().units(self._blocks)
 
     def split(self, fraction: float, *, labels: Any = None, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """As ``split_rows``, with each unit on one side."""
@@ -101,7 +108,7 @@ def find_row_dependence(
     if features.empty:
         return RowDependence(len(features))
     columns = [column for _, column in features.items()]
-    coded = [_codes(column) for column in [*columns, *([] if target is None else [target])]]
+    coded = [cells.coded(column) for column in [*columns, *([] if target is None else [target])]]
     codes, ordered = np.stack([codes for codes, _ in coded]), np.array([ordered for _, ordered in coded])
     count, notices = len(features), []
     repeats = find_copies(codes[: len(columns)]) if groups is None else group_numbers(groups, count)
@@ -133,7 +140,7 @@ def find_row_dependence(
 
 def rows_also_in(features: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     """Which rows are copies of one of the others, as opposed to the same by chance."""
-    codes = [_codes(column)[0] for _, column in pd.concat([features, others], ignore_index=True).items()]
+    codes = [cells.coded(column)[0] for _, column in pd.concat([features, others], ignore_index=True).items()]
     copies = find_copies(np.stack(codes)) if codes else None
     if copies is None:
         return np.zeros(len(features), dtype=bool)
@@ -158,12 +165,3 @@ def places_in_time(time: pd.Series) -> np.ndarray:
 
 def _places(times: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(times, kind="stable"))
-
-
-def _codes(column: pd.Series) -> tuple[np.ndarray, bool]:
-    """A whole number for each value and -1 for a gap, and whether they are in the values' order."""
-    ordered = cells.holds_numbers(column) or column.dtype.kind == "M"
-    if cells.holds_vectors(column):
-        column = column.map(lambda cell: np.asarray(cell, dtype=float).tobytes(), na_action="ignore")
-    codes = pd.factorize(column, sort=True)[0] if ordered else cells.distinct(column)[0]
-    return codes.astype(np.int32), ordered

@@ -33,6 +33,7 @@ class Rows:
         self._intervened: Tensor | None = None
         self._repeats: Tensor | None = None
         self._order: Tensor | None = None
+        self._ids: Tensor | None = None
         self._index = torch.arange(len(cells), device=cells.device)
         self._categorical = torch.tensor([n.kind == "categorical" for n in schema.nodes], device=cells.device)
 
@@ -88,14 +89,17 @@ class Rows:
         return values.new_zeros(len(self._cells), *values.shape[1:]).index_copy(0, self._index, values)
 
     def _dependence(self) -> RowDependence:
-        parts = (None if part is None else part.cpu().numpy() for part in (self.repeats, self.order))
-        return RowDependence(len(self), next(parts), next(parts))
+        repeats, order, ids = (
+            None if part is None else part[self._index].cpu().numpy()
+            for part in (self._repeats, self._order, self._ids)
+        )
+        return RowDependence(len(self), repeats, order, ids=ids)
 
     def _with_dependence(self, dependence: RowDependence) -> Self:
         marked = copy.copy(self)
-        marked._repeats, marked._order = (
+        marked._repeats, marked._order, marked._ids = (
             None if part is None else self._stored(torch.tensor(part))
-            for part in (dependence.repeats, dependence.order)
+            for part in (dependence.repeats, dependence.order, dependence.ids)
         )
         return marked
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from relate.data.frames import named_column
+from relate.data.ids import with_ids
 from relate.data.kinds import guess_kinds, guess_notices, require_usable
 from relate.data.row_dependence import RowDependence, find_row_dependence
 
@@ -89,6 +90,8 @@ class Table:
 
         # An identifier would hide the repeated rows, so only the usable columns are searched for them.
         dependence = find_row_dependence(frame[list(kinds)], target, groups=groups, time=time)
+        if groups is None:
+            dependence = with_ids(dependence, frame, kinds)
         return cls(frame, labels, kinds, target, dependence, tuple(notices), weights)
 
     def __len__(self) -> int:

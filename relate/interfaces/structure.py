@@ -67,6 +67,13 @@ class StructureModule(nn.Module, ABC):
         """Boolean ``[nodes, nodes]``: the pairs that it tests for dependence in the data; by default, all."""
         return torch.ones(self.probabilities().shape[1:], dtype=torch.bool)
 
+    def edge_origins(self) -> dict[str, Tensor]:
+        """Where the edges came from: a boolean ``[nodes, nodes]`` mark for each word; by default, none.
+
+        ``Graph.edges`` gives each edge the first word that marks it. It is asked once, after the search.
+        """
+        return {}
+
     def fit(self, rows: Rows) -> None:
         """See the fitting rows, once, before any gradient step."""
 

@@ -68,6 +68,9 @@ class Graph:
     _tested: np.ndarray | None = None
     #: The rows of ``redundancy``.
     _redundancy: Sequence[Mapping[str, Any]] | None = None
+    #: [nodes, nodes]: each edge's place among the names of origins; past their end where it has none.
+    _origins: np.ndarray | None = None
+    _origin_names: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         nodes = len(self.names) + (self.target is not None)
@@ -125,7 +128,10 @@ class Graph:
         a scale from 0 to 1, where it is that r's size, and 1 for a copy. ``q_value`` is the share of
         false edges to expect among those that are at least as clear. ``task_use`` is the prediction
         loss that a validation row gains on average when the edge is deleted, in nats. A figure is NaN
-        where it was not measured. ``probability`` holds the graph's ``score``.
+        where it was not measured. ``probability`` holds the graph's ``score``. ``origin`` says
+        where an edge came from, if the structure tells. For dgap it is "screen" (clear when the other
+        columns are allowed for one by one), "gates" (found by a network), "task" (needed only to predict)
+        or "required".
 
         Without a label, the classes' nats are added up, beside the association and q-value of the
         clearest class. In a directed graph, an edge without a direction is listed both ways, each
@@ -295,8 +301,16 @@ class Graph:
         if self._stability is not None:
             for name, figure in zip(STABILITY, self._refitted(label), strict=True):
                 table[name] = figure[sources, targets]
+        table["origin"] = self._origin_of(sources, targets)
         order = ["dependence", "task_use", "probability"]
         return table.sort_values(order, ascending=False, kind="stable", ignore_index=True)
+
+    def _origin_of(self, sources: np.ndarray, targets: np.ndarray) -> pd.Series:
+        names = np.array([*self._origin_names, None], dtype=object)
+        places = np.full_like(sources, -1)
+        if self._origins is not None:  # which may leave the target out
+            places = np.pad(self._origins, (0, 1), constant_values=len(names) - 1)[sources, targets]
+        return pd.Series(names[places], dtype=object)
 
 
 def _read_only(values: np.ndarray, dtype: type) -> np.ndarray:

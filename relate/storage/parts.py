@@ -26,8 +26,9 @@ GRAPH_VALUES = {
     },
     "trace_steps": "_trace_steps",
     "redundancy": "_redundancy",
+    "origin_names": "_origin_names",
 }
-GRAPH_ARRAYS = {key: f"_{key}" for key in ("scores", "kept", "trace", "stability", "tested")}
+GRAPH_ARRAYS = {key: f"_{key}" for key in ("scores", "kept", "trace", "stability", "tested", "origins")}
 
 
 def plain(value: Any) -> Any:
@@ -116,7 +117,7 @@ def restore_model(
     arrays = {key: value.numpy() for key, value in under("graph.", tensors).items()}
     # The first release did not write this, but a structure's settings decide it.
     arrays.setdefault("tested", network.tested_pairs() & (header["graph"]["method"] != "given"))
-    values = {"redundancy": None} | header["graph"]  # which format 1 lacks
+    values = {"redundancy": None, "origin_names": []} | header["graph"]  # which formats 1 and 2 lack
     fields = {field: frozen(values[key]) for key, field in GRAPH_VALUES.items()}
     fields |= {field: arrays.get(key) for key, field in GRAPH_ARRAYS.items()}
     graph = Graph(**fields, _effects={n: v.numpy() for n, v in under("graph.effects.", tensors).items()})

@@ -171,9 +171,10 @@ def _clustered_stderr(mean: Tensor, cluster_sums: Tensor, cluster_sizes: Tensor)
 def _clusters(rows: Rows) -> Tensor:
     """Each row's cluster, with repeats together and a series in blocks. Independent rows are all in one."""
     clusters = torch.zeros(len(rows), dtype=torch.long)
-    if rows.repeats is not None or rows.order is not None:
-        for number, fold in enumerate(rows.folds(min(CLUSTERS, len(rows)))):
-            clusters[fold.cpu()] = number
+    dependence = rows._dependence().for_errors()
+    if dependence.repeats is not None or dependence.order is not None:
+        for number, fold in enumerate(dependence.folds(min(CLUSTERS, len(rows)))):
+            clusters[fold] = number
     return clusters
 
 

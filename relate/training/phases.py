@@ -4,7 +4,9 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from torch import nn
+import numpy as np
+import torch
+from torch import Tensor, nn
 
 from relate.data.rows import Rows
 from relate.inference.dependence.survey import Survey
@@ -155,6 +157,7 @@ def describe_graph(
         has_edge = (network.adjacency > 0).any(0).cpu().numpy()
         tested &= ~survey.untestable() | has_edge
 
+    origins = structure.edge_origins()
     return Graph(
         schema.names,
         network.scores().cpu().numpy(),
@@ -169,4 +172,14 @@ def describe_graph(
         _trace=trace,
         _trace_steps=steps,
         _tested=tested,
+        _origin_names=tuple(origins),
+        _origins=_first_marks(list(origins.values())),
     )
+
+
+def _first_marks(marks: Sequence[Tensor]) -> np.ndarray | None:
+    """For each pair, the place of the first mark that it has, or their number."""
+    if not marks:
+        return None
+    stacked = torch.stack([*marks, torch.ones_like(marks[0])])
+    return stacked.cpu().numpy().argmax(0).astype(np.uint8)

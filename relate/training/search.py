@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from relate.data.rows import Batch, Rows
+from relate.inference.dependence.joint_parents import Reconstruct
 from relate.inference.dependence.survey import Survey
 from relate.inference.interactions.evidence import target_evidence
 from relate.model.network import Network
@@ -117,17 +118,26 @@ class Search:
         """Add the present probabilities to those that ``Graph.plot_training`` draws."""
         self._history.trace(self.network.scores())
 
-    def evidence(self, *, target: bool = False) -> Tensor:
+    def evidence(self, *, target: bool = False, reconstruct: Reconstruct | None = None) -> Tensor:
         """``[nodes, nodes]``, in closed form: that a pair is dependent, given the other columns.
 
         It is -log p, divided by what a pair needs so that unrelated columns have a 5% chance of any
         that reaches 1. It rests on all the rows. With ``target``, it is the evidence in the fitting
-        rows that the pair's product predicts the target beyond an additive model.
+        rows that the pair, alone or with a third column, predicts the target beyond an additive model.
+
+        Without ``reconstruct``, the other columns are allowed for one by one. With it, a column that
+        follows others jointly gets a model, which is allowed for too, here and in the graph's figures.
+        ``reconstruct(output, inputs, held_out, clear)`` fits one. It is given standard numbers or
+        booleans; a list of ``[rows, channels]`` arrays, of which the first ``clear`` are known
+        neighbours; and a mark on the rows that are to judge. It returns the places of the inputs that it
+        keeps, its output for every row, and, by the place of each other input that it keeps, what each
+        judged row's log-likelihood gains from it.
         """
         if target:
             found = self.agreed(lambda: target_evidence(self.rows))
         else:
-            found = self.agreed(self._survey.evidence)
+            own = self._survey.evidence(reconstruct)  # on every rank, since the survey keeps the models
+            found = self.agreed(lambda: own)
         return torch.tensor(found, dtype=torch.float32, device=self.rows.device)
 
     def effects(

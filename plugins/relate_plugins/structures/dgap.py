@@ -63,7 +63,8 @@ class DGAP(Structure):
     hidden : int
         Hidden units in each reconstruction network.
     screen : bool
-        Start from the closed-form screens, and train gates only on the likeliest of the other pairs.
+        Start from the closed-form screens, and give networks only to the columns that follow others
+        jointly. Their gates close the edges that they explain away, and open those that no screen sees.
         Without it every pair has a gate, at a cost that grows with the square of the columns; so it is
         too with ``per_class``, ``target_node``, ``directed``, ``acyclic``, ``fixed_penalty``,
         ``shared_network``, ``pretrain=False`` or ``self_supervision`` other than 1.
@@ -118,6 +119,7 @@ class _Module(StructureModule):
         self.directed, self.warm_up = settings.directed or settings.acyclic, settings.pretrain
         self.cross_fit = settings.fixed_penalty is None
         self.rows = MOST_EFFECTIVE_ROWS
+        self._found: dict[str, Tensor] | None = None
         nodes = (
             [*schema.nodes, schema.target] if settings.target_node and schema.target else list(schema.nodes)
         )
@@ -164,6 +166,10 @@ class _Module(StructureModule):
         allowed = (self.gates.free + self.gates.required)[: len(self.schema), : len(self.schema)] > 0
         return allowed & bool(self.settings.self_supervision)
 
+    def edge_origins(self) -> dict[str, Tensor]:
+        found = self._found or {"gates": self.gates.free > 0}
+        return {"required": self.gates.required > 0, **found}
+
     def gate_parameters(self) -> list[nn.Parameter]:
         beliefs = [p for network in self._networks() for p in (network.gain, network.log_variance)]
         return [self.gates.edge_logits, *beliefs, *(self.cycles.parameters() if self.cycles else ())]
@@ -182,8 +188,8 @@ class _Module(StructureModule):
 
     def train_graph(self, search: Search) -> None:
         if (settings := self.settings)._screened:
-            search_screened(
-                search, self.gates, sparsity=settings.sparsity, price=self.price(), hidden=settings.hidden
+            self._found = search_screened(
+                search, self.gates, sparsity=settings.sparsity, hidden=settings.hidden
             )
         else:
             search_gates(search)

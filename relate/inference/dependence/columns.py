@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from relate.data.rows import Rows
 from relate.data.scaling import Scaler
 from relate.inference.dependence.copies import copied_columns, originals_of
-from relate.inference.dependence.cosine_bases import Basis, basis_of
+from relate.stats.clusters import companions, intraclass_correlation
+from relate.stats.expansions import MOST_LEVELS, MOST_TESTED_LEVELS, Expansion, expand
 
 #: The numbers in one chunk of rows.
 CHUNK = 4_000_000
@@ -20,6 +22,8 @@ MOST_REGRESSORS = 160
 RIDGE = 2e-5
 #: Up to this many functions in all, their products are summed once, for every regression on all the rows.
 MOST_SHARED_FUNCTIONS = 600
+#: The levels that the categorical columns share out, as far as each keeps those that are tested.
+MOST_LEVELS_IN_ALL = 1500
 FOLDS = 5
 #: A column whose next value follows from its last in this share of the rows is a clock, as an hour is.
 CLOCKWORK = 0.9
@@ -37,21 +41,43 @@ class Block(NamedTuple):
     marked: bool = False
 
 
+class _Summary(NamedTuple):
+    sources: frozenset[int]
+    #: In the list of bases.
+    place: int
+    derived: bool
+
+
 class Columns:
     """The basis of each column and, if asked, of the target as the last. A series is put in time order."""
 
     def __init__(self, rows: Rows, *, with_target: bool = False) -> None:
         self.count, self.series = len(rows), rows.order is not None
         self.positions = np.arange(len(rows)) if rows.order is None else rows.order.argsort().cpu().numpy()
+        self._rows = rows
         kinds = [node.kind for node in rows.schema.nodes]
-        self.bases = [basis_of(kind, _cells(rows, j)[self.positions]) for j, kind in enumerate(kinds)]
+        most = MOST_LEVELS_IN_ALL // max(kinds.count("categorical"), 1)
+        expanded = functools.partial(expand, most_levels=int(np.clip(most, MOST_TESTED_LEVELS, MOST_LEVELS)))
+        #: After those of the columns come those of the summaries.
+        self.bases = [
+            expanded(_cells(rows, j)[self.positions], categorical=kind == "categorical")
+            for j, kind in enumerate(kinds)
+        ]
         if with_target and rows.schema.target is not None and rows.target is not None:
             target = rows.target.float().cpu().numpy()
-            self.bases.append(basis_of(rows.schema.target.kind, target[self.positions]))
+            self.bases.append(expanded(target[self.positions], categorical=rows.schema.classifies))
+        self._size = len(self.bases)
+        self._summaries: dict[int, _Summary] = {}
         #: Each row's cluster of repeats, counted from 0.
         self.clusters: np.ndarray | None = None
-        if rows.repeats is not None:
-            self.clusters = np.unique(rows.repeats.cpu().numpy()[self.positions], return_inverse=True)[1]
+        #: How many other rows share a row's cluster, and each column's correlation between two of them.
+        self.companions, self.likeness = 0.0, np.zeros(len(self))
+        if (repeats := rows._dependence().for_errors().repeats) is not None:
+            self.clusters = np.unique(repeats[self.positions], return_inverse=True)[1]
+            self.companions = companions(self.clusters)
+            self.likeness[:] = [
+                intraclass_correlation(self.clusters, b.functions(b.tested(2))) for b in self.bases
+            ]
         self._set = None if rows._intervened is None else rows._intervened[rows._index].cpu().numpy()
         #: For a slow column in a series, how many rows it keeps a value for; for any other, 1.
         self.stretch = np.array([_stretch(basis) if self.series else 1.0 for basis in self.bases])
@@ -64,7 +90,41 @@ class Columns:
         self.copied = self.originals != np.arange(len(self))
 
     def __len__(self) -> int:
-        return len(self.bases)
+        return self._size
+
+    def add_summary(self, column: int, sources: Sequence[int], values: np.ndarray, *, derived: bool) -> None:
+        """A summary is one number for each row, which holds what the sources say of the column together.
+
+        The column is ``derived`` unless one of its sources is better explained by it.
+        """
+        self._summaries[column] = _Summary(frozenset(sources), len(self.bases), derived)
+        self.bases.append(expand(Scaler.fit(values)(values), categorical=False))
+
+    def summaries_for(self, node: int, other: int, given: Sequence[int]) -> tuple[int, ...]:
+        """The summaries to allow for, in the test of whether the other is among the node's neighbours.
+
+        The other's own would leave little of it, and so hide a true link. That is right only where the node
+        has all its sources for neighbours.
+        """
+        mine, theirs = self._summaries.get(node), self._summaries.get(other)
+        places = [mine.place] if mine and other not in mine.sources and node != other else []
+        if theirs and theirs.derived and theirs.sources.issubset(given):
+            places.append(theirs.place)
+        return tuple(places)
+
+    def in_own_units(self, column: int) -> np.ndarray | None:
+        """A number, standardised and with wild cells drawn in, but not bent; None for any other column."""
+        basis = self.bases[column]
+        if not basis.ordered:
+            return None
+        numbers = _numbers(self._rows, column) if column < len(self._rows.schema) else None
+        if numbers is None:
+            return basis.values[0]
+        low, high = np.nanquantile(numbers, [0.01, 0.99])
+        margin = 2 * (high - low) or np.inf
+        numbers = numbers[self.positions].clip(low - margin, high + margin)
+        numbers = numbers / np.nanmax(np.abs(numbers))  # so that no square overflows
+        return ((numbers - np.nanmean(numbers)) / np.nanstd(numbers)).astype(np.float32)
 
     def block(self, column: int, most: int, *, lagged: bool = False) -> Block:
         basis = self.bases[column]
@@ -93,7 +153,7 @@ class Columns:
 
     def shared_gram(self, blocks: Sequence[Block]) -> np.ndarray | None:
         """A design's Gram matrix on all the rows, cut from the table's; None if that is too large to pay."""
-        if self._products is None:
+        if any(block.column >= len(self) for block in blocks) or self._products is None:
             return None
         spans, gram = self._products
         at: list[int] = []
@@ -104,10 +164,11 @@ class Columns:
 
     @functools.cached_property
     def _products(self) -> tuple[list[slice], np.ndarray] | None:
-        if sum(map(len, self.bases)) > MOST_SHARED_FUNCTIONS:
+        bases = self.bases[: len(self)]
+        if sum(map(len, bases)) > MOST_SHARED_FUNCTIONS:
             return None
         lags = (False, True)[: 1 + self.series]
-        blocks = [self.block(j, len(basis), lagged=lag) for lag in lags for j, basis in enumerate(self.bases)]
+        blocks = [self.block(j, len(basis), lagged=lag) for lag in lags for j, basis in enumerate(bases)]
         design = self.design(blocks)
         return design.spans, design.summed_gram()
 
@@ -126,32 +187,6 @@ class Columns:
         slower = np.maximum(self.stretch[first], self.stretch[second])
         repeated = 1 + self.companions * self.likeness[first] * self.likeness[second]
         return repeated * np.where(self.drifts[first] & self.drifts[second], slower, 1)
-
-    @functools.cached_property
-    def companions(self) -> float:
-        """How many other rows share a row's cluster, on average."""
-        return 0.0 if self.clusters is None else float(np.bincount(self.clusters)[self.clusters].mean() - 1)
-
-    @functools.cached_property
-    def likeness(self) -> np.ndarray:
-        """Each column's correlation between two rows of one cluster."""
-        if not self.companions:
-            return np.zeros(len(self))
-        return np.array([self.likeness_of(self.functions(j, 2)) for j in range(len(self))])
-
-    def likeness_of(self, functions: np.ndarray) -> float:
-        if self.clusters is None or not self.companions or not len(functions):
-            return 0.0
-        sums = np.array([np.square(np.bincount(self.clusters, function)).sum() for function in functions])
-        squares = np.square(functions).sum(1).clip(min=1e-12)
-        return float(((sums / squares - 1) / self.companions).max().clip(0, 1))
-
-    def functions(self, column: int, most: int) -> np.ndarray:
-        """``[functions, rows]``."""
-        basis = self.bases[column]
-        out = np.empty((basis.size(most), self.count), np.float32)
-        basis.write(out, slice(None))
-        return out
 
 
 class Design:
@@ -210,28 +245,35 @@ def ridged(gram: np.ndarray) -> np.ndarray:
 
 
 def _cells(rows: Rows, node: int) -> np.ndarray:
-    """A number is scaled anew, since the encoding's scale depends on which rows were set aside."""
-    cells = rows._column(node).cpu().numpy()
+    """Read anew, since the encoding pools rare categories, and its scale depends on the rows set aside."""
+    if rows._frame is not None and rows.schema.nodes[node].kind == "categorical":
+        codes = pd.factorize(rows._frame.iloc[:, node])[0][rows._index.cpu().numpy()]
+        return np.where(codes < 0, np.nan, codes)
+    numbers = _numbers(rows, node)
+    return rows._column(node).cpu().numpy() if numbers is None else Scaler.fit(numbers)(numbers)
+
+
+def _numbers(rows: Rows, node: int) -> np.ndarray | None:
+    """A numeric column as the user gave it, if the rows have that."""
     if rows._frame is None or rows.schema.nodes[node].kind != "numeric":
-        return cells
+        return None
     numbers = rows._frame.iloc[:, node].to_numpy(float, na_value=np.nan)[rows._index.cpu().numpy()]
-    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-    return Scaler.fit(numbers)(numbers)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _stretch(basis: Basis) -> float:
+def _stretch(basis: Expansion) -> float:
     runs = np.count_nonzero(np.diff(basis.codes)) + 1
     return len(basis.codes) / runs if 1 < runs <= min(MOST_SLOW_CHANGES, len(basis.codes) / 10) else 1.0
 
 
-def _is_sorted(basis: Basis) -> bool:
+def _is_sorted(basis: Expansion) -> bool:
     if not basis.ordered:
         return False
     steps = np.diff(basis.values[0][basis.observed].ravel())
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def _is_clock(basis: Basis) -> bool:
+def _is_clock(basis: Expansion) -> bool:
     codes = (basis.codes if basis.observed is None else basis.codes[basis.observed]).astype(np.int64)
     if not len(basis.table) or len(codes) < 3:
         return False

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from relate.data.rows import Rows
-from relate.inference.dependence.cosine_bases import MOST_LEVELS, Basis
+from relate.stats.expansions import MOST_TESTED_LEVELS, Expansion
 
 #: Columns that differ in so many first rows are not read to the end.
 FIRST_ROWS = 512
@@ -20,7 +20,7 @@ ROWS_PER_LABEL = 2
 
 
 def copied_columns(
-    rows: Rows, bases: Sequence[Basis], drifts: np.ndarray, independent: float
+    rows: Rows, bases: Sequence[Expansion], drifts: np.ndarray, independent: float
 ) -> list[list[int]]:
     """The sets of columns that have the same gaps, and the same categories or the same order of rows.
 
@@ -53,12 +53,12 @@ def copied_columns(
     return found
 
 
-def originals_of(copies: Sequence[Sequence[int]], bases: Sequence[Basis]) -> np.ndarray:
+def originals_of(copies: Sequence[Sequence[int]], bases: Sequence[Expansion]) -> np.ndarray:
     """For each column, the one that stands for it in every test: the first of its copies, or itself."""
     originals = np.arange(len(bases))
     for first, *others in copies:
         # Too many categories are taken together, and their codes then tell more than they do.
-        whole = len(bases[first]) < MOST_LEVELS - 1 or not bases[first].discrete
+        whole = len(bases[first]) < MOST_TESTED_LEVELS or not bases[first].discrete
         originals[[j for j in others if whole or bases[j].discrete]] = first
     return originals
 

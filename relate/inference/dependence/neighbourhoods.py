@@ -1,12 +1,10 @@
 """For each column, the few others given which the rest tell nothing about it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from relate.inference.dependence.columns import Columns
-from relate.inference.dependence.counts import Counts
-from relate.inference.dependence.products import product_evidence
+from relate.inference.dependence.joint_parents import Gain, Reconstruct, find_joint_parents
+from relate.inference.dependence.pair_tests import counts_of, neighbour_evidence
 from relate.inference.dependence.proposals import MOST_NEIGHBOURS, Correlations
 
 #: The chance that a table of unrelated columns has any neighbours.
@@ -26,6 +24,8 @@ class Neighbourhoods:
         ``[i, j]`` is -log p of the test of j given i's other neighbours; NaN where there was none.
     scores : ndarray
         ``[i, j]`` is a rough normal score of the same, for a column j that was not proposed.
+    gains : dict
+        For a column and a source of its model, what the model gains from the source.
     """
 
     def __init__(self, columns: Columns) -> None:
@@ -33,6 +33,7 @@ class Neighbourhoods:
         self.threshold = np.log(max(size * (size - 1), 1) / LEVEL)  # each pair is tested from both ends
         self.evidence, self.scores = np.full((size, size), np.nan), np.zeros((size, size))
         self.chosen: list[list[int]] = []
+        self.gains: dict[tuple[int, int], Gain] = {}
         for node in range(size):
             proposed, self.scores[node] = self.correlations.propose(node)
             self.chosen.append(self._pruned(node, proposed))
@@ -50,27 +51,46 @@ class Neighbourhoods:
             linked[node, neighbours] = True
         return linked | linked.T
 
-    def _evidence(self, node: int, neighbours: Sequence[int]) -> np.ndarray:
-        tables = [Counts.of(self.columns, node, j, [k for k in neighbours if k != j]) for j in neighbours]
-        evidence = np.zeros(len(tables)) if all(tables) else product_evidence(self.columns, node, neighbours)
-        return np.array([t.evidence() if t else e for t, e in zip(tables, evidence, strict=True)])
+    def allow_jointly(self, reconstruct: Reconstruct) -> None:
+        """Test again, given a model of each column that follows others jointly."""
+        models = list(find_joint_parents(self.columns, self.linked(), self.chosen, reconstruct))
+        sources = {model.column: model.sources for model in models}
+        for model in models:
+            better = [m for m in models if m.column in model.sources and m.left < model.left]
+            derived = not any(model.column in m.sources for m in better)
+            self.columns.add_summary(model.column, model.sources, model.summary, derived=derived)
+            self.gains |= {(model.column, source): gain for source, gain in model.gains.items()}
+        for node, neighbours in enumerate(self.chosen):
+            if node not in sources and not any(other in sources for other in neighbours):
+                continue
+            proposed = list(dict.fromkeys([*neighbours, *sources.get(node, ())]))
+            # A modelled neighbour may stand in for one of its own sources, which then gets its chance.
+            for other in neighbours:
+                lacking = [j for j in sources.get(other, ()) if j not in proposed]
+                if len(lacking) == 1 and lacking != [node]:
+                    proposed += lacking
+            self.chosen[node] = self._pruned(node, proposed)
 
     def _pruned(self, node: int, neighbours: list[int]) -> list[int]:
         while neighbours:
-            evidence = self.evidence[node, neighbours] = self._evidence(node, neighbours)
-            if not (failing := int((evidence < self.threshold).sum())):
+            modelled = [self.gains[node, j].evidence if (node, j) in self.gains else 0 for j in neighbours]
+            tested, fixed = neighbour_evidence(self.columns, node, neighbours)
+            evidence = self.evidence[node, neighbours] = np.maximum(tested, modelled)
+            failing = np.flatnonzero(evidence < self.threshold)
+            if not len(failing):
                 break
             # Two that stand in for each other both fail, so only the weaker half goes at a time.
-            dropped = np.argsort(evidence, kind="stable")[: (failing + 1) // 2]
+            # One that the others fix cannot pass, though it may be all that they have to say, and goes last.
+            dropped = failing[np.lexsort((evidence[failing], fixed[failing]))][: max(len(failing) // 2, 1)]
             neighbours = [j for k, j in enumerate(neighbours) if k not in dropped]
         return neighbours
 
     def _refuted(self, node: int, other: int) -> bool:
         """A regression can take categories' joint effect for a link; counts at the other end cannot."""
         given = [j for j in self.chosen[node] if j != other]
-        if node in self.chosen[other] or Counts.of(self.columns, node, other, given):
+        if node in self.chosen[other] or counts_of(self.columns, node, other, given):
             return False
-        counts = Counts.of(self.columns, other, node, self.chosen[other])
+        counts = counts_of(self.columns, other, node, self.chosen[other])
         if counts is None or (evidence := counts.evidence()) > -np.log(LEVEL):
             return False
         self.evidence[node, other] = self.evidence[other, node] = evidence
@@ -83,7 +103,7 @@ class Neighbourhoods:
         tested = near[~np.isnan(self.evidence[node, near])].tolist()
         waiting = [*tested, *[j for j in near.tolist() if j != node and j not in tested][:MOST_SECOND_STEPS]]
         while len(chosen := self.chosen[node]) < MOST_NEIGHBOURS:
-            tables = {j: Counts.of(self.columns, node, j, chosen) for j in waiting if j not in chosen}
+            tables = {j: counts_of(self.columns, node, j, chosen) for j in waiting if j not in chosen}
             evidence = {j: table.evidence() for j, table in tables.items() if table}
             self.evidence[node, list(evidence)] = list(evidence.values())
             best = max(evidence, key=evidence.__getitem__, default=None)

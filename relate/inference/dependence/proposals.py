@@ -4,14 +4,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from relate.inference.dependence.columns import Block, Columns, Design
+from relate.stats.covariance_measure import LEAST_VARIANCE, normal_score, whitener
 
 MOST_NEIGHBOURS = 20
 #: The functions of all the numeric columns together, as far as each keeps three.
 MOST_PROPOSING = 1200
 #: How many columns that have nothing to do with it are proposed for a column, on average.
 CHANCE_PROPOSALS = 0.05
-#: Stands in for the variance that a function has lost, so that nothing is found in its rounding error.
-LEAST_VARIANCE = 1e-3
 
 
 class Correlations:
@@ -64,22 +63,6 @@ class Correlations:
             total = np.bincount(self._owner, squares[tier[own]].sum(0) * tier, len(sizes)) * rows
             scores = np.maximum(scores, normal_score(total, tier[own].sum() * sizes))
         return scores
-
-
-def normal_score(statistic: np.ndarray, freedom: np.ndarray) -> np.ndarray:
-    """Of a chi-squared statistic: the signed root of its deviance, which holds far into the tail."""
-    ratio = (statistic / np.maximum(freedom, 1)).clip(min=1e-9)
-    deviance = np.maximum(freedom, 1) * (ratio - 1 - np.log(ratio)).clip(min=0)
-    return np.sign(ratio - 1) * np.sqrt(deviance) + np.sqrt(2 / 9 / np.maximum(freedom, 1))
-
-
-def whitener(covariance: np.ndarray, least: float = LEAST_VARIANCE) -> np.ndarray:
-    """Makes each function uncorrelated with the earlier ones. One that adds nothing comes out near 0."""
-    shifted = covariance + least * np.eye(covariance.shape[-1])
-    try:
-        return np.linalg.inv(np.linalg.cholesky(shifted))
-    except np.linalg.LinAlgError:  # rounding has left a variance below zero
-        return whitener(covariance, 10 * least)
 
 
 def _of_changes(columns: Columns, design: Design) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Survey: what one set of rows says about its pairs of columns, worked out once and on demand."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from scipy.stats import false_discovery_control
 
 from relate.data.rows import Rows
 from relate.inference.dependence.columns import Columns
+from relate.inference.dependence.joint_parents import Reconstruct
 from relate.inference.dependence.neighbourhoods import Neighbourhoods
 from relate.inference.dependence.redundancy import redundancy
-from relate.inference.dependence.sizes import Size, size_of
+from relate.inference.dependence.sizes import Size, Sizes
 
 MEASURES = ("dependence", "dependence_stderr", "association", "q_value")
 #: Measuring stops after this many edges for each column, or ``most`` if that is more.
@@ -28,9 +28,15 @@ class Survey:
         self.rows = rows
         self._found: dict[bool, _Pairs] = {}
 
-    def evidence(self) -> np.ndarray:
-        """``[columns, columns]``: -log p of each pair as a share of what it takes to be clear, at 1."""
+    def evidence(self, reconstruct: Reconstruct | None = None) -> np.ndarray:
+        """``[columns, columns]``: -log p of each pair as a share of what it takes to be clear, at 1.
+
+        With ``reconstruct``, this figure and all later ones allow for joint parents.
+        """
         pairs = self._pairs()
+        if reconstruct is not None and not pairs.joint:
+            pairs.joint = True
+            pairs.found.allow_jointly(reconstruct)
         found, clear = pairs.found, pairs.found.linked()
         rough = -log_ndtr(-np.maximum(found.scores, found.scores.T))
         each = np.fmax(found.evidence, found.evidence.T)
@@ -85,7 +91,9 @@ class Survey:
 class _Pairs:
     def __init__(self, columns: Columns) -> None:
         self.found = Neighbourhoods(columns)
-        self.size = functools.cache(functools.partial(size_of, self.found))
+        self.size = Sizes(self.found).of
+        #: Whether joint parents have been allowed for.
+        self.joint = False
 
     def measured(self, kept: np.ndarray, most: int) -> np.ndarray:
         """``[measures, nodes, nodes]``, the same in both directions. The likeliest edges go first."""

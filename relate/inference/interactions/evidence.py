@@ -8,6 +8,7 @@ from relate.inference.interactions.search import PairSearch
 from relate.inference.variables import Variables
 from relate.stats.additive import AdditiveModel
 from relate.stats.families import Gaussian, Response
+from relate.stats.product_screen import clear_products
 from relate.stats.sampling import draw_rows
 
 #: The pairs are only proposed, so a long table lends no more rows than this.
@@ -20,6 +21,10 @@ NUMBER_FUNCTIONS = 12
 MOST_PRODUCTS = 32
 #: The most evidence of a pair that is not confirmed.
 NEARLY_CLEAR = 0.99
+#: The search for triples takes a time that grows with its rows, its outputs and the cube of its columns.
+TRIPLE_ROWS, MOST_TRIPLE_OUTPUTS, MOST_IN_TRIPLES = 4096, 3, 50
+#: The chance that it finds one where there is none, and the most that get edges.
+TRIPLE_LEVEL, MOST_TRIPLES = 0.01, 3
 
 
 def target_evidence(rows: Rows) -> np.ndarray:
@@ -50,7 +55,29 @@ def target_evidence(rows: Rows) -> np.ndarray:
     )
     search.confirm_likeliest()
     np.maximum.at(evidence, np.ix_(variables.owners, variables.owners), _shares_of_threshold(search))
+    # The triples' test takes the rows as independent.
+    for triple in _triples(search.model, variables.owners) if search.units is None else ():
+        among = np.ix_(triple, triple)
+        evidence[among] = np.maximum(evidence[among], 1 - np.eye(len(triple)))
     return np.maximum(evidence, evidence.T)
+
+
+def _triples(model: AdditiveModel, owners: np.ndarray) -> list[tuple[int, ...]]:
+    """Three columns can act together though no two do, as in their product."""
+    rows = draw_rows(len(model.response), TRIPLE_ROWS, seed=0)
+    varying = [j for j, margin in enumerate(model.margins) if margin.varies][:MOST_IN_TRIPLES]
+    if len(varying) < 3:
+        return []
+    factors = [model.margins[j].functions[model.margins[j].bins[model.levels[j][rows]], 0] for j in varying]
+    residuals = model.fit.residuals[rows].T[:MOST_TRIPLE_OUTPUTS]
+    products = clear_products(
+        residuals.astype(np.float32),
+        np.array(factors, np.float32),
+        owners[varying],
+        most_in_threes=MOST_IN_TRIPLES,
+        level=TRIPLE_LEVEL,
+    )
+    return list(dict.fromkeys(members for _, _, members in products if len(members) == 3))[:MOST_TRIPLES]
 
 
 def _of_commonest_classes(classes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from sklearn.metrics import mutual_info_score
 
 import relate
 from relate.inference.dependence import columns
-from relate.inference.dependence.counts import Counts
+from relate.stats.contingency import Counts
 from relate_plugins import DGAP, Fixed
 from tests import samples
 

@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import relate
 from relate.testing import simulate
 from relate_plugins import DGAP, Screen
-from relate_plugins.structures.common.reconstruction import Reconstruction
 from tests import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
@@ -125,24 +123,6 @@ def test_a_pair_that_both_screens_find_ranks_above_a_closer_one_that_the_target_
     joint = relate.RelateRegressor(max_steps=6, random_state=0).fit(X, y).graph_.probabilities()
     assert alone.loc["c", "d"] > alone.loc["a", "b"] > 0.5
     assert joint.loc["a", "b"] > joint.loc["c", "d"] > 0.5
-
-
-def test_networks_on_candidates_equal_those_on_every_pair():
-    rows, graph = samples.mixed_rows(20), samples.random_graphs(1)[0].requires_grad_()
-    sources, features = (graph + samples.random_graphs(1, seed=1)[0]) > 0, rows.batch().features
-    few, every = (
-        samples.scrambled(Reconstruction(samples.NODES, rows.schema.width, 4, sources=marks))
-        for marks in (sources, None)
-    )
-    weights = torch.zeros_like(every.first).scatter_add(
-        2, few.slots[:, None].expand_as(few.first), few.first * few.filled[:, None]
-    )
-    every.load_state_dict(few.state_dict() | {"first": weights})
-    assert few.first.numel() < every.first.numel()
-    samples.assert_same_values_and_gradients(few(features, graph), every(features, graph), [graph])
-    torch.testing.assert_close(
-        *(net.deletion_losses(features, graph, graph.nonzero()) for net in (few, every))
-    )
 
 
 def test_screen_false_gives_every_pair_a_gate_that_starts_open():

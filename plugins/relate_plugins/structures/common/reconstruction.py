@@ -19,9 +19,8 @@ PADDING_LOGIT = -1e4
 SHRINKAGE = 0.2
 # The waves' size beside the number itself. Larger finds curves sooner, and noise too.
 WAVE_AMPLITUDE = 0.5
-# The spread of the first weights, where a network reads all columns and where it reads a chosen few.
-# Larger learns sooner, and starts with more noise from useless inputs.
-DENSE_SCALE, SPARSE_SCALE = 0.01, 0.15
+# The spread of the first weights. Larger learns sooner, and starts with more noise from useless inputs.
+WEIGHT_SCALE = 0.01
 # The spread of the first biases, which start the units at different parts of their curve.
 BIAS_SCALE = 0.5
 
@@ -33,9 +32,6 @@ class Reconstruction(nn.Module):
     ``gain`` and ``log_variance`` say how far each network's output is to be believed. They are
     fitted with the gates, on rows that the weights have not seen, and apply in evaluation mode: a
     network that has memorised its rows then counts for nothing, whatever its edges.
-
-    With ``sources``, a boolean ``[nodes, nodes]`` mark on the edges that may ever be open, each network
-    reads only those, so that the cost follows their number.
     """
 
     channels: Tensor
@@ -46,17 +42,8 @@ class Reconstruction(nn.Module):
     categorical: Tensor
     input_mean: Tensor
     base: Tensor
-    slots: Tensor | None
-    filled: Tensor
 
-    def __init__(
-        self,
-        nodes: Sequence[Any],
-        width: int,
-        hidden: int,
-        shared: bool = False,
-        sources: Tensor | None = None,
-    ) -> None:
+    def __init__(self, nodes: Sequence[Any], width: int, hidden: int, shared: bool = False) -> None:
         super().__init__()
         count = len(nodes)
         channels = [j * width + c for j, node in enumerate(nodes) for c in (*range(node.width), width - 1)]
@@ -76,14 +63,7 @@ class Reconstruction(nn.Module):
         self.register_buffer("input_mean", torch.zeros(len(self.owner), 1))
         self.register_buffer("base", torch.zeros(count, width - 1, 1))
         self.has_categories = bool(self.categorical.any())
-        inputs, scale, slots = len(self.owner), DENSE_SCALE, None
-        if sources is not None:
-            read = sources[self.owner].T  # [receivers, inputs]
-            inputs, scale = max(int(read.sum(1).max()), 1), SPARSE_SCALE
-            slots = (~read).byte().argsort(dim=1, stable=True)[:, :inputs]
-            self.register_buffer("filled", read.gather(1, slots).float(), persistent=False)
-        self.register_buffer("slots", slots, persistent=False)
-        self.first = nn.Parameter(torch.randn(1 if shared else count, hidden, inputs) * scale)
+        self.first = nn.Parameter(torch.randn(1 if shared else count, hidden, len(self.owner)) * WEIGHT_SCALE)
         self.first_bias = nn.Parameter(torch.randn(count, hidden, 1) * BIAS_SCALE)
         self.second = NodeLinear(1 if shared else count, hidden, width - 1)
         self.gain = nn.Parameter(torch.ones(count, 1, 1))
@@ -126,11 +106,7 @@ class Reconstruction(nn.Module):
         for source in links[:, 0].unique():
             at, own = (links[:, 0] == source).nonzero()[:, 0], self.owner == source
             receivers = links[at, 1]
-            if self.slots is None:
-                message = first[:, :, own][receivers] @ inputs[own]
-            else:
-                slots = self.slots[receivers]
-                message = first[receivers] * (own[slots] * self.filled[receivers])[:, None] @ inputs[slots]
+            message = first[:, :, own][receivers] @ inputs[own]
             message = message * adjacency[source, receivers, None, None]
             gains[at] = (
                 self._losses(hidden[receivers] - message, features, nodes=receivers) - before[receivers]
@@ -144,10 +120,6 @@ class Reconstruction(nn.Module):
         return torch.cat([flat[self.channels], waves]) - self.input_mean
 
     def _hidden(self, inputs: Tensor, adjacency: Tensor) -> Tensor:
-        if self.slots is not None:
-            gates = adjacency.T.gather(1, self.owner[self.slots]) * self.filled
-            read = inputs.index_select(0, self.slots.flatten()).unflatten(0, self.slots.shape)
-            return torch.baddbmm(self.first_bias, self.first * gates[:, None], read)
         weights = self.first * adjacency[self.owner].T[:, None]
         return torch.addmm(self.first_bias.flatten(0, 1), weights.flatten(0, 1), inputs).unflatten(
             0, weights.shape[:2]

@@ -11,8 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, gammaln, xlogy
 
-from relate.inference.dependence.columns import Columns
-from relate.inference.dependence.products import MOST_EFFECTIVE_ROWS
+from relate.stats.covariance_measure import MOST_EFFECTIVE_ROWS
 
 #: With fewer rows to a combination, on average, a regression sees more.
 ROWS_PER_STRATUM = 8
@@ -27,26 +26,17 @@ class Counts:
     inflation: float
 
     @classmethod
-    def of(cls, columns: Columns, first: int, second: int, given: Sequence[int]) -> Self | None:
-        """None unless all are categorical, the rows are no series, and there are enough of them."""
-        if columns.series or not all(columns.bases[column].discrete for column in (first, second, *given)):
+    def of(
+        cls, first: np.ndarray, second: np.ndarray, given: Sequence[np.ndarray], inflation: float
+    ) -> Self | None:
+        """From each variable's codes. None where there are too few rows for so many strata."""
+        strata = strata_of(given, len(first), inflation)
+        if strata is None:
             return None
-        usable = columns.usable(first, second)
-        rows = slice(None) if usable is None else usable
-        a, b = (columns.bases[column].codes[rows] for column in (first, second))
-        strata, count = np.zeros(len(a), np.int64), 1
-        for basis in (columns.bases[column] for column in given):
-            levels = basis.table.shape[1] - (basis.observed is None)
-            strata, count = strata * levels + basis.codes[rows], count * levels
-            if count > 8 * len(a):
-                strata, count = _renumbered(strata, count)
-        inflation = float(columns.inflation(first, second))
-        if count * ROWS_PER_STRATUM * inflation > len(a):
-            strata, count = _renumbered(strata, count)
-        shape = (count, *(columns.bases[column].table.shape[1] - 1 for column in (first, second)))
-        if not 0 < count * ROWS_PER_STRATUM * inflation <= len(a) or np.prod(shape) > MOST_CELLS:
+        shape = tuple(int(codes.max()) + 1 for codes in (strata, first, second))
+        if np.prod(shape) > MOST_CELLS:
             return None
-        cells = np.bincount((strata * shape[1] + a) * shape[2] + b, minlength=int(np.prod(shape)))
+        cells = np.bincount((strata * shape[1] + first) * shape[2] + second, minlength=int(np.prod(shape)))
         table = cells.reshape(shape)
         return cls(table[table.any((1, 2))], inflation)
 
@@ -91,6 +81,22 @@ class Counts:
         ways = logs[a] + logs[b] + logs[n - a] + logs[n - b] - logs[n]
         orders = logs[k] + logs[a - k] + logs[b - k] + logs[n - a - b + k]
         return float(total + 2 * (np.exp(ways - orders) * k * np.log(k * n / (a * b))).sum())
+
+
+def strata_of(given: Sequence[np.ndarray], rows: int, inflation: float = 1) -> np.ndarray | None:
+    """Each row's combination of the given codes, numbered from 0; None if too few rows share each."""
+    if not rows:
+        return None
+    most = rows / (ROWS_PER_STRATUM * inflation)
+    strata, count = np.zeros(rows, np.int64), 1
+    for codes in given:
+        levels = int(codes.max()) + 1
+        strata, count = strata * levels + codes, count * levels
+        if count > most:
+            strata, count = _renumbered(strata, count)
+        if count > most:
+            break
+    return strata if count <= most else None
 
 
 @functools.cache
