@@ -17,6 +17,9 @@ from relate.interfaces.task import Task
 #: A smaller gradient of a logit teaches nothing, and is set to zero.
 LEAST_GRADIENT = 1e-12
 
+#: Training pulls back log-odds beyond these, 22,000 to 1, with this weight on the square.
+LONGEST_LOG_ODDS, OVERCONFIDENCE_WEIGHT = 10.0, 0.02
+
 
 class Network(nn.Module):
     """A structure and, unless only a graph is wanted, a task that predicts on its graph."""
@@ -84,9 +87,11 @@ class Network(nn.Module):
         """Each row's negative log-likelihood, less a constant."""
         assert target is not None
         if self.schema.classifies:
-            if outputs.requires_grad:
-                outputs.register_hook(_without_tiny)
-            return functional.cross_entropy(outputs, target, reduction="none")
+            losses = functional.cross_entropy(outputs, target, reduction="none")
+            if not outputs.requires_grad:
+                return losses
+            outputs.register_hook(_without_tiny)
+            return losses + _overconfidence(outputs) if self.training else losses
         squared_error = (outputs[:, 0] - target).square()
         return 0.5 * (squared_error * torch.exp(-self.log_variance) + self.log_variance)
 
@@ -100,6 +105,12 @@ class Network(nn.Module):
         if self.task is not None:
             losses["task"] = self.task_losses(self(batch.features, edges), batch.target).mean()
         return losses
+
+
+def _overconfidence(logits: Tensor) -> Tensor:
+    """A penalty on odds that no table could show. Past them, cross-entropy no longer cares how far."""
+    beyond = (logits.amax(1, keepdim=True) - logits - LONGEST_LOG_ODDS).clamp(min=0)
+    return OVERCONFIDENCE_WEIGHT * beyond.square().mean(1)
 
 
 def _without_tiny(gradient: Tensor) -> Tensor:

@@ -36,6 +36,7 @@ def clear_products(
     threshold = ndtri(level / 2 / max(tried, 1)) ** 2
     squares, distinct = np.square(factors), np.triu(owners[:, None] != owners)
     found = []
+    named: tuple[int, ...]
     # A product of three is one of two, against the residual times the first.
     for number, first in itertools.product(range(len(residuals)), [None, *range(few - 2)]):
         if first is None:

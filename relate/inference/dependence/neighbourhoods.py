@@ -42,6 +42,9 @@ class Neighbourhoods:
             if columns.bases[node].discrete and not columns.copied[node]:
                 self._extend(node, linked)
         for node in range(size):
+            for other in [j for j in self.chosen[node] if node not in self.chosen[j]]:
+                self._exchange(node, other)
+        for node in range(size):
             self.chosen[node] = [other for other in self.chosen[node] if not self._refuted(node, other)]
 
     def linked(self) -> np.ndarray:
@@ -84,6 +87,18 @@ class Neighbourhoods:
             dropped = failing[np.lexsort((evidence[failing], fixed[failing]))][: max(len(failing) // 2, 1)]
             neighbours = [j for k, j in enumerate(neighbours) if k not in dropped]
         return neighbours
+
+    def _exchange(self, node: int, other: int) -> None:
+        """A neighbour may stand in for one of its own, which then does better in its place."""
+        chosen = self.chosen[node]
+        given = [j for j in chosen if j != other]
+        rivals = {}
+        for rival in self.chosen[other]:
+            if rival not in chosen and (counts := counts_of(self.columns, node, rival, given)):
+                rivals[rival] = counts.evidence()
+        best = max(rivals, key=rivals.__getitem__, default=None)
+        if best is not None and other in chosen and rivals[best] > self.evidence[node, other]:
+            self.chosen[node] = self._pruned(node, [*given, best])
 
     def _refuted(self, node: int, other: int) -> bool:
         """A regression can take categories' joint effect for a link; counts at the other end cannot."""

@@ -62,7 +62,7 @@ def target_evidence(rows: Rows) -> np.ndarray:
     return np.maximum(evidence, evidence.T)
 
 
-def _triples(model: AdditiveModel, owners: np.ndarray) -> list[tuple[int, ...]]:
+def _triples(model: AdditiveModel, owners: np.ndarray) -> list[tuple[int, int, int]]:
     """Three columns can act together though no two do, as in their product."""
     rows = draw_rows(len(model.response), TRIPLE_ROWS, seed=0)
     varying = [j for j, margin in enumerate(model.margins) if margin.varies][:MOST_IN_TRIPLES]

@@ -77,7 +77,7 @@ def joint_parents(seed: int, rows: int = ROWS) -> Simulation:
     rng = np.random.default_rng(seed)
     parents = rng.standard_normal((12, rows))
     parents[-1] = rng.uniform(0.5, 2, rows)
-    formulas: list[Callable[..., np.ndarray]] = [
+    formulas: list[Callable[..., Any]] = [
         lambda a, b, c: a * b * c,
         lambda a, b, c: np.max([a, b, c], axis=0),
         lambda a, b, c: np.where(a > 0, b, c),
