@@ -27,7 +27,7 @@ def test_learns_from_every_kind_of_column_despite_gaps_skew_and_an_outlier(model
 
 
 def test_history_covers_each_phase(model):
-    assert list(model.history_["phase"].unique()) == ["warm-up", "gates", "predictor"]
+    assert list(model.history_["phase"].unique()) == ["predictor"]
     assert model.history_["step"].is_monotonic_increasing
     assert model.history_["step"].max() <= 700
     assert model.history_["edges"].iloc[-1] == len(model.graph_.edges())
@@ -188,7 +188,7 @@ def test_bad_input_is_named(change, settings, message):
 def test_the_progress_bar_goes_to_stderr(capsys):
     relate.fit(samples.messy_table(40), "label", max_steps=20, progress=True)
     captured = capsys.readouterr()
-    assert "gates" in captured.err
+    assert "predictor" in captured.err
     assert not captured.out
 
 

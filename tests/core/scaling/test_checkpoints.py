@@ -13,6 +13,9 @@ from relate.cli import main
 from relate.training import resuming
 from relate_plugins import DGAP
 
+#: The default search takes no steps, and so has none to be stopped in.
+GRADIENTS = DGAP(screen=False)
+
 
 class PowerCut(BaseException):
     pass
@@ -33,12 +36,12 @@ def fit(table):
 @pytest.mark.parametrize(
     ("phase", "step", "settings"),
     [
-        ("warm-up", 5, {}),
-        ("gates", 12, {}),
-        ("gates", 12, {"structure": DGAP(screen=False)}),
-        ("reconstruction", 2, {"structure": DGAP(screen=False)}),
+        ("predictor", 5, {}),
+        ("warm-up", 5, {"structure": GRADIENTS}),
+        ("gates", 12, {"structure": GRADIENTS}),
+        ("reconstruction", 2, {"structure": GRADIENTS}),
         ("predictor", 13, {"task": "pairwise", "problem": "regression"}),
-        ("gates", 7, {"task": "mlp"}),
+        ("gates", 7, {"structure": GRADIENTS, "task": "mlp"}),
         ("gates", 7, {"structure": DGAP(fixed_penalty=0.001, per_class=True)}),
         ("gates", 7, {"structure": "lds"}),
     ],
@@ -106,7 +109,7 @@ def test_another_runs_folder_is_refused_and_left_alone(table, tmp_path):
 def test_ctrl_c_keeps_a_model_that_predicts(fit, table, stop_in, phase, step, said):
     taken = stop_in(phase, step)
     with pytest.warns(RelateWarning, match=f"Unfinished: .*{said}.*Stability was not measured"):
-        model = fit(max_steps=150, stability=5, structure=DGAP(screen=phase != "reconstruction"))
+        model = fit(max_steps=150, stability=5, structure=GRADIENTS)
     assert taken[-1] == phase
     assert model.notices_[-1].startswith("Unfinished")
     assert model.score(table, table.y) > 0.85
@@ -116,17 +119,17 @@ def test_ctrl_c_keeps_a_model_that_predicts(fit, table, stop_in, phase, step, sa
 def test_ctrl_c_is_raised_where_no_predictor_has_been_trained(fit, stop_in):
     stop_in("gates", 3)
     with pytest.raises(KeyboardInterrupt):
-        fit(task="mlp")
+        fit(structure=GRADIENTS, task="mlp")
 
 
 def test_ctrl_c_gets_out_of_a_search_and_of_a_loop(fit, table, stop_in):
-    stop_in("gates", 3)
+    stop_in("predictor", 3)
     with pytest.raises(KeyboardInterrupt):
         cross_val_score(relate.RelateClassifier(max_steps=40), table.drop(columns="y"), table.y)
-    stop_in("warm-up", 1)
+    stop_in("predictor", 1)
     with pytest.warns(RelateWarning, match="Unfinished"):
         fit()
-    stop_in("warm-up", 1)
+    stop_in("predictor", 1)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("relate.runtime.interrupts.INSISTING", 600)
         fit()

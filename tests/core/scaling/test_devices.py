@@ -58,14 +58,14 @@ def waits_by_phase(monkeypatch, **settings):
 @pytest.mark.parametrize(
     ("screen", "phases", "gate_steps"),
     [
-        (True, ["warm-up", "gates", "predictor"], 20),
+        (True, ["predictor"], 0),
         (False, ["warm-up", "gates", "reconstruction", "predictor"], 30),
     ],
 )
 def test_only_the_checks_wait_for_the_device(monkeypatch, screen, phases, gate_steps):
     steps, checks = waits_by_phase(monkeypatch, structure=DGAP(screen=screen))
     assert list(steps) == phases
-    assert len(steps["gates"]) == gate_steps
+    assert len(steps.get("gates", ())) == gate_steps
     for phase, waited in steps.items():
         # A phase's first step follows its setting up, and its last check follows its last step.
         assert sum(waited[1:]) == (checks.phase == phase).sum() - 1
@@ -98,7 +98,7 @@ def test_a_fit_on_a_gpu_ends_on_the_cpu(table, settings):
 @needs_gpu
 def test_a_fit_on_a_gpu_resumes(table, tmp_path, stop_in):
     settings = {"max_steps": 100, "device": "cuda", "random_state": 0}
-    stop_in("gates", 10)
+    stop_in("predictor", 10)
     relate.fit(table, "y", checkpoint=tmp_path, **settings)
     stop_in(None, 0)
     resumed, whole = (relate.fit(table, "y", checkpoint=folder, **settings) for folder in (tmp_path, None))

@@ -183,7 +183,9 @@ def test_a_worker_that_dies_costs_only_its_own_job():
 
 def test_an_interrupted_run_keeps_its_refits_and_resumes(table, tmp_path, stop_in):
     def learn(**settings):
-        return relate.learn_graph(table, max_steps=30, stability=4, random_state=0, **settings)
+        return relate.learn_graph(
+            table, DGAP(screen=False), max_steps=30, stability=4, random_state=0, **settings
+        )
 
     stop_in("stability", 3)
     with pytest.warns(RelateWarning, match="Unfinished: .* after 2 of 4 refits"):
@@ -191,7 +193,7 @@ def test_an_interrupted_run_keeps_its_refits_and_resumes(table, tmp_path, stop_i
     taken = stop_in(None, 0)
     resumed = learn(checkpoint=tmp_path)
     assert taken.count("stability") == 2
-    assert taken.count("gates") == 2 * 6  # those two refits', and none of the main fit's
+    assert taken.count("gates") == 2 * 9  # those two refits', and none of the main fit's
     pd.testing.assert_frame_equal(resumed.stability(), learn().stability(), check_exact=True)
 
 

@@ -90,11 +90,15 @@ def test_the_papers_penalties():
 
 
 def test_finds_curved_edges_that_have_no_correlation():
-    case = simulate("chains", 1000, 1)
-    X, truth = case.X, case.directed.to_numpy()
-    graph = relate.learn_graph(X.iloc[:, :9], random_state=0, max_steps=1200)
-    assert (graph.adjacency().to_numpy() == (truth | truth.T)[:9, :9]).all()
-    assert (graph.edges()["dependence"] > 3 * graph.edges()["dependence_stderr"]).all()
+    false_edges = 0
+    for seed in range(1, 5):
+        case = simulate("chains", 1000, seed)
+        graph = relate.learn_graph(case.X.iloc[:, :9], random_state=0)
+        edges = graph.edges()
+        true = edges[[case.dependence.loc[pair] for pair in zip(edges.source, edges.target, strict=True)]]
+        assert len(true) == 6 and (true.dependence > 3 * true.dependence_stderr).all()
+        false_edges += len(edges) - len(true)
+    assert false_edges <= 1  # each table has a 5% chance of one
 
 
 def test_keeps_almost_nothing_of_noise_where_the_fixed_penalty_keeps_most():
