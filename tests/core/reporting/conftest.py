@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 import relate
 from relate_plugins import Fixed
@@ -91,3 +93,30 @@ def planted_edges(model_on_graph):
         method("even", np.ones((40, 8, 2)), 1, uniform=1),
     ]
     return relate.report(model, X, graph=model.graph_, methods=methods)
+
+
+@pytest.fixture(scope="session")
+def three_classes(normal_table, make_graph):
+    """A report, its model and its rows. Of the logits, red's is 3a, green's -3a + 2bc, and blue's 2d."""
+
+    class Colours(ClassifierMixin, BaseEstimator):
+        def fit(self, X, y):
+            self.classes_, self.feature_names_in_ = (
+                np.array(["red", "green", "<b>blue"]),
+                X.columns.to_numpy(),
+            )
+            return self
+
+        def predict_proba(self, X):
+            return softmax(np.column_stack([3 * X.a, -3 * X.a + 2 * X.b * X.c, 2 * X.d]), axis=1)
+
+        def predict(self, X):
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    X = normal_table("abcd", 120).clip(-2, 2).set_axis([f"r{k}" for k in range(120)])
+    model = Colours().fit(X, None)
+    y = pd.Series(model.predict(X), index=X.index)
+    y[X.a.idxmax()] = "green"
+    graph = make_graph(list("abcd"), {("a", "d"): (0.3, 0.01, 0)})
+    report = relate.report(model, X, y, train=(X[:32], y[:32]), graph=graph, methods=["shap", "graph"])
+    return report, model, X

@@ -82,6 +82,24 @@ def test_a_rare_value_is_named_as_the_extreme_only_beyond_chance(normal_table, q
     assert drawn["kind"]["summary"] == f"Highest for rich, lowest for {lowest}"
 
 
+def test_the_highest_category_is_found_and_drawn_however_many_are_commoner(normal_table, quick, saved):
+    kinds = np.repeat([f"k{k}" for k in range(20)], [12] * 16 + [2, 2, 2, 2])
+    X = normal_table("a", 200).assign(kind=kinds)
+    levels = {f"k{k}": k / 20 for k in range(20)} | {"k17": 9, "k18": -9}
+    report = quick(lambda x: x.kind.map(levels).astype(float) + x.a / 10, X, train=(X[::7], None))
+    [drawn, _] = saved(report)["drivers_"]["columns"]
+    assert drawn["summary"] == "Highest for k17, lowest for k18"
+    marks = [label for _, label in drawn["curve"]["marks"]]
+    assert (marks[0], marks[-1], len(marks)) == ("k18", "k17", 13) and "other" in marks
+
+
+def test_the_picker_offers_the_worst_mistakes(normal_table, quick, saved):
+    X = normal_table("ab", 40)
+    y = X.a + 0.01 * X.b + pd.Series({3: 5, 8: -7, 20: 4}).reindex(X.index, fill_value=0)
+    rows = saved(quick(lambda x: x.a, X, y, rows=[0], train=(X, y)))["rows_"]["rows"]
+    assert [row["label"] for row in rows if "mistake" in row["reason"]] == ["Row 8", "Row 3", "Row 20"]
+
+
 def test_a_wide_black_box_gets_its_contributions_on_more_rows_than_its_pairs(normal_table, quick, saved):
     X, weights = normal_table([f"c{j}" for j in range(12)], 400), np.arange(12.0)
     content = saved(quick(lambda x: x.to_numpy() @ weights, X, methods=["shap", "ablation"]))
@@ -233,10 +251,11 @@ def test_redundancy_is_named_with_no_model_and_twins_are_counted_together(normal
     assert columns.loc["free", "predictability"] < 0.05 and "drivers_" not in content
 
     few = X[:32]
-    ranked = saved(quick(lambda t: t.x + t.twin + 1.5 * t.free, X, graph=graph, train=(few, None)))[
-        "drivers_"
-    ]
+    leading = quick(lambda t: t.x + t.twin + 1.5 * t.free, X, graph=graph, train=(few, None))
+    ranked = saved(leading)["drivers_"]
     assert ranked["columns"][0]["column"] == "free"
+    [said] = [finding for finding in leading.findings if "split their credit" in finding]
+    assert "for free" in said and "at number 2" in said
     group, both = ranked["groups"][0], X.x + X.twin - (few.x + few.twin).mean()
     assert (set(group["columns"]), group["rank"]) == ({"x", "twin"}, 1)
     assert group["importance"] == pytest.approx(both.abs().mean(), rel=0.1)

@@ -1,12 +1,12 @@
 """The page, driven in headless Chromium."""
 
 import os
+import re
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 import relate
 from relate.reporting.wording import formats
@@ -219,6 +219,7 @@ def test_a_hundred_columns_add_up_and_are_legible_in_under_five_megabytes(show, 
         assert end == pytest.approx(model(X).max(), abs=0.01)
         page.locator("#rows .controls button").first.click()
     assert (tmp_path / "report.html").stat().st_size < 5e6
+    assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 8
     assert page.locator("#pairs .status").text_content() == "Showing 15 of 4,950 pairs"
     assert page.locator("#classes h3").all_text_contents() == ["<b>", "$y$"]
     assert page.locator("[data-figure=dependence] text").count() < 40
@@ -235,13 +236,6 @@ def test_a_report_with_nothing_measured_still_opens_on_a_phone(show, normal_tabl
     page.set_viewport_size({"width": 380, "height": 700})
     assert column(page, "verdict") == ["untested"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
-
-
-def test_a_column_of_a_model_with_several_classes_has_a_direction(show, normal_table):
-    X = normal_table("ab", 30)
-    model = LogisticRegression().fit(X, np.arange(30) % 3)
-    page = show(relate.report(model, X, methods=["shap"]))
-    assert page.locator("#drivers td.direction").all_text_contents() == ["≡Depends on the class"] * 2
 
 
 def test_a_graph_without_figures_is_drawn_by_its_kept_edges(show, normal_table, make_graph):
@@ -261,6 +255,95 @@ def test_a_report_with_no_model_shows_the_datas_structure(show, normal_table):
     page.locator(".group .column").first.click()
     assert page.locator("#selection .partner .column").all_text_contents() == ["twice"]
     assert page.locator("#drivers, #rows, .verdict").count() == 0
+    page.locator(".pair-table .to-plot").click()
+    assert page.locator("#pick-counts:focus option:checked").text_content() == "a · twice"
+    assert page.locator(".counts tbody td").count() == 16
+
+
+def directions(page):
+    names, ways = (page.locator(f".drivers tbody {cell}").all_text_contents() for cell in (".column", "b"))
+    return dict(zip(names, ways, strict=True))
+
+
+def test_the_class_switch_changes_drivers_curves_pairs_and_rows_and_outlasts_back(show, three_classes):
+    report, page = three_classes[0], show(three_classes[0])
+    page.select_option("#pick-row", index=2)
+    label = page.locator("#pick-row option:checked").text_content().split()[1]
+    page.locator("nav a", has_text="Drivers").click()
+    for name, way in {"red": "↗", "green": "↘"}.items():
+        own = report.for_class(name)
+        page.locator("#pick-class").focus()
+        page.select_option("#pick-class", label=name)
+        assert directions(page)["a"] == way and page.evaluate("document.activeElement.id") == "pick-class"
+        assert f"class '{name}'" in page.locator("#drivers h2").text_content()
+        assert "predicted class" not in page.locator("#drivers, #facts").first.text_content()
+        assert "the predicted class" not in page.locator("[data-figure=columnCurves]").text_content()
+        assert column(page, "interaction")[0].startswith(formats.percent(own.pairs["interaction"][0]))
+        assert figures(page, ".waterfall .total .figure")[1] == pytest.approx(own.row(label).sum(), abs=0.01)
+        np.testing.assert_allclose(download(page, "#drivers")["importance"], own.columns["importance"], 1e-6)
+
+    page.get_by_role("searchbox").fill("a b")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.locator("#pick-class option:checked").text_content() == "green"
+    assert page.locator("#pick-row option:checked").text_content().split()[1] == label
+    assert figures(page, ".waterfall .total .figure")[1] == pytest.approx(own.row(label).sum(), abs=0.01)
+    assert page.get_by_role("searchbox").input_value() == "" and len(column(page, "pair")) == 6
+    page.select_option("#pick-class", index=0)
+    assert set(directions(page).values()) == {"≡"} and page.locator("option b").count() == 0
+
+
+def test_each_headline_leads_to_its_finding_and_a_row_is_found_by_its_label(show, three_classes):
+    report, _, X = three_classes
+    page = show(report)
+    assert page.locator(".answers").bounding_box()["height"] < 560
+    for link in page.locator(".answer p a").all():
+        assert page.locator(link.get_attribute("href") + " strong").text_content() == link.text_content()
+    page.locator("#effects .finding .to-plot").first.click()
+    assert page.locator("figure:focus h4 .column").all_text_contents() == ["b", "c"]
+
+    page.fill("#find-row", X.a.idxmax().upper())
+    assert "Actual green" in page.locator(".prediction").text_content()
+    page.fill("#find-row", "no such row")
+    assert "report.plot" in page.locator("#find-row + .note").text_content()
+
+
+def test_a_phone_shows_every_link_and_a_tap_shows_values(show, three_classes):
+    page = show(three_classes[0])
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert (
+        max(page.locator("nav a").evaluate_all("all => all.map(a => a.getBoundingClientRect().right)")) < 380
+    )
+    dot = page.locator("#effects .chart circle").first
+    dot.scroll_into_view_if_needed()
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    box = dot.bounding_box()
+    page.touchscreen.tap(box["x"] - 6, box["y"])  # beside it
+    assert page.locator("#tooltip").is_visible() and "logit" in page.locator("#tooltip").text_content()
+    page.locator("#effects h3").last.tap()
+    assert page.locator("#tooltip").is_hidden()
+
+
+def test_the_keyboard_keeps_its_place_through_a_selection(show, awkward):
+    page = show(awkward[0])
+    focused = "document.activeElement.closest('[data-figure]')?.dataset.figure"
+    for figure in ("dependence", "rows", "table", "ranking", "effects", "counts"):
+        page.locator(f"[data-figure={figure}] [role=button]").first.press("Enter")
+        assert page.evaluate(focused) == figure and page.locator("#selection").is_visible()
+        page.locator("#selection .close").press("Enter")
+        assert page.evaluate(focused) == figure and page.evaluate("document.activeElement.role") == "button"
+    page.get_by_text("Show more").press("Enter")
+    assert page.evaluate(focused) == "table"
+
+
+def test_an_exact_name_wins_the_download_follows_and_untested_is_not_none(show, normal_table):
+    X = normal_table(["pH", "sulphates", "alcohol"], 20)
+    page = show(relate.report(lambda x: x.pH, X, methods=[]))
+    for typed, expected in {"pH": 2, "ph": 2, "ph alc": 1, "p": 3}.items():
+        page.get_by_role("searchbox").fill(typed)
+        assert len(column(page, "pair")) == len(download(page, "#pairs")) == expected
+    page.locator(".pair-table .column").first.click()
+    assert page.locator("#selection p", has_text="Acts with").text_content() == "Acts withnot tested"
 
 
 def test_the_page_writes_numbers_as_python_does(show, awkward):

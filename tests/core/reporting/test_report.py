@@ -8,6 +8,8 @@ import torch
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import relate
@@ -69,10 +71,19 @@ def test_the_warning_names_the_baseline(kind, signal, warning, X, content):
     for seed in range(2, 6):
         y = signal * X["a"] + np.random.default_rng(seed).normal(size=len(X))
         y = y if kind is LinearRegression else np.where(y > 0, "yes", "no")
-        found = content(kind().fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]))
+        bent = make_pipeline(FunctionTransformer(lambda rows: rows + 0.02 * rows**3), kind())
+        found = content(bent.fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]))
         said += [caution["headline"] for caution in found["warnings"]]
     expected = [f"The model is {how} than {warning}." for how in ("not clearly better", "worse")]
     assert sum(headline in expected for headline in said) >= 3 and len(said) <= 4
+
+
+def test_a_linear_model_is_not_told_that_a_linear_one_would_do(X, content):
+    y = 2 * X["a"] + X["b"] + np.random.default_rng(0).normal(size=len(X))
+    train = X[:150], y[:150] > 0
+    assert content(LogisticRegression().fit(*train), X[150:], y[150:] > 0, train=train)["warnings"] == []
+    [warning] = content(lambda x: x.a, X[150:], y[150:], train=(X[:150], y[:150]))["warnings"]
+    assert warning["headline"] == "The model is linear, but worse than the linear baseline."
 
 
 def test_a_function_that_gives_log_odds_is_scored_by_auc(X, content):
