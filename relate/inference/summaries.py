@@ -30,10 +30,13 @@ MOST_DEGREE = 4
 MOST_CATEGORIES = 30
 #: Gaps weaken a column's links and open others, so its share of them must agree between tables to this.
 GAP_TOLERANCE = 0.1
+#: From this correlation, one column all but fixes another.
+FIXING = 0.95
 
 #: What a function is, whatever the table: ("degree", 2), ("category", "red") or `GAPS`.
 Key = tuple[str, int | str]
 GAPS: Key = ("gaps", 0)
+NORMAL_SCORE: Key = ("degree", 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,20 @@ class Summary:
             own[:] = matrix @ matrix.T
         return cls(positions, sums, table.frame[list(kinds)].isna().mean().to_dict())
 
+    def correlation(
+        self, keys: Mapping[str, Sequence[Key]], explained: str, other: str, given: Sequence[str]
+    ) -> Correlation:
+        """Of one column with another, given some more and the two's gaps, by the functions in ``keys``."""
+        at = self.positions
+        known = [at[name][key] for name in given for key in keys[name]]
+        known += [at[name][GAPS] for name in (explained, other) if GAPS in keys[name]]
+        # A number is explained as its normal score, and a category as all its indicators.
+        outputs = [
+            at[explained][key] for key in keys[explained] if key[0] == "category" or key == NORMAL_SCORE
+        ]
+        inputs = [at[other][key] for key in keys[other] if key != GAPS]
+        return partial_correlation(self.sums, outputs, inputs, known)
+
 
 def like_for_like(
     summaries: Sequence[Summary], pair: tuple[str, str], given: Sequence[str]
@@ -79,26 +96,23 @@ def like_for_like(
     """
     given = [name for name in given if all(name in summary.positions for summary in summaries)]
     keys = {name: _common_keys(summaries, name) for name in [*pair, *given]}
-    inputs = {name: [key for key in keys[name] if key != GAPS] for name in pair}
-    if not all(inputs.values()):
+    if any(set(keys[end]) <= {GAPS} for end in pair):
         return None
     if any(np.ptp([summary.gaps[name] for summary in summaries]) > GAP_TOLERANCE for name in keys):
         return None
 
-    found = []
-    for summary in summaries:
-        at = summary.positions
-        known = [at[name][key] for name in keys for key in keys[name] if name not in pair or key == GAPS]
-        directions = []
-        for explained, other in (pair, pair[::-1]):
-            # A number is explained as its normal score, and a category as all its indicators.
-            outputs = [at[explained][key] for key in inputs[explained] if key[0] != "degree" or key[1] == 1]
-            sources = [at[other][key] for key in inputs[other]]
-            directions.append(partial_correlation(summary.sums, outputs, sources, known))
-        if np.isnan(directions).any():
-            return None
-        found.append(max(directions))
-    return found
+    def measured(explained: str, other: str, known: Sequence[str]) -> list[Correlation]:
+        return [summary.correlation(keys, explained, other, known) for summary in summaries]
+
+    def fixes_an_end(name: str) -> bool:
+        return any(found.value > FIXING for end in pair for found in measured(end, name, []))
+
+    directions = [measured(*pair, given), measured(*pair[::-1], given)]
+    if np.isnan(directions).any():
+        # Given its copy, or a category that is nested in it, a column would be related to nothing.
+        given = [name for name in given if not fixes_an_end(name)]
+        directions = [measured(*pair, given), measured(*pair[::-1], given)]
+    return None if np.isnan(directions).any() else list(map(max, *directions))
 
 
 def _common_keys(summaries: Sequence[Summary], name: str) -> list[Key]:

@@ -130,6 +130,19 @@ def test_categories_are_matched_by_name_and_a_changed_link_is_found():
     assert said.startswith("town and rent are more closely related in one than in two.")
 
 
+def test_a_nested_category_hides_no_change():
+    def table(seed, effect):
+        rng = np.random.default_rng(seed)
+        online = rng.random(600) < 0.6
+        films = np.where(online, rng.choice(["yes", "no"], 600), "no line")
+        return pd.DataFrame(
+            {"online": online, "films": films, "bill": effect * online + rng.normal(size=600)}
+        )
+
+    (said,) = data_contrast(one=table(0, 0), two=table(1, 2)).findings
+    assert "and bill are more closely related in two than in one." in said
+
+
 def test_what_cannot_be_measured_alike_is_not_called_the_same():
     X = linked(600)[["a", "c"]]
     gappy = data_contrast(one=X, two=X.assign(a=X.a.mask(X.index % 3 > 0)))
