@@ -14,7 +14,7 @@ from relate.errors import RelateError, listing, warn
 _FEWEST_ROWS_TO_FIT = 20
 _FEWEST_ROWS_TO_SCORE = 2
 _LARGEST_EXACT_INTEGER = 2**53
-_MARKS_OF_A_GAP = ("?", "NA", "N/A")
+_MARKS_OF_A_GAP = ("?", "*", "NA", "N/A")
 
 
 def rows_with_a_value(table: pd.DataFrame, target: str, *, fitting: bool) -> pd.DataFrame:

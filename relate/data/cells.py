@@ -18,7 +18,7 @@ Label = str | int | float | bool
 
 #: What people type for a missing number or date. In a column of categories these are categories.
 GAP_MARKS = frozenset(
-    {"", "?", "-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null"}
+    {"", "?", "*", "-", "--", "–", "—", ".", "..", "na", "n/a", "n.a.", "n.a", "nan", "nat", "<na>", "null"}
     | {"none", "nil", "missing", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"}
 )
 #: A leading zero marks a code, such as 007 or 038.9. In 08 it may only be padding.

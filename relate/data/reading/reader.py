@@ -15,6 +15,7 @@ from relate.data.dates import ORDERS
 from relate.data.frames import as_frame, similar_column
 from relate.data.limits import MOST_MEGABYTES
 from relate.data.reading import delimited
+from relate.data.reading.arff import is_arff, read_arff
 from relate.data.reading.column_types import (
     Conventions,
     blank_codes,
@@ -29,6 +30,9 @@ from relate.data.reading.source import decode, read_bytes
 from relate.data.reading.totals import find_totals
 from relate.errors import RelateError, listing, warn
 from relate.runtime.files import PathLike
+
+#: These name their columns and give them types, so there is no layout to work out.
+TYPED_FORMS = ("parquet", "arff")
 
 
 def read_table(
@@ -47,7 +51,7 @@ def read_table(
     # From the header to the columns that keep their spaces too, for a model that knows them by spelling.
     _verbatim: Callable[[list[str]], Collection[str]] | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet or xlsx file, which may be compressed, into a DataFrame.
+    """Read a CSV, TSV, Parquet, xlsx or ARFF file, which may be compressed, into a DataFrame.
 
     The form of the file is worked out from its content. Whatever is skipped or merged is reported
     with a ``RelateWarning``. Where the file can be read in two ways, the error names the option that
@@ -88,10 +92,13 @@ def read_table(
     notes: list[str] = []
     lines: list[int] = []
     form = form_of(content, file)
-    if form == "parquet":
+    if form in TYPED_FORMS:
         from relate.data.reading.parquet import read_parquet
 
-        frame = as_frame(read_parquet(content, file, max_megabytes))
+        if form == "arff":
+            frame = read_arff(decode(content, file, encoding), file, max_megabytes)
+        else:
+            frame = as_frame(read_parquet(content, file, max_megabytes))
         frame.columns = unique_names(frame.columns, notes)
         exact = _verbatim(list(frame.columns)) if _verbatim else ()
         texts = {n: _as_text(column) for n, column in frame.items() if holds_text(column) and n not in exact}
@@ -154,12 +161,14 @@ def check_options(decimal: Any, dates: Any, header_row: Any, skip_rows: Any) -> 
     return header_rows, skip
 
 
-def form_of(start: bytes, path: Path) -> Literal["parquet", "workbook", "text"]:
+def form_of(start: bytes, path: Path) -> Literal["parquet", "arff", "workbook", "text"]:
     """What a file is, by its first bytes."""
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise RelateError(f"{path} is an old or password-protected Excel file; save it as plain xlsx or CSV.")
     if start.startswith(b"PAR1\x15"):
         return "parquet"
+    if is_arff(start, path):
+        return "arff"
     return "workbook" if start.startswith(b"PK\x03\x04") else "text"
 
 

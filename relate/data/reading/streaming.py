@@ -17,17 +17,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relate.data.reading import delimited, reader, surveys
+from relate.data.reading.arff import read_arff
 from relate.data.reading.column_types import Conventions, blank_codes, type_columns, with_own_spelling
 from relate.data.reading.header import Record
 from relate.data.reading.layout import cells_as_written, find_table
 from relate.data.reading.parquet import parquet_batches
-from relate.data.reading.source import decoding, open_bytes, open_text
+from relate.data.reading.source import check_size, decode, decoding, open_bytes, open_text
 from relate.data.reading.spool import Spool
 from relate.data.reading.totals import find_totals, is_named_like_total
 from relate.errors import RelateError, warn
 
 #: Totals are found by adding up whole columns, so only in a table of up to so many cells.
 MOST_CELLS_FOR_TOTALS = 2**20
+#: Enough to get past the comments at the top of an ARFF file.
+_TELLING_BYTES = 1 << 16
 
 
 class Block(NamedTuple):
@@ -41,7 +44,7 @@ class TableStream(contextlib.ExitStack):
     """A table on disk. Call `open`, then `select`, and then `blocks` or `take` any number of times.
 
     ``folder`` gets the temporary files, which last until the stream is closed. The options are those of
-    `read_table`; ``max_megabytes`` limits only a workbook or a pipe, which is read whole.
+    `read_table`; ``max_megabytes`` limits only a workbook, ARFF or a pipe, which is read whole.
     """
 
     def __init__(self, path: Path, folder: Path, **options: Any) -> None:
@@ -62,10 +65,12 @@ class TableStream(contextlib.ExitStack):
             open_bytes(self._path, options["max_megabytes"]) as file,
             decoding(self._path, options["encoding"]),
         ):
-            form = reader.form_of(file.read(8), self._path)
+            form = reader.form_of(file.read(_TELLING_BYTES), self._path)
             file.seek(0)
-            if form == "parquet":
-                self._open_parquet(file, report)
+            if form in reader.TYPED_FORMS:
+                self._open_batches(
+                    self._arff_batches(file) if form == "arff" else parquet_batches(file, self._path), report
+                )
                 self._verbatim = set(verbatim(self.names))
                 delimiter = None
             else:
@@ -73,7 +78,7 @@ class TableStream(contextlib.ExitStack):
         self._conventions = Conventions.of_file(
             options["decimal"], options["dates"], options["missing"], delimiter, has_types=form != "text"
         )
-        self._may_have_totals = form != "parquet" and 0 not in skip
+        self._may_have_totals = form not in reader.TYPED_FORMS and 0 not in skip
         self._say_notes()
 
     def select(self, names: Iterable[str], as_written: Collection[str]) -> None:
@@ -120,9 +125,16 @@ class TableStream(contextlib.ExitStack):
     def _new_spool(self) -> Spool:
         return Spool(self.enter_context(tempfile.TemporaryFile(dir=self._folder)))
 
-    def _open_parquet(self, file: Any, report: Callable[[int], Any]) -> None:
+    def _arff_batches(self, file: Any) -> list[pa.RecordBatch]:
+        path, limit = self._path, self._options["max_megabytes"]
+        content = file.read(int(limit * 1e6) + 1)
+        check_size(len(content), path, limit)
+        frame = read_arff(decode(content, path, self._options["encoding"]), path, limit)
+        return pa.Table.from_pandas(frame, preserve_index=False).to_batches(4096)
+
+    def _open_batches(self, batches: Iterable[pa.RecordBatch], report: Callable[[int], Any]) -> None:
         rows = 0
-        for batch in parquet_batches(file, self._path):
+        for batch in batches:
             self._spool.append(batch)
             rows += len(batch)
             report(len(batch))
