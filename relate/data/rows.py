@@ -18,6 +18,14 @@ class Batch(NamedTuple):
     intervened: Tensor | None = None  # [rows, nodes]: true where an experiment set the cell
     #: Under torchrun, where these rows are one rank's part of a batch: the target of the whole batch.
     whole_target: Tensor | None = None
+    #: [rows]: how much each counts in the task's loss. Their mean over the table is 1.
+    weights: Tensor | None = None
+
+    def weighted(self, losses: Tensor) -> Tensor:
+        """``losses`` is ``[rows]``, or ``[rows * members]``."""
+        if self.weights is None:
+            return losses
+        return (losses.view(len(self.weights), -1) * self.weights[:, None]).flatten()
 
 
 class Rows:
@@ -31,6 +39,7 @@ class Rows:
         self.schema = schema
         self._cells, self._target, self._frame = cells, target, frame
         self._intervened: Tensor | None = None
+        self._weights: Tensor | None = None
         self._repeats: Tensor | None = None
         self._order: Tensor | None = None
         self._ids: Tensor | None = None
@@ -83,6 +92,11 @@ class Rows:
         changed._target = self._stored(target)
         return changed
 
+    def _with_weights(self, weights: Tensor) -> Self:
+        changed = copy.copy(self)
+        changed._weights = self._stored((weights / weights.mean()).float())
+        return changed
+
     def _stored(self, values: Tensor) -> Tensor:
         """Values for these rows, placed where the shared storage has the rows."""
         values = values.to(self.device)
@@ -129,8 +143,9 @@ class Rows:
     def batch(self, positions: Tensor | slice = slice(None)) -> Batch:
         """The rows at some positions; by default, all."""
         index = self._index[positions]
-        target, intervened = (None if t is None else t[index] for t in (self._target, self._intervened))
-        return Batch(self._expand(self._cells[index]), target, intervened)
+        by_row = (self._target, self._intervened, self._weights)
+        target, intervened, weights = (None if part is None else part[index] for part in by_row)
+        return Batch(self._expand(self._cells[index]), target, intervened, weights=weights)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Every row once, in order."""

@@ -29,6 +29,7 @@ def fit(
     problem: str | None = None,
     groups: Any = None,
     interventions: Any = None,
+    sample_weight: Any = None,
     **settings: Any,
 ) -> RelateClassifier | RelateRegressor:
     """Fit the estimator that suits a table's target column.
@@ -44,6 +45,8 @@ def fit(
         Rows with the same value stay on one side of the validation split.
     interventions : sequence or DataFrame, optional
         Which columns an experiment set: for each row a name, a list of names or None; or booleans.
+    sample_weight : array-like, optional
+        How much each row counts in the predictor's loss.
     **settings
         Those of ``RelateClassifier`` and ``RelateRegressor``, such as ``time`` and ``random_state``.
     """
@@ -59,7 +62,13 @@ def fit(
     if notice:
         warn(notice)
     model = ESTIMATORS[problem]().set_params(**settings)
-    model.fit(frame.drop(columns=name), frame[name], groups, interventions=interventions)
+    model.fit(
+        frame.drop(columns=name),
+        frame[name],
+        groups,
+        interventions=interventions,
+        sample_weight=sample_weight,
+    )
     if notice:
         model.notices_.insert(0, notice)
     return model

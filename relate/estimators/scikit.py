@@ -125,12 +125,16 @@ class _Estimator(BaseEstimator):
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, groups: Any = None, *, interventions: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, *, interventions: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Learn the graph and the predictor together.
 
         Rows with the same value in ``groups`` stay on one side of the validation split.
         ``interventions`` says which columns an experiment set: for each row a name, a list of names
         or None; or a DataFrame of booleans, with its rows in the same order.
+        ``sample_weight`` says how much each row counts in the predictor's loss. Only the weights' ratios
+        matter, and 0 leaves a row out. The graph's tests count each row once.
         """
         structure, task = resolve("structure", self.structure), resolve("task", self.task)
         check_structure(structure, task, interventions)
@@ -159,6 +163,7 @@ class _Estimator(BaseEstimator):
             groups=groups,
             time=self.time,
             interventions=interventions,
+            sample_weight=sample_weight,
             validation_fraction=self.validation_fraction,
             columns={"drop": self.drop, "categorical": self.categorical, "numeric": self.numeric},
         )

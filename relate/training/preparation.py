@@ -14,6 +14,7 @@ from relate.data.encoding import Encoding
 from relate.data.interventions import read_interventions
 from relate.data.kinds import require_usable
 from relate.data.leaks import leak_notices
+from relate.data.row_arguments import read_weights
 from relate.data.rows import Rows
 from relate.data.splitting import check_groups
 from relate.data.table import Table
@@ -54,29 +55,33 @@ def prepare(
     groups: Any = None,
     time: str | None = None,
     interventions: Any = None,
+    sample_weight: Any = None,
     validates: bool = True,
     validation_fraction: float,
     columns: dict[str, Sequence[str]],
     device: torch.device,
     seed: int,
 ) -> Prepared:
-    """Leave out the rows that have no target, understand the others, and then ``encode`` them."""
+    """Leave out the rows with no target or no weight, understand the others, and then ``encode`` them."""
     check_number("validation_fraction", validation_fraction, most=1, strict=True)
     notices: list[str] = []
     marks = None if interventions is None else read_interventions(interventions, frame)
     if groups is not None:
         check_groups(groups, len(frame))
+    weights = read_weights(sample_weight, len(frame))
     if target is not None:
         known, notices = rows_with_target(target)
+        known = known if weights is None else known & (weights > 0)
         if not known.all():
             frame = frame[known]
             target = target[known]
             groups = None if groups is None else np.asarray(groups)[known]
             marks = None if marks is None else marks[known]
+            weights = None if weights is None else weights[known]
+    classes = target_classes(target) if target is not None and classifies and len(target) else None
     _check_rows(len(frame))
 
-    classes = target_classes(target) if target is not None and classifies else None
-    table = Table.read(frame, target, groups=groups, time=time, columns=columns)
+    table = Table.read(frame, target, groups=groups, time=time, weights=weights, columns=columns)
     return encode(
         dataclasses.replace(table, notices=(*notices, *table.notices)),
         classes=classes,
@@ -145,11 +150,13 @@ def _fit_encoding(table: Table, fitting: np.ndarray, classes: np.ndarray | None)
 
 
 def _encoded_rows(table: Table, encoding: Encoding, marks: pd.DataFrame | None, device: torch.device) -> Rows:
-    """All the table's rows as tensors, with their groups, their order and their interventions."""
+    """All the table's rows as tensors, with their groups, order, weights and interventions."""
     with warnings.catch_warnings():  # a category that only the validation rows hold is no news to the user
         warnings.simplefilter("ignore")
         rows = encoding.rows(table.frame.set_axis(table.labels), table.target, device)
     rows = rows._with_dependence(table.dependence)
+    if table.weights is not None:
+        rows = rows._with_weights(torch.tensor(table.weights))
     if marks is None:
         return rows
     intervened = marks[rows.schema.names].to_numpy().copy()  # [rows, nodes]

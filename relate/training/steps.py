@@ -175,9 +175,9 @@ def own_losses(losses: Losses, batch: Batch) -> dict[str, Tensor]:
     if ranks.count() == 1:
         return losses(batch)
     with ranks.own_part(len(batch.features), batch.features.device) as (part, weight):
-        target = None if batch.target is None else batch.target[part]
-        intervened = None if batch.intervened is None else batch.intervened[part]
-        own_batch = Batch(batch.features[part], target, intervened, whole_target=batch.target)
+        by_row = (batch.target, batch.intervened, batch.weights)
+        target, intervened, weights = (None if values is None else values[part] for values in by_row)
+        own_batch = Batch(batch.features[part], target, intervened, batch.target, weights)
         return {name: weight * loss for name, loss in losses(own_batch).items()}
 
 

@@ -14,7 +14,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
 QUICK = {"max_steps": 40, "learning_rate": 0.02, "random_state": 0}
 
 
-@parametrize_with_checks([RelateClassifier(**QUICK), RelateRegressor(**QUICK)])
+#: As for scikit-learn's own forests and networks.
+RANDOM = {"check_sample_weight_equivalence_on_dense_data": "repeating a row changes the random batches"}
+
+
+@parametrize_with_checks(
+    [RelateClassifier(**QUICK), RelateRegressor(**QUICK)], expected_failed_checks=lambda _: RANDOM
+)
 def test_conformance(estimator, check):
     check(estimator)
 
@@ -55,3 +61,22 @@ def test_nested_settings_swap_in_a_copy():
     assert model.get_params()["task__hidden"] == 7
     with pytest.raises(RelateError, match=r"no setting 'sparsty'; its settings are 'sparsity'"):
         model.set_params(structure__sparsty=2)
+
+
+@pytest.mark.parametrize("estimator", [RelateClassifier, RelateRegressor])
+def test_weights_move_the_prediction_to_the_weighted_mean(estimator):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((600, 2)), rng.integers(2, size=600)
+    weights = np.where(y, 4.0, 1)
+    model = estimator(max_steps=150, random_state=0).fit(X, y, sample_weight=weights)
+    outputs = model.predict_proba(X)[:, 1] if estimator is RelateClassifier else model.predict(X)
+    assert outputs.mean() == pytest.approx(np.average(y, weights=weights), abs=0.06)
+
+
+def test_only_the_ratios_of_weights_count_and_zero_leaves_a_row_out():
+    X, y = linked_columns()
+    weights = np.arange(150) % 3
+    kept = weights > 0
+    with_zeros = RelateRegressor(**QUICK).fit(X, y, sample_weight=1000 * weights)
+    without = RelateRegressor(**QUICK).fit(X[kept], y[kept], sample_weight=weights[kept])
+    np.testing.assert_allclose(with_zeros.predict(X), without.predict(X), atol=1e-4)
