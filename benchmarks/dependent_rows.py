@@ -29,8 +29,8 @@ def held_out(case: str, seed: int) -> dict[str, float]:
     standing = measure_standing(predictor, inputs)
     return {
         "noticed": any(notice.startswith(NOT_INDEPENDENT) for notice in model.notices_),
-        "r2": standing.scores["This model"]["r2"],
-        "claims_a_lead": standing.lead_over_guess >= CLEAR_LEAD,
+        "r2": standing.scores["model"]["r2"],
+        "claims_a_lead": standing.leads["constant"] >= CLEAR_LEAD,
     }
 
 

@@ -40,10 +40,19 @@ def fit_model(dataset: Dataset, training: Training, seed: int, quiet: bool) -> A
             message += f", with {aside:,} set aside"
         say(f"{message}.")
     table = pd.concat([dataset.X, dataset.y], axis=1).loc[fitting]
-    model = relate.fit(table, dataset.y.name, problem=dataset.problem, **settings)
+    weights = None if dataset.weights is None else dataset.weights[fitting]
+    model = relate.fit(table, dataset.y.name, problem=dataset.problem, sample_weight=weights, **settings)
     if not ranks.writes():  # under torchrun, the first rank does the rest
         sys.exit(0)
     return model
+
+
+def unfitted_model(dataset: Dataset, training: Training, seed: int, quiet: bool) -> Any:
+    """The estimator that `fit_model` would fit, for the report to fit on each fold."""
+    settings = _settings(dataset, dataset.X.index, training, seed, quiet)
+    del settings["groups"], settings["interventions"]
+    estimator = relate.RelateClassifier if dataset.problem == "classification" else relate.RelateRegressor
+    return estimator(task=parse_plugin("task", training.task), **settings)
 
 
 def exit_if_unfinished(notices: list[str]) -> None:

@@ -19,7 +19,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.", readable=False)]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, xlsx or ARFF file.", readable=False)
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'relate fit'.", readable=False)]
 Page = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write: .html, .json or .csv.")]
 Keep = Annotated[list[str] | None, Option(metavar="COL", help="Columns, such as an id, to copy.")]
@@ -87,6 +89,18 @@ def report(
         list[str] | None,
         Option(metavar="PLUGIN", help="Structures whose graphs to show as well, as in glasso,pc:alpha=0.01."),
     ] = None,
+    cv: Annotated[
+        int | None,
+        Option(
+            min=2, metavar="N", help="Refit on N folds, and explain every row by a model that did not see it."
+        ),
+    ] = None,
+    offset: Annotated[
+        str | None,
+        Option(
+            metavar="COL", help="The offset that --model was fitted with, such as the log of an exposure."
+        ),
+    ] = None,
     splitting: Splitting,
     columns: Columns,
     training: Training,
@@ -98,6 +112,7 @@ def report(
 
     A fifth of the rows, or the test rows of --split, are set aside before anything is learnt. The
     score and the explanations come from those. A saved model's score counts as held-out only with --split.
+    With --cv no row is set aside, and each is held out once, which suits a small table.
     With neither --target nor --model, the report is on how the columns are related.
 
     \b
@@ -106,8 +121,16 @@ def report(
     relate report sales.csv --target price --by year
     """
     check_output(output, _PAGES, inputs=[data, model])
-    if model and (training != Training() or splitting != Splitting(splitting.split)):
+    if model and (training != Training() or splitting.interventions):
         raise RelateError(_NOT_FITTED_AGAIN)
+    if offset and not model:
+        raise RelateError(
+            "relate's own models take no offset; give the model that was fitted with it as --model."
+        )
+    if cv and (splitting.split or splitting.interventions or training.checkpoint or training.stability):
+        raise RelateError(
+            "--cv makes its own fits; leave out --split, --interventions, --checkpoint and --stability."
+        )
     from relate.cli.model_file import open_model
     from relate.cli.plugins import parse_structures
     from relate.cli.reports import Request, parse_rows, write_report
@@ -120,8 +143,19 @@ def report(
         raise RelateError(_NOT_FITTED_AGAIN)
     notices: list[str] = []
     with collecting(notices):
-        dataset = read_dataset(data, target, reading, columns, splitting, training.problem, saved, by=by)
-    request = Request(training, seed, quiet, saved and saved.model, wanted, compared)
+        dataset = read_dataset(
+            data,
+            target,
+            reading,
+            columns,
+            splitting,
+            training.problem,
+            saved,
+            by=by,
+            offset=offset,
+            needs_target=bool(cv),
+        )
+    request = Request(training, seed, quiet, saved and saved.model, wanted, compared, cv)
     title = data.name if dataset.y is None else f"{dataset.y.name} in {data.name}"
     write_report(dataset, request, output, title, notices)
 

@@ -34,6 +34,8 @@ class Dataset:
     time: str | None = None
     #: Each row's cohort or period, from --by.
     by: pd.Series | None = None
+    weights: pd.Series | None = None
+    offset: pd.Series | None = None
 
     def check_rows(self, wanted: list[int]) -> None:
         if absent := [row for row in wanted if row not in self.X.index]:
@@ -53,15 +55,13 @@ class Dataset:
 
     def subset(self, rows: pd.Index | pd.Series) -> Self:
         """Some of the rows, by their numbers or by a mask."""
-        parts = {"X": self.X, "y": self.y, "groups": self.groups, "aside": self.aside}
+        parts = {name: getattr(self, name) for name in ("X", "y", "groups", "aside", "weights", "offset")}
         return replace(self, **{name: part.loc[rows] for name, part in parts.items() if part is not None})
 
-    def for_report(self, columns: list[str]) -> pd.DataFrame | GivenTable:
-        """These columns, with the rows' groups and times if they have any."""
-        if self.groups is None and self.time is None:
-            return self.X[columns]
+    def for_report(self, columns: list[str]) -> GivenTable:
+        """These columns, with the rows' groups, times, weights and offsets."""
         times = None if self.time is None else self.X[self.time]
-        return GivenTable(self.X[columns], groups=self.groups, time=times)
+        return GivenTable.of(self.X[columns], self.groups, times, self.weights, self.offset)
 
     def cohorts(self) -> dict[str, Self]:
         """The rows of each value of ``by``, in the values' order."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 import relate
 from relate.errors import RelateError
-from relate.explaining.libraries import conformer, first_line, open_model_file, spelt_columns
+from relate.explaining.libraries import conformer, first_line, open_model_file, spelt_columns, take_apart
 from relate.storage.container import is_container
 
 
@@ -23,6 +23,11 @@ class SavedModel:
     @property
     def is_ours(self) -> bool:
         return isinstance(self.model, relate.RelateClassifier | relate.RelateRegressor)
+
+    def known_columns(self, header: list[str]) -> list[str]:
+        """The columns that it was fitted on, if it remembers their names."""
+        parts, _ = take_apart(self.model, header)
+        return list(parts[0].facts.names or ())
 
     def verbatim(self, header: list[str]) -> list[str]:
         """Those of the model's columns that `conform` needs as text, exactly as a file has them."""

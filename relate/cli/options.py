@@ -64,6 +64,7 @@ class Splitting:
         str | None,
         _text("COL", "A column that names, in each row, the columns that an experiment set, if any."),
     ] = None
+    weight: Annotated[str | None, _text("COL", "A column that says how much each row counts.")] = None
 
 
 @dataclass(frozen=True)

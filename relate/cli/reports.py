@@ -23,6 +23,7 @@ class Request:
     saved: Any = None
     rows: list[int] = field(default_factory=list)
     compare: list[Any] = field(default_factory=list)
+    cv: int | None = None
 
 
 def parse_rows(text: str) -> list[int]:
@@ -81,7 +82,7 @@ def _for_cohort(request: Request, number: int) -> Request:
 def _report(dataset: Dataset, request: Request, notices: list[str], **options: Any) -> tuple[Any, list[str]]:
     """The report, and the notices of the model or graph that was fitted for it."""
     notices = list(notices)
-    fits_model = request.saved is None and dataset.y is not None
+    fits_model = request.saved is None and dataset.y is not None and not request.cv
     with collecting(notices):
         if fits_model or dataset.aside is not None:
             dataset = dataset.set_aside(request.seed, request.rows)
@@ -93,13 +94,17 @@ def _report(dataset: Dataset, request: Request, notices: list[str], **options: A
     if fits_model:
         model = actions.fit_model(dataset, request.training, request.seed, request.quiet)
         fit_notices += model.notices_
+    elif model is None and request.cv:
+        model = actions.unfitted_model(dataset, request.training, request.seed, request.quiet)
     elif model is None:
         if request.rows:
             raise RelateError("--rows explains predictions; name the column to predict with --target.")
         options["graph"] = _learn_graph(dataset, request, fit_notices)
         columns = list(options["graph"].names)
         notices += fit_notices
-    elif dataset.by is not None:  # the model's own graph would be the same for every cohort
+    elif (
+        dataset.by is not None and not request.cv
+    ):  # the model's own graph would be the same for every cohort
         with collecting(notices):
             taken = relate.Predictor(model, dataset.X).frame(dataset.X)
         options["graph"] = _learn_graph(replace(dataset, X=taken, column_settings={}), request, notices)
@@ -107,7 +112,7 @@ def _report(dataset: Dataset, request: Request, notices: list[str], **options: A
     if request.compare and dataset.interventions is not None:
         notices.append("The graphs of --compare take no account of the interventions.")
     if not request.quiet and model is not None:
-        say("Explaining the model.")
+        say(f"Fitting and explaining {request.cv} models." if request.cv else "Explaining the model.")
     scored, train = _scored_and_training_rows(dataset, columns)
     report = relate.report(
         model,
@@ -115,6 +120,7 @@ def _report(dataset: Dataset, request: Request, notices: list[str], **options: A
         scored.y,
         held_out=dataset.aside is not None,
         train=train,
+        cv=request.cv,
         rows=request.rows or None,
         compare=request.compare,
         notices=notices,

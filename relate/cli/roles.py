@@ -11,7 +11,8 @@ from relate.cli import split_column, table_file, target_column
 from relate.cli.dataset import Dataset
 from relate.cli.options import Columns, Reading, Splitting
 from relate.data.frames import similar_column
-from relate.errors import RelateError
+from relate.data.row_arguments import read_weights
+from relate.errors import RelateError, warn
 
 
 def read_dataset(
@@ -24,6 +25,7 @@ def read_dataset(
     saved: Any = None,
     *,
     by: str | None = None,
+    offset: str | None = None,
     needs_target: bool = False,
 ) -> Dataset:
     """``saved`` is a `SavedModel` that will be used instead of a new one."""
@@ -33,8 +35,9 @@ def read_dataset(
 
     def verbatim(header: list[str]) -> list[str]:
         """A model that has no names takes, in order, the columns that are left by the options."""
+        named = (target, splitting.split, splitting.group, splitting.weight, offset)
         empty = pd.DataFrame(columns=header)
-        others = [similar_column(empty, name) or name for name in (target, splitting.split) if name]
+        others = [similar_column(empty, name) or name for name in named if name]
         others += table_file.find_several(empty, columns.drop or [], "drop")
         return [] if saved is None else saved.verbatim([name for name in header if name not in others])
 
@@ -43,16 +46,18 @@ def read_dataset(
 
     if target is None and own_model is not None:
         target = table_file.spelling_in(table, own_model.target_name_)
-    if target is None and (needs_target or splitting.split):
+    if target is None and (needs_target or splitting.split or (splitting.weight and fitting)):
         raise RelateError(
             f"Name the column to predict with --target; the columns are {table_file.column_list(table)}."
         )
-    roles = _find_roles(table, {"target": target, **asdict(splitting), "by": by})
+    roles = _find_roles(table, {"target": target, **asdict(splitting), "by": by, "offset": offset})
     settings = table_file.column_settings(table, columns)
 
     if "target" in roles:
         problem = _declared_problem(roles["target"], settings, problem)
         table = target_column.rows_with_a_value(table, roles["target"], fitting=fitting)
+    if "weight" in roles:
+        table = _rows_with_a_weight(table, roles["weight"])
     X, settings = _features(table, roles, settings, saved)
     special = {role: table[name] for role, name in roles.items()}
 
@@ -78,7 +83,18 @@ def read_dataset(
         interventions=interventions,
         time=roles.get("time"),
         by=special.get("by"),
+        weights=special.get("weight"),
+        offset=special.get("offset"),
     )
+
+
+def _rows_with_a_weight(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """They are left out before any split, as if the file had not had them."""
+    weights = read_weights(table[name], len(table))
+    assert weights is not None
+    if weightless := int((weights == 0).sum()):
+        warn(f"Left out {weightless:,} of {len(table):,} rows, whose {name!r} is 0.")
+    return table[weights > 0]
 
 
 def _find_roles(table: pd.DataFrame, options: dict[str, str | None]) -> dict[str, str]:
@@ -109,8 +125,11 @@ def _features(
     table: pd.DataFrame, roles: dict[str, str], settings: dict[str, list[str]], saved: Any
 ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """The columns that have no other role, and the settings that concern them."""
-    # The order of the rows stays a column, and a saved model may take the column that parts the cohorts.
-    staying = ("time",) if saved is None else ("time", "by")
+    # The order of the rows stays a column, and a saved model may take a column that has another role.
+    staying = ["time"] if saved is None else ["time", "by"]
+    if saved is not None:
+        known = saved.known_columns(list(table.columns))
+        staying += [role for role in ("group", "weight", "offset") if roles.get(role) in known]
     X = table.drop(columns=[name for role, name in roles.items() if role not in staying])
     learned_from = set(X.columns) - {roles.get("time")}
     settings = {

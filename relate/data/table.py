@@ -44,6 +44,7 @@ class Table:
         groups: Any = None,
         time: str | pd.Series | None = None,
         weights: np.ndarray | None = None,
+        offset: np.ndarray | None = None,
         columns: Mapping[str, Any] | None = None,
         kinds: Mapping[str, str] | None = None,
         lenient: bool = False,
@@ -60,8 +61,8 @@ class Table:
             Rows with the same value depend on each other.
         time : str or Series, optional
             Each row's time, or the name of the column that holds it. That column is not learned from.
-        weights : ndarray, optional
-            As ``read_weights`` gives them.
+        weights, offset : ndarray, optional
+            As ``read_weights`` and ``read_offset`` give them.
         columns : mapping, optional
             The user's ``drop``, ``categorical`` and ``numeric``.
         kinds : mapping, optional
@@ -92,7 +93,7 @@ class Table:
         dependence = find_row_dependence(frame[list(kinds)], target, groups=groups, time=time)
         if groups is None:
             dependence = with_ids(dependence, frame, kinds)
-        return cls(frame, labels, kinds, target, dependence, tuple(notices), weights)
+        return cls(frame, labels, kinds, target, dependence, tuple(notices), weights, offset)
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -92,6 +92,7 @@ class Predictor:
 
     #: The linear map from logits to the scale "log-odds", for an explainer that reads a model's weights.
     centre_logits = staticmethod(centre_logits)
+    _source: ModelCalls
 
     def __init__(self, model: Any, X: Any, *, output: Any = None, scale: str | None = None) -> None:
         self.model = model

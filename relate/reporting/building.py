@@ -8,6 +8,7 @@ import pandas as pd
 
 from relate.data.given import GivenTable
 from relate.errors import RelateError, listing, warn
+from relate.explaining.cross_fitting import cross_fit
 from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Explainer
 from relate.interfaces.structure import Structure
@@ -24,6 +25,7 @@ from relate.reporting.wording.methods import NO_CONTRIBUTIONS
 from relate.reporting.wording.pairs import public_pairs
 from relate.results.graph import Graph
 from relate.runtime.nesting import larger_work
+from relate.runtime.seeds import choose_seed
 
 
 @larger_work()
@@ -38,6 +40,7 @@ def report(
     time: Any = None,
     sample_weight: Any = None,
     offset: Any = None,
+    cv: Any = None,
     rows: Iterable[Any] | None = None,
     methods: Sequence[str | Explainer] | None = None,
     graph: Graph | None = None,
@@ -78,6 +81,9 @@ def report(
         The offset with which the model was fitted, on the scale of its link: for a Poisson model, the
         logarithm of the exposure. The model is scored with it, and explained without it, as a rate.
         With ``train``, give this and ``sample_weight`` by name, so that the training rows have theirs.
+    cv : int or scikit-learn splitter, optional
+        Clone the estimator, which need not be fitted, and fit it on each fold. Every row is then scored
+        and explained by the model that did not see it. Groups stay whole, and a series is cut in stretches.
     rows : sequence, optional
         The index labels (for an array, the positions) of up to 100 rows to show one by one.
     methods : sequence of str or Explainer, optional
@@ -107,8 +113,11 @@ def report(
     >>> relate.report(model, X_test, y_test, held_out=True).save("report.html")  # doctest: +SKIP
     """
     given = GivenTable.of(X, groups, time, sample_weight, offset)
+    if cv is not None and train is not None:
+        raise RelateError("cv= fits the model on folds of X; leave out train, or join its rows to X.")
     train = _with_named_columns(train, groups, time, sample_weight, offset)
-    predictor = None
+    seed = choose_seed(random_state)
+    predictor: Predictor | None = None
     if model is None:
         _refuse_without_model(
             y=y,
@@ -120,22 +129,25 @@ def report(
             scale=scale,
             sample_weight=given.weights,
             offset=given.offset,
+            cv=cv,
         )
-    elif isinstance(model, Predictor):
-        predictor = model.replace(output=output, scale=scale)
+    elif cv is not None:
+        roles = [name for name in (groups, time, sample_weight, offset) if isinstance(name, str)]
+        predictor = cross_fit(model, given, y, cv, roles, seed).replace(output=output, scale=scale)
     else:
-        predictor = Predictor(model, given, output=output, scale=scale)
-    if predictor is not None and given.offset is not None:
-        predictor = predictor._at_zero_offset()
+        predictor = model if isinstance(model, Predictor) else Predictor(model, given)
+        predictor = predictor.replace(output=output, scale=scale)
+        if given.offset is not None:
+            predictor = predictor._at_zero_offset()
     inputs = Inputs.read(
         predictor,
         given,
         y,
-        held_out=bool(held_out),
+        held_out=bool(held_out) or cv is not None,
         train=train,
         rows=rows,
         concept_labels=concept_labels,
-        random_state=random_state,
+        random_state=seed,
         progress=progress,
     )
     notices = [notices] if isinstance(notices, str) else list(notices)

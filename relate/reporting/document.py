@@ -86,7 +86,8 @@ class Report(Document):
         Every column, the most important first. ``importance`` is the mean size of its contribution,
         with its ``importance_stderr``. ``direction`` is "up", "down", "mixed", "by category", "by class"
         or "none". ``predictability``, from 0 to 1, says how well the other columns predict it, and
-        redundant columns share a ``group``. What was not measured is missing.
+        redundant columns share a ``group``. Those that are ``droppable`` can go together.
+        What was not measured is missing.
     pairs : DataFrame
         Every pair, by verdict: source, target, verdict, its evidence, and a column for each method.
     scores : DataFrame

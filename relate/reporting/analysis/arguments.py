@@ -18,6 +18,7 @@ from relate.data.survival import split_survival
 from relate.data.table import Table
 from relate.data.target import read_target
 from relate.errors import RelateError, listing
+from relate.explaining.cross_fitting import TESTED_ROW, CrossFitted
 from relate.explaining.predictor import Predictor
 from relate.runtime.seeds import choose_seed
 from relate.stats.sampling import draw_by_weight
@@ -60,16 +61,16 @@ class _Rows(NamedTuple):
         weights, offset = (None if part is None else np.asarray(part) for part in (self.weights, self.offset))
         if weights is not None and not np.ptp(weights):
             weights = None
-        table = Table.read(
+        return Table.read(
             self.frame,
             self.target,
             groups=self.groups,
             time=self.time,
             weights=weights,
+            offset=offset,
             kinds=kinds,
             lenient=True,
         )
-        return dataclasses.replace(table, offset=offset)
 
     def lacks(self, other: "_Rows") -> list[str]:
         """The arguments without which these rows cannot stand beside the other's."""
@@ -127,8 +128,11 @@ class Inputs:
     events: np.ndarray | None = None
     #: Whether groups were given, as opposed to repeats that were noticed.
     grouped: bool = False
-    #: How many rows were left out for their weight of 0.
+    #: With ``cv``, the number of folds.
+    folds: int = 0
+    #: How many rows were left out for their weight of 0, and because no fold tests them.
     weightless: int = 0
+    untested: int = 0
     #: The arguments for want of which the training rows were left out.
     train_lacks: tuple[str, ...] = ()
 
@@ -150,7 +154,16 @@ class Inputs:
         given = GivenTable.of(X)
         frame = as_frame(given.original) if model is None else model.frame(given)
         scored = _Rows.read(model, given, frame, y, "target").with_weight()
+        weightless = len(frame) - len(scored.frame)
+        if isinstance(model, CrossFitted):
+            scored = scored.where(model.folds.of_each_row >= 0)
         _check_size(scored.frame)
+        if (
+            model is not None
+            and model._over_concepts
+            and (given.weights is not None or given.offset is not None)
+        ):
+            raise RelateError("A concept model's report takes no sample_weight or offset.")
         if model is not None and y is not None and model._mixes_targets:
             raise RelateError(
                 "The model predicts several targets, and a report is about one; say which one y is with "
@@ -163,6 +176,8 @@ class Inputs:
         training = None if train_lacks else training
         training_table = None if training is None else training.understood(kinds)
         table = scored.understood(kinds if training_table is None else dict(training_table.kinds))
+        if isinstance(model, CrossFitted):
+            table = dataclasses.replace(table, frame=table.frame.rename_axis(TESTED_ROW))
 
         labelled = None if y is None else table
         if training is not None and scored.can_join(training):
@@ -180,7 +195,9 @@ class Inputs:
             given=given.original,
             events=scored.events,
             grouped=given.groups is not None,
-            weightless=len(frame) - len(scored.frame),
+            weightless=weightless,
+            untested=len(frame) - weightless - len(table),
+            folds=len(model.members) if isinstance(model, CrossFitted) else 0,
             train_lacks=train_lacks,
         )
 

@@ -1,11 +1,12 @@
 """How each column acts: its importance, its direction, and its contributions over its values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from relate.data.cells import as_days
 from relate.data.table import Table
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.bins import Bins
@@ -27,12 +28,14 @@ class ColumnEffect:
     direction: Direction
     #: The column with which it interacts most, among the pairs that are interacting or backed.
     partner: str | None
+    #: For a timestamp that acts through a cycle, such as "hour of the day". The cells are then that.
+    cycle: str | None = None
 
     @property
     def public_direction(self) -> str:
         """As `Report.columns` has it."""
         shape = self.direction.shape
-        if shape in ("up", "down", "by class"):
+        if shape in ("up", "down", "by class") and self.cycle is None:
             return shape
         if shape == "unused":
             return "none"
@@ -87,9 +90,37 @@ def describe_columns(
         else:
             direction = find_direction(own_values, bins)
         columns[name] = ColumnEffect(rows[name], kind, own_values, bins, direction, partners.get(name))
+        if kind == "date" and direction.shape in ("either way", "raises", "lowers"):
+            columns[name] = _through_a_cycle(columns[name])
 
     ranking["direction"] = [effect.public_direction for effect in columns.values()]
     return ColumnEffects(ranking, columns, _rank_groups(values, importance, groups), row_outputs)
+
+
+def _through_a_cycle(effect: ColumnEffect) -> ColumnEffect:
+    """Where a timestamp's place in time does not decide its contribution, its place in a cycle may."""
+    for cycle, places in _cycles_of(effect.cells).items():
+        cells = places.rename(f"{effect.cells.name} ({cycle})")
+        kind = "numeric" if cells.dtype.kind in "fi" else "categorical"
+        bins = Bins.of(cells, kind)
+        direction = find_direction(effect.contributions, bins)
+        if direction.shape in ("up", "down", "peaked"):
+            return replace(effect, cells=cells, kind=kind, bins=bins, direction=direction, cycle=cycle)
+    return effect
+
+
+def _cycles_of(column: pd.Series) -> dict[str, pd.Series]:
+    """By the column's own clock, if it has a time zone."""
+    times = (
+        column
+        if column.dtype.kind == "M"
+        else pd.to_datetime(pd.Series(as_days(column), column.index), unit="D")
+    )
+    return {
+        "hour of the day": times.dt.hour,
+        "day of the week": times.dt.day_name(),
+        "month of the year": times.dt.month,
+    }
 
 
 def _rank_groups(values: pd.DataFrame, importance: pd.Series, groups: Sequence[list[str]]) -> pd.DataFrame:

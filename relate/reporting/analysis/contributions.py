@@ -29,7 +29,7 @@ class Contributions:
     scores: EdgeScores
     model: Predictor
     frame: pd.DataFrame
-    #: By position in ``frame``: the base value, and then each column's contribution.
+    #: By position in ``frame``: the base value, and then each column's contribution. A heavy row may recur.
     known: pd.DataFrame
 
     @classmethod
@@ -57,7 +57,7 @@ class Contributions:
         """One row's base value and contributions, as precise as those of any row that is shown by itself."""
         same_background = self.method.for_single_rows is self.method.explainer
         if same_background and position in self.known.index:
-            return self.known.loc[position].copy()
+            return self.known.loc[[position]].iloc[0].copy()
         scores = explain_rows(self.model, self.method.for_single_rows, self.frame.iloc[[position]])
         return steps(scores, self.model, self.frame, [position]).iloc[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from relate.errors import RelateError, listing
-from relate.explaining.explain import explain
+from relate.explaining.cross_fitting import explain_by_place, explain_with_each, members_of
 from relate.explaining.predictor import Predictor
 from relate.interfaces.explainer import Capabilities, Explainer
 from relate.interfaces.plugin import name_of
@@ -110,8 +110,11 @@ class Measurements:
         """
         many = inputs.reference.iloc[draw_rows(len(inputs.reference), CURVE_BACKGROUND, seed=0)]
         for method in self.methods.values():
-            if (means := method.explainer.partial_dependence(model, rows, columns, many)) is not None:
-                return means, len(many)
+            means = [
+                method.explainer.partial_dependence(one, rows, columns, many) for one in members_of(model)
+            ]
+            if all(own is not None for own in means):
+                return np.mean(np.array(means), axis=0), len(many)
         return _partial_dependence_by_calls(model, rows, columns, few), len(few)
 
 
@@ -275,8 +278,9 @@ class _Runner:
         rows = self.inputs.reference if declared.many_rows else self.sample.iloc[:most_rows]
         model = self.model
         if declared.quantity == "dependence":
-            model = copy.copy(model)
+            model = copy.copy(members_of(model)[0])
             model.graph = model.graph or self.graph
+        explain = explain_with_each if declared.many_rows else explain_by_place
         scores = _checked(explain(model, rows, explainer), model, rows)
         if declared.many_rows and scores.local_pairs() is not None:
             raise RelateError("It asks for many rows, so it must give global scores, not local values.")
@@ -344,10 +348,9 @@ def _ranked(
 
 def explain_rows(model: Predictor, explainer: Explainer, rows: pd.DataFrame) -> EdgeScores:
     """The scores of every one of these rows, labelled by their places."""
-    rows = rows.reset_index(drop=True)
     if "max_rows" in explainer.get_params():
         explainer = explainer.replace(max_rows=len(rows))
-    return _checked(explain(model, rows, explainer), model, rows)
+    return _checked(explain_by_place(model, rows, explainer), model, rows)
 
 
 def _checked(scores: EdgeScores, model: Predictor, data: pd.DataFrame) -> EdgeScores:
@@ -355,7 +358,7 @@ def _checked(scores: EdgeScores, model: Predictor, data: pd.DataFrame) -> EdgeSc
     if unknown := [name for name in scores.names if name not in model.names]:
         raise RelateError(f"Its scores are for {listing(unknown, 5)}, which the model does not take.")
     if scores.local_pairs() is not None and not (
-        scores.rows.is_unique and scores.rows.isin(data.index).all()
+        scores.rows.is_unique and scores.rows.isin(range(len(data))).all()
     ):
         raise RelateError("Its local values are not labelled by the rows that it was given.")
     return scores

@@ -65,7 +65,7 @@ def measure_output(
 ) -> MeasuredOutput:
     """Run the explainers on the drawn rows."""
     scale = OutputScale.of(model, inputs.frame.iloc[drawn.order[:SPREAD_ROWS]])
-    explained = inputs.frame.iloc[drawn.explained[: most.pairs]].reset_index(drop=True)
+    explained = inputs.frame.iloc[drawn.explained[: most.pairs]]
     measurements = measure(explainers, model, inputs, explained, drawn.background, graph, scale.rounding)
 
     methods = measurements.methods

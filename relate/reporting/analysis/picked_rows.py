@@ -112,7 +112,7 @@ def pick_rows(
         tables, unexplained = [], positions
         if local is not None and method.for_single_rows is method.explainer:
             local = local.set_axis(drawn.explained[local.index])
-            tables.append(local[local.index.isin(positions)])
+            tables.append(_once_each(local, positions))
             unexplained = [position for position in positions if position not in local.index]
 
         # These rows are kept apart from the sample, whose means they would bias.
@@ -131,7 +131,12 @@ def pick_rows(
 
     predictions = _predictions(model, inputs.frame.iloc[positions])
     table = pd.DataFrame({"reason": list(reasons.values()), **predictions}, index=positions)
-    return PickedRows(table, row_steps[row_steps.index.isin(positions)], pairs, errors, len(drawn.outputs))
+    return PickedRows(table, _once_each(row_steps, positions), pairs, errors, drawn.outputs.index.nunique())
+
+
+def _once_each(table: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
+    """Rows that are drawn by weight can come several times."""
+    return table[table.index.isin(positions) & ~table.index.duplicated()]
 
 
 def choose_rows(

@@ -16,7 +16,9 @@ from relate.reporting.analysis.backing import Backing, back_pairs
 from relate.reporting.analysis.choosing_graphs import Graphs
 from relate.reporting.analysis.concept_checks import ConceptChecks, check_concepts
 from relate.reporting.analysis.concept_readings import ConceptReadings
+from relate.reporting.analysis.droppable import Droppable, find_droppable
 from relate.reporting.analysis.explained_rows import DrawnRows, draw_explained_rows
+from relate.reporting.analysis.fold_agreement import FoldAgreement, compare_folds
 from relate.reporting.analysis.global_local import GlobalLocal, compare_with_rows
 from relate.reporting.analysis.measuring import Measurement, choose_methods
 from relate.reporting.analysis.output_analysis import (
@@ -35,7 +37,7 @@ from relate.results.graph import Graph
 
 #: In nats. On the ring, a kept edge with no dependence to speak of still draws its columns together.
 FAINTEST_RING_EDGE = 1e-4
-_COLUMNS = ["column", "importance", "importance_stderr", "direction", "predictability", "group"]
+_COLUMNS = ["column", "importance", "importance_stderr", "direction", "predictability", "group", "droppable"]
 
 
 class Unchecked(enum.Enum):
@@ -65,7 +67,7 @@ class DataAnalysis:
     @property
     def columns(self) -> pd.DataFrame:
         """A row for each column, the most predictable first."""
-        table = self.redundancy.table.reindex(columns=_COLUMNS)
+        table = self.redundancy.table.reindex(columns=_COLUMNS).astype({"droppable": "boolean"})
         return table.sort_values("predictability", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -82,13 +84,18 @@ class Analysis(DataAnalysis, MeasuredOutput, OutputEffects):
     global_local: GlobalLocal
     #: None unless the model is a ConceptModel.
     concepts: ConceptChecks | None
+    droppable: Droppable | None
+    #: None without ``cv``.
+    fold_agreement: FoldAgreement | None
 
     @property
     def columns(self) -> pd.DataFrame:
         """A row for each column, the most important first where that was measured."""
         if self.column_effects is None:
             return super().columns
-        return self.column_effects.table.merge(self.redundancy.table, on="column")[_COLUMNS]
+        table = self.column_effects.table.merge(self.redundancy.table, on="column").reindex(columns=_COLUMNS)
+        marks = pd.NA if self.droppable is None else table["column"].isin(self.droppable.columns)
+        return table.assign(droppable=marks).astype({"droppable": "boolean"})
 
 
 def analyse_data(inputs: Inputs, given_graph: Graph | None, compared: Any) -> DataAnalysis:
@@ -131,6 +138,11 @@ def analyse(
     picked = pick_rows(model, inputs, drawn, measured, output.contributions, reasons)
     concepts = None if readings is None else check_concepts(model, inputs, readings, picked.table.index)
 
+    droppable = None
+    if effects.column_effects is not None:
+        ranked = list(effects.column_effects.table["column"])
+        droppable = find_droppable(model, inputs, standing, drawn.order, ranked, related.redundancy.table)
+
     return Analysis(
         **vars(related),
         **vars(output),
@@ -142,6 +154,8 @@ def analyse(
         picked=picked,
         global_local=compare_with_rows(graphs, measured, picked),
         concepts=concepts,
+        droppable=droppable,
+        fold_agreement=compare_folds(output, drawn.explained, related.pairs),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from relate.data.leaks import leaking_columns, parts_of_target
 from relate.data.row_dependence import rows_also_in
 from relate.errors import RelateError
+from relate.explaining.cross_fitting import CrossFitted, members_of
 from relate.explaining.predictor import Predictor
 from relate.inference.baselines import predict_baselines
 from relate.inference.leads import lead
@@ -19,6 +20,7 @@ from relate.reporting.analysis.linked_target import response_of
 from relate.reporting.analysis.orderings import Ordering, score_ranking, score_survival
 from relate.reporting.analysis.predictions import Outcomes, Predictions, encode_target
 from relate.reporting.analysis.weak_segments import WeakSegments, find_weak_segments
+from relate.stats.folds import leaving_out
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
 CLEAR_LEAD = 2
@@ -124,7 +126,7 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         scores_without_copies=without_copies,
         calibration=check_calibration(model, inputs, outcomes),
         outcomes=outcomes,
-        is_linear=not leads["linear"] >= CLEAR_LEAD and is_linear(model, table),
+        is_linear=not leads["linear"] >= CLEAR_LEAD and is_linear(members_of(model)[0], table),
         segments=find_weak_segments(model, inputs, outcomes),
         target_parts=parts_of_target(table.frame, table.kinds, table.target),
         leaking=leaking_columns(table.frame, table.kinds, table.target, bool(predictions.classes)),
@@ -150,11 +152,16 @@ def _standing_of_ordering(model: Predictor, inputs: Inputs) -> Standing:
 def _fit_baselines(model: Predictor, inputs: Inputs, classes: list) -> tuple[dict[str, np.ndarray], int]:
     """Each baseline's predictions for the scored rows, as `Predictions` has them, and the rows of a fit."""
     table, train = inputs.table, inputs.train
-    if train is None or train.target is None:
+    if isinstance(model, CrossFitted):
+        splits = [
+            (model.folds.table.subset(fitted), np.flatnonzero(model.row_folds == fold))
+            for fold, (fitted, _) in enumerate(model.folds.splits)
+        ]
+    elif train is None or train.target is None:
         folds = table.dependence.folds(FOLDS, inputs.seed)
         if len(folds) < 2:
             raise RelateError("All rows are in one group, so no baseline can be scored; use finer groups.")
-        splits = [(table.subset(np.delete(np.arange(len(table)), fold)), fold) for fold in folds]
+        splits = [(table.subset(fitted), scored) for fitted, scored in leaving_out(folds)]
     else:
         splits = [(train, np.arange(len(table)))]
 

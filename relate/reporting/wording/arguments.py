@@ -9,6 +9,8 @@ def argument_notices(inputs: Inputs) -> Iterator[str]:
     weights = inputs.table.weights
     if inputs.weightless:
         yield f"Left out {inputs.weightless:,} rows, whose weight is 0."
+    if inputs.untested:
+        yield f"Left out {inputs.untested:,} rows, which no fold tests."
     if weights is not None:
         shares = weights / weights.sum()
         yield (

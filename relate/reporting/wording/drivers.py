@@ -1,6 +1,7 @@
 """What drives the prediction? The most important columns, and which way each one moves it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
@@ -43,10 +44,17 @@ def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
 def direction_summary(effect: ColumnEffect) -> str:
     """Which way a column moves the prediction, in a few words."""
     direction = effect.direction
+    if effect.cycle is not None:
+        own = direction_summary(replace(effect, cycle=None))
+        return f"By the {effect.cycle}: {own[0].lower()}{own[1:]}"
     if direction.shape in _SUMMARIES:
         return _SUMMARIES[direction.shape]
     if direction.shape == "either way":
-        return f"Either way, depending on {effect.partner or 'other columns'}"
+        return (
+            f"Either way, depending on {effect.partner}"
+            if effect.partner
+            else "Either way, with no clear pattern"
+        )
     if direction.shape in ("up", "down"):
         subject = "Later dates" if effect.kind == "date" else "Higher values"
         verb = "raise" if direction.shape == "up" else "lower"

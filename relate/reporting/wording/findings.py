@@ -9,12 +9,15 @@ from relate.reporting.wording import (
     concepts,
     dependence,
     drivers,
+    droppable,
+    folds,
     global_local,
     interactions,
     model,
     pairs,
     redundancy,
     rows,
+    segments,
 )
 from relate.reporting.wording.sentences import Finding
 from relate.reporting.wording.units import Unit
@@ -23,12 +26,15 @@ from relate.reporting.wording.units import Unit
 def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from model.score_finding(analysis, unit)
     yield from calibration.findings(analysis.standing.calibration, unit)
+    yield from segments.findings(analysis.standing.segments, unit)
+    yield from folds.findings(analysis.fold_agreement)
     yield from concepts.findings(analysis.concepts)
     yield from drivers.findings(analysis, unit)
     yield interactions.finding(analysis, unit)
     yield from backing.findings(analysis, unit)
     yield from interactions.doubts(analysis.pairs)
     yield from _on_the_columns(analysis)
+    yield from droppable.findings(analysis.droppable, analysis.standing)
     yield rows.first_row_finding(analysis, unit)
     yield from rows.locality_finding(analysis)
     yield from global_local.findings(analysis)

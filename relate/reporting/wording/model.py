@@ -142,7 +142,9 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
     notes = [_scored_rows_note(inputs)]
     if standing.ordering is not None:
         return notes
-    if standing.cross_validated:
+    if inputs.folds:
+        notes.append("The baselines are fitted on the same folds.")
+    elif standing.cross_validated:
         notes.append(
             f"With no training rows given, the baselines are cross-validated on these, in {FOLDS} folds."
         )
@@ -171,6 +173,8 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
 
 def _scored_rows_note(inputs: Inputs) -> str:
     count = len(inputs.table)
+    if inputs.folds:
+        return f"Scored on {count:,} rows in {inputs.folds} folds, each by a refit that did not see the fold."
     if inputs.held_out:
         return f"Scored on {count:,} rows that the model was not fitted on."
     return (

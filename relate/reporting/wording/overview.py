@@ -26,6 +26,7 @@ def facts(analysis: Analysis, unit: Unit) -> list[str]:
         capitalised(description) if description.startswith(_ARTICLES) else description,
         f"{columns:,} columns",
         f"{rows:,} held-out rows" if analysis.inputs.held_out else f"{rows:,} rows",
+        *([f"{analysis.inputs.folds} folds"] if analysis.inputs.folds else []),
         f"explains the {unit.chance}" if unit.chance else f"explains {unit.subject}",
     ]
 

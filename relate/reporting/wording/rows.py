@@ -44,6 +44,8 @@ def first_row_finding(analysis: Analysis, unit: Unit) -> Finding:
         headline = f"For {which} the {unit.chance} is {as_chance(expit(row['output']))}."
     elif analysis.model.classifies:
         headline = f"{capitalised(which)} is predicted to be {row['predicted']}."
+    elif analysis.model._source.orders_by or analysis.inputs.events is not None:
+        headline = f"{capitalised(which)} has a score of {unit.amount(row['output'], digits)}."
     else:
         prediction = row.get("predicted", row["output"])
         headline = f"{capitalised(which)} is predicted at {unit.amount(prediction, digits)}."
@@ -90,7 +92,9 @@ def facts(analysis: Analysis, position: int, unit: Unit) -> list[tuple[str, str]
     output = (capitalised(heading), number(row["output"], 4))
     actual = []
     if analysis.inputs.y is not None:
-        actual.append(("Actual", cell_text(analysis.inputs.y.iloc[position])))
+        events = analysis.inputs.events
+        remark = "" if events is None or events[position] else " (censored)"
+        actual.append(("Actual", cell_text(analysis.inputs.y.iloc[position]) + remark))
     if "predicted" not in row:  # the output is the prediction
         return [output, *actual]
 

@@ -48,8 +48,8 @@ class Unit:
             one_class = of_class if len(model.classes) > 2 and model._position is not None else None
             return cls(target, subject, f"the {model.output}", short, plain, chance, word, one_class)
 
-        # A function that is scored against two classes does not predict in the target's units.
-        if not target or (y is not None and y.nunique() <= 2):
+        # An ordering, or a function that is scored against two classes, is not in the target's units.
+        if not target or model._source.orders_by or (y is not None and y.nunique() <= 2):
             return cls(target, model.output, f"the units of {model.output}", "output", True, None)
         subject = f"predicted {target}" if model.output == "the model's output" else model.output
         return cls(target, subject, f"the units of {target}", target, True, None)

@@ -7,6 +7,7 @@ apply. ``templates/sections/<id>.html`` gets that data as ``section``. Its sente
 from collections.abc import Sequence
 from typing import Any
 
+from relate.explaining.cross_fitting import members_of
 from relate.reporting.analysis.measuring import Measurements
 from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
 from relate.reporting.html.room import Room
@@ -16,6 +17,8 @@ from relate.reporting.html.sections import (
     concepts,
     counted_pairs,
     drivers,
+    droppable,
+    folds,
     from_plugins,
     global_local,
     graphs,
@@ -24,6 +27,7 @@ from relate.reporting.html.sections import (
     pair_table,
     redundant_columns,
     row_picker,
+    segments,
     stable_edges,
     top_pairs,
 )
@@ -44,6 +48,9 @@ _NAMES = {
     "concepts": "Concepts",
     "model": "Model",
     "calibration": "Calibration",
+    "segments": "Weak segments",
+    "folds": "Folds",
+    "droppable": "Droppable",
     "scatter": "Verdicts",
     "pairs": "Every pair",
     "stability": "Stability",
@@ -56,20 +63,26 @@ def draw_sections(
     analysis: Analysis, unit: Unit, findings: Sequence[Finding], room: Room
 ) -> tuple[list[Section], list[str]]:
     """Each section's id, name in the menu and data; and a line for each plugin's section that failed."""
+    standing, held_out = analysis.standing, analysis.inputs.held_out
     built_in = _on_the_columns(analysis, analysis.measurements, findings, room) | {
         "drivers": drivers.ranking(analysis, room),
         "effects": top_pairs.listed(analysis, _named_pairs(findings, about_data=False), room),
         "rows": row_picker.picker(analysis, unit),
         "global-local": global_local.on_the_graph(analysis),
         "concepts": concepts.overview(analysis),
-        "model": model_scores.scores(analysis.model, analysis.inputs, analysis.standing, analysis.graph_use),
-        "calibration": calibration.reliability(analysis.standing.calibration, unit),
+        "model": model_scores.scores(analysis.model, analysis.inputs, standing, analysis.graph_use),
+        "calibration": calibration.reliability(standing.calibration, unit),
+        "segments": segments.table(standing.segments, unit, held_out=held_out),
+        "folds": folds.tables(analysis.fold_agreement),
+        "droppable": droppable.listed(analysis.droppable, held_out=held_out),
         "scatter": {},
         "methods": methods.side_by_side(analysis),
     }
     table = analysis.inputs.table
     labelled_rows = table.frame.set_axis(table.labels)
-    added, failed = from_plugins.draw(analysis.model, labelled_rows, public_pairs(analysis.pairs))
+    added, failed = from_plugins.draw(
+        members_of(analysis.model)[0], labelled_rows, public_pairs(analysis.pairs)
+    )
     return _in_order(built_in, added, about.provenance(analysis)), failed
 
 

@@ -1,0 +1,146 @@
+"""How often a model's review is right: weak segments, calibration, folds, weights and droppable columns.
+
+segments: LightGBM, scored on 4,000 rows; a tenth of them, picked by two columns, have three times the noise.
+calibration: the true chances or means of 100 to 4,000 rows, and the same made too sure.
+noise: cv=5 with a random forest, on 300 rows whose target is noise.
+weights: whole-number weights against the table with its rows repeated.
+droppable: LightGBM on subscribers, where total is months times price, with three columns of noise.
+"""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+import relate
+from benchmarks import harness
+from relate.data.table import Table
+from relate.inference.calibration import check_reliability
+from relate.inference.segments import find_segments
+from relate.stats.families import Binomial, Gaussian, Response
+
+QUIET = {"verbose": -1, "n_jobs": 1}
+NOISE = ["noise1", "noise2", "noise3"]
+
+
+def mixed_columns(rng: np.random.Generator, rows: int) -> pd.DataFrame:
+    X = pd.DataFrame(rng.standard_normal((rows, 6)), columns=list("abcdef"))
+    plan = pd.Categorical(rng.choice(["basic", "plus", "pro", "trial"], rows))
+    return X.assign(plan=plan, rooms=rng.integers(1, 7, rows), income=rng.lognormal(10, 1, rows))
+
+
+def segments(case: str, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    X = mixed_columns(rng, 8000)
+    rules = {"two numbers": "c > 0.48 and d < -0.48", "category and number": "plan == 'pro' and c > 0.25"}
+    inside = X.eval(rules.get(case, "c != c")).to_numpy()
+    noise = rng.standard_t(3, len(X)) if case == "even, heavy tails" else rng.standard_normal(len(X))
+    y = (X.a + 0.5 * X.b + np.where(inside, 3, 1) * noise).to_numpy()
+    predicted = LGBMRegressor(**QUIET).fit(X[:4000], y[:4000]).predict(X[4000:])
+    found = find_segments(Table.read(X[4000:]), np.abs(predicted - y[4000:]), seed) or []
+    if case not in rules:
+        return {"names_any": bool(found)}
+    planted, first = set(np.flatnonzero(inside[4000:])), set(found[0].rows if found else ())
+    overlap = len(planted & first) / len(planted | first)
+    return {"comes_first": overlap > 0.7, "overlap": overlap, "names_another": len(found) > 1}
+
+
+def calibration(case: str, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    figures = {}
+    for rows in (100, 600, 4000):
+        linear = rng.normal(-3 if case == "rare class" else 0, 1.2, rows)
+        if case == "counts":
+            response, mean = Response.of(Gaussian(), rng.poisson(np.exp(linear))), np.exp(linear)
+        else:
+            response = Response.of(Binomial(), rng.random(rows) < expit(linear))
+            mean = expit(1.5 * linear if case == "too sure" else linear)
+        figures[f"fault_in_{rows}"] = check_reliability(response, mean, None).verdict.is_fault
+    return figures
+
+
+def noise(case: str, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_normal((300, 6)), columns=list("abcdef"))
+    forest = RandomForestClassifier if case == "classes" else RandomForestRegressor
+    y = rng.random(300) < 0.4 if case == "classes" else rng.standard_normal(300)
+    found = relate.report(forest(20, random_state=seed), X, y, cv=5, methods=[], random_state=seed).findings
+    return {"claims_a_lead": not any("than guessing" in finding for finding in found)}
+
+
+def weights(case: str, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_normal((3000, 4)), columns=list("abcd"))
+    y = X.a + np.exp(X.b / 2) * X.c + rng.standard_normal(3000)
+    model: Any = LGBMRegressor(**QUIET).fit(X[:2000], y[:2000])
+    X, y = X[2000:], y[2000:]
+    counts = rng.poisson(np.exp(X.b / 2))
+    weighted = relate.report(model, X, y, sample_weight=counts, methods=["shap"], random_state=seed)
+    rows = X.index.repeat(counts)
+    repeated = relate.report(model, X.loc[rows], y[rows], methods=["shap"], random_state=seed)
+    own, other = (one.columns.set_index("column").sort_index() for one in (weighted, repeated))
+    errors = np.hypot(own["importance_stderr"], other["importance_stderr"])
+    gaps = (weighted.scores - repeated.scores)["r2"].abs()
+    return {
+        "model_r2_gap": gaps["model"],
+        "largest_baseline_r2_gap": gaps.drop("model").max(),
+        "within_two_errors": ((own["importance"] - other["importance"]).abs() < 2 * errors).mean(),
+    }
+
+
+def subscribers(rng: np.random.Generator, rows: int) -> pd.DataFrame:
+    online, months = rng.random(rows) < 0.8, rng.integers(1, 73, rows)
+    films = online & (rng.random(rows) < 0.2 + months / 150)
+    price = 20 + 30 * online + 8 * films + 5 * rng.standard_normal(rows)
+    total = months * price + 8 * np.sqrt(months - 1) * rng.standard_normal(rows)
+    X = pd.DataFrame({"online": online, "films": films, "months": months, "price": price, "total": total})
+    return X.assign(**{name: rng.standard_normal(rows) for name in NOISE})
+
+
+def droppable(case: str, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    X = subscribers(rng, 6000)
+    y = rng.random(6000) < expit(0.05 * (X.price - 50) - 0.05 * (X.months - 36))
+    model: Any = LGBMClassifier(**QUIET)
+    if case == "cv":
+        report = relate.report(model, X, y, cv=5, methods=["shap"], random_state=seed)
+    else:
+        model.fit(X[:3000], y[:3000])
+        report = relate.report(model, X[3000:], y[3000:], held_out=True, methods=["shap"], random_state=seed)
+    dropped = set(report.columns["column"][report.columns["droppable"]])
+    related = dropped & {"months", "price", "total"}
+    return {
+        "all_noise": set(NOISE) <= dropped,
+        "one_of_the_three": len(related) == 1,
+        "too_many": len(related) > 1,
+    }
+
+
+CASES = {
+    segments: ["two numbers", "category and number", "even", "even, heavy tails"],
+    calibration: ["two classes", "rare class", "counts", "too sure"],
+    noise: ["classes", "number"],
+    weights: ["number"],
+    droppable: ["held out", "cv"],
+}
+
+
+def run(part: str, case: str, seed: int) -> dict[str, float]:
+    measure = next(function for function in CASES if function.__name__ == part)
+    return {name: float(figure) for name, figure in measure(case, seed).items()}
+
+
+def main() -> None:
+    ledger = harness.Ledger("review", harness.parser(__doc__, seeds=20).parse_args())
+    for part, cases in CASES.items():
+        for case, seed in itertools.product(cases, ledger.seeds):
+            ledger.measure(run, part=part.__name__, case=case, seed=seed)
+        ledger.print_means(["case"], part=part.__name__)
+
+
+if __name__ == "__main__":
+    main()
