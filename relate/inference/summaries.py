@@ -52,7 +52,7 @@ class Summary:
     def of(cls, table: Table) -> Self | None:
         """None if the table has too few independent rows. A column of vectors gets no functions."""
         table = table.subset(np.sort(draw_rows(len(table), MOST_ROWS, seed=0)))
-        blocks = table.dependence.folds(int(np.clip(len(table) // FEWEST_ROWS, 1, BLOCKS)))
+        blocks = table.dependence.for_errors().folds(int(np.clip(len(table) // FEWEST_ROWS, 1, BLOCKS)))
         if len(blocks) < FEWEST_BLOCKS:
             return None
 

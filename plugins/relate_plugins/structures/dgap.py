@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from relate import Batch, Edges, RelateError, Rows, Schema, Search, Structure, StructureModule
 from relate_plugins.structures.common.acyclicity import CyclePenalty, without_cycles
-from relate_plugins.structures.common.pairs import Pairs, pair_mask
+from relate_plugins.structures.common.pairs import Pairs, known_edges
 from relate_plugins.structures.common.reconstruction import Reconstruction
 from relate_plugins.structures.gate_search.cross_fitting import search_gates
 from relate_plugins.structures.gate_search.gates import (
@@ -124,11 +124,7 @@ class _Module(StructureModule):
             [*schema.nodes, schema.target] if settings.target_node and schema.target else list(schema.nodes)
         )
         names = [node.name for node in nodes]
-        required = pair_mask(settings.required, names, self.directed, "required")
-        forbidden = pair_mask(settings.forbidden, names, self.directed, "forbidden")
-        if (required & forbidden).any():
-            i, j = (required & forbidden).nonzero()[0]
-            raise RelateError(f"The edge {names[i]!r} - {names[j]!r} is both required and forbidden.")
+        required, forbidden = known_edges(settings.required, settings.forbidden, names, self.directed)
         if (
             settings.acyclic
             and (without_cycles(required.int().numpy(), required.numpy()) != required.numpy()).any()

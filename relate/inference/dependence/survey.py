@@ -11,8 +11,8 @@ from relate.data.rows import Rows
 from relate.inference.dependence.columns import Columns
 from relate.inference.dependence.joint_parents import Reconstruct
 from relate.inference.dependence.neighbourhoods import Neighbourhoods
-from relate.inference.dependence.redundancy import redundancy
 from relate.inference.dependence.sizes import Size, Sizes
+from relate.inference.relations.redundancy import redundancy
 
 MEASURES = ("dependence", "dependence_stderr", "association", "q_value")
 #: Measuring stops after this many edges for each column, or ``most`` if that is more.
@@ -80,7 +80,13 @@ class Survey:
         return slow | slow.T
 
     def redundancy(self) -> list[dict[str, Any]]:
-        return redundancy(self._pairs().found, self.rows)
+        """A column's own choice of neighbours comes before the columns that chose it."""
+        found, size = self._pairs().found, len(self.rows.schema)
+        neighbours = [
+            [k for k in [*found.chosen[j], *np.flatnonzero(linked).tolist()] if k < size]
+            for j, linked in enumerate(found.linked()[:size])
+        ]
+        return redundancy(self.rows, neighbours)
 
     def _pairs(self, with_target: bool = False) -> "_Pairs":
         if with_target not in self._found:
