@@ -1,6 +1,5 @@
 """Which products of two or three variables a residual follows: a sign that no sum of effects describes it."""
 
-import itertools
 import math
 
 import numpy as np
@@ -21,7 +20,7 @@ def clear_products(
     owners : ndarray
         Each factor's variable. A product has no two factors of one.
     most_in_threes : int
-        Products of three are formed among so many first factors.
+        Products of three are formed among so many first factors, and set against the first residual alone.
     level : float
         The chance that unrelated variables have any.
 
@@ -32,13 +31,14 @@ def clear_products(
         residual; and the owners of its factors.
     """
     few = min(most_in_threes, len(factors))
-    tried = len(residuals) * (math.comb(len(factors), 2) + math.comb(few, 3))
+    tried = len(residuals) * math.comb(len(factors), 2) + math.comb(few, 3)
     threshold = ndtri(level / 2 / max(tried, 1)) ** 2
     squares, distinct = np.square(factors), np.triu(owners[:, None] != owners)
     found = []
     named: tuple[int, ...]
     # A product of three is one of two, against the residual times the first.
-    for number, first in itertools.product(range(len(residuals)), [None, *range(few - 2)]):
+    searches = [(number, None) for number in range(len(residuals))]
+    for number, first in [*searches, *((0, first) for first in range(few - 2))]:
         if first is None:
             weights, among, named = residuals[number], np.arange(len(factors)), ()
         else:

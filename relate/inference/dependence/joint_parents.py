@@ -29,6 +29,8 @@ FEWEST_ROWS = 200
 #: A model's inputs are all observed in this share of the rows, since later tests use only those.
 LEAST_COMPLETE = 0.7
 HELD_OUT_FOLDS = 2
+#: A model that leaves this many times what the neighbours' sum does has missed the point, and is not used.
+MOST_LEFT = 1.1
 
 Reconstruct = Callable[
     [np.ndarray, Sequence[np.ndarray], np.ndarray, int], tuple[list[int], np.ndarray, dict[int, np.ndarray]]
@@ -81,7 +83,7 @@ def find_joint_parents(
         if strongest and (found is None or found.left > candidate.left):  # so it was no twin
             fuller = candidate._replace(inputs=[*strongest, *candidate.inputs][:MOST_INPUTS])
             found = _modelled(columns, fuller, linked, held_out, reconstruct)
-        if found:
+        if found and (found.gains or found.left < MOST_LEFT * candidate.left):
             yield found
 
 

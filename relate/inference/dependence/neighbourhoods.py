@@ -4,7 +4,7 @@ import numpy as np
 
 from relate.inference.dependence.columns import Columns
 from relate.inference.dependence.joint_parents import Gain, Reconstruct, find_joint_parents
-from relate.inference.dependence.pair_tests import counts_of, neighbour_evidence
+from relate.inference.dependence.pair_tests import NeighbourTests, counts_of
 from relate.inference.dependence.proposals import MOST_NEIGHBOURS, Correlations
 
 #: The chance that a table of unrelated columns has any neighbours.
@@ -30,6 +30,7 @@ class Neighbourhoods:
 
     def __init__(self, columns: Columns) -> None:
         self.columns, self.correlations, size = columns, Correlations(columns), len(columns)
+        self._test = NeighbourTests(columns)
         self.threshold = np.log(max(size * (size - 1), 1) / LEVEL)  # each pair is tested from both ends
         self.evidence, self.scores = np.full((size, size), np.nan), np.zeros((size, size))
         self.chosen: list[list[int]] = []
@@ -77,7 +78,7 @@ class Neighbourhoods:
     def _pruned(self, node: int, neighbours: list[int]) -> list[int]:
         while neighbours:
             modelled = [self.gains[node, j].evidence if (node, j) in self.gains else 0 for j in neighbours]
-            tested, fixed = neighbour_evidence(self.columns, node, neighbours)
+            tested, fixed = self._test(node, neighbours)
             evidence = self.evidence[node, neighbours] = np.maximum(tested, modelled)
             failing = np.flatnonzero(evidence < self.threshold)
             if not len(failing):

@@ -1,6 +1,6 @@
 """Testing a column against each of its neighbours, given the others: by counts, or else by regression."""
 
-from collections import defaultdict
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,26 +15,26 @@ FIXED_SHARE = 0.02
 MODEL_ERROR = 0.1
 
 
-def neighbour_evidence(
-    columns: Columns, node: int, neighbours: Sequence[int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each neighbour, -log p that the node is independent of it given the others, and if they fix it."""
-    evidence, left = np.zeros(len(neighbours)), np.ones(len(neighbours))
-    by_summaries = defaultdict(list)
-    for place, other in enumerate(neighbours):
-        given = [j for j in neighbours if j != other]
-        if counts := counts_of(columns, node, other, given):
-            evidence[place] = counts.evidence()
-            left[place] = counts.entropies()[1] / max(columns.bases[other].entropy, 1e-12)
-        else:
-            by_summaries[columns.summaries_for(node, other, given)].append(place)
-    if by_summaries:
-        plain, plain_left = _regressed(columns, node, neighbours, ())
-    for summaries, places in by_summaries.items():
-        joint = _regressed(columns, node, neighbours, summaries)[0] if summaries else plain
-        evidence[places] = (joint - MODEL_ERROR * (plain - joint).clip(min=0)).clip(min=0)[places]
-        left[places] = plain_left[places]
-    return evidence, left < FIXED_SHARE
+class NeighbourTests:
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self._regressed = functools.cache(functools.partial(_regressed, columns))
+
+    def __call__(self, node: int, neighbours: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """For each neighbour: -log p of its test given the others, and whether they fix it."""
+        columns = self.columns
+        evidence, left = np.zeros((2, len(neighbours)))
+        for place, other in enumerate(neighbours):
+            given = [j for j in neighbours if j != other]
+            if counts := counts_of(columns, node, other, given):
+                evidence[place] = counts.evidence()
+                left[place] = counts.entropies()[1] / max(columns.bases[other].entropy, 1e-12)
+                continue
+            plain, left[place] = self._regressed(node, tuple(neighbours), ())[:, place]
+            summaries = columns.summaries_for(node, other, given)
+            joint = self._regressed(node, tuple(neighbours), summaries)[0, place]
+            evidence[place] = max(joint - MODEL_ERROR * max(plain - joint, 0), 0)
+        return evidence, left < FIXED_SHARE
 
 
 def counts_of(columns: Columns, first: int, second: int, given: Sequence[int]) -> Counts | None:

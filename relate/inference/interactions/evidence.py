@@ -21,8 +21,8 @@ NUMBER_FUNCTIONS = 12
 MOST_PRODUCTS = 32
 #: The most evidence of a pair that is not confirmed.
 NEARLY_CLEAR = 0.99
-#: The search for triples takes a time that grows with its rows, its outputs and the cube of its columns.
-TRIPLE_ROWS, MOST_TRIPLE_OUTPUTS, MOST_IN_TRIPLES = 4096, 3, 50
+#: The search for triples takes a time that grows with its rows, and with the cube of its columns.
+TRIPLE_ROWS, MOST_IN_TRIPLES = 4096, 50
 #: The chance that it finds one where there is none, and the most that get edges.
 TRIPLE_LEVEL, MOST_TRIPLES = 0.01, 3
 
@@ -69,7 +69,7 @@ def _triples(model: AdditiveModel, owners: np.ndarray) -> list[tuple[int, int, i
     if len(varying) < 3:
         return []
     factors = [model.margins[j].functions[model.margins[j].bins[model.levels[j][rows]], 0] for j in varying]
-    residuals = model.fit.residuals[rows].T[:MOST_TRIPLE_OUTPUTS]
+    residuals = model.fit.residuals[rows].T[:1]
     products = clear_products(
         residuals.astype(np.float32),
         np.array(factors, np.float32),
