@@ -10,7 +10,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from relate.drawing.colors import GREY, NODE_COLOR, TARGET_COLOR
-from relate.drawing.lettering import as_typed, legible, width_in_ems
+from relate.drawing.lettering import as_typed, legible, shortened, width_in_ems
 
 #: With more names than this on a ring, they point outward like spokes: harder to read, but they fit.
 MOST_LEVEL_NAMES = 20
@@ -26,8 +26,9 @@ def ring_inches(names: Sequence[str]) -> float:
 class Ring:
     """The unit circle, with ``names`` clockwise from the top. The same names get the same places."""
 
-    def __init__(self, ax: Axes, names: Sequence[str]) -> None:
+    def __init__(self, ax: Axes, names: Sequence[str], most_ems: float | None = None) -> None:
         self._ax = ax
+        self._labels = {name: shortened(name, most_ems) if most_ems else legible(name) for name in names}
         self._spokes = len(names) > MOST_LEVEL_NAMES
         self._angles = {name: math.pi / 2 - math.tau * (k + 0.5) / len(names) for k, name in enumerate(names)}
 
@@ -35,13 +36,13 @@ class Ring:
         half_width, half_height = np.array(ax.bbox.size) * 72 / ax.figure.dpi / 2
         if self._spokes:
             half_width = half_height = min(half_width, half_height)
-        longest = _longest(names)
+        longest = _longest(list(self._labels.values()))
         self._font = min(10, 3.2 * min(half_width, half_height) / len(names), 0.6 * half_width / longest)
         beside_names = max(half_width - longest * self._font - 10, 0.3 * half_width)
         self._radius = min(beside_names, half_height / _LEVEL_HEIGHT)
 
         reach = half_width / self._radius
-        tall = reach if self._spokes else _LEVEL_HEIGHT
+        tall = reach if self._spokes else max(_LEVEL_HEIGHT, 1 + 2 * self._font / self._radius)
         ax.set(xlim=(-reach, reach), ylim=(-tall, tall), aspect="equal")
         ax.set_axis_off()
 
@@ -73,7 +74,7 @@ class Ring:
             self._ax.text(
                 x,
                 y,
-                legible(name),
+                self._labels[name],
                 rotation=math.degrees(angle) + 180 * left if self._spokes else 0,
                 rotation_mode="anchor",
                 horizontalalignment="right" if left else "left",

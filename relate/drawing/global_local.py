@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from relate.drawing.chords import MOST_LEVEL_NAMES, Ring, ring_inches
 from relate.drawing.colors import COLORS, DARK_GREY, NODE_COLOR, PALE_GREY
-from relate.drawing.lettering import add_legend, as_typed, legible
+from relate.drawing.lettering import add_legend, as_typed, legible, shortened
 from relate.drawing.plots import axes
 from relate.drawing.ring import ring_order
 
@@ -22,6 +22,8 @@ RING_SCALE = 0.72
 LEVEL_PANEL_INCHES = 3.6
 #: Up to so many columns, all are drawn. Past that, only those that a row's edges touch.
 FULL_RING = 24
+#: The widest name. Beside wider ones, the rings would be too small to read.
+NAME_EMS = 12
 _STYLES: Mapping[str, Mapping[str, Any]] = {
     "usual": {"color": DARK_GREY, "zorder": 1.2},
     "less": {"color": COLORS[0], "zorder": 1.4, "linestyle": (0, (2, 1.5)), "capstyle": "butt"},
@@ -53,7 +55,7 @@ def plot_global_local(
     panels = [_graph_panel(weights, names, order, title), *panels]
     abreast = 2 if len(panels) == RINGS_ABREAST + 1 else min(len(panels), RINGS_ABREAST)
     lines = math.ceil(len(panels) / abreast)
-    width = RING_SCALE * ring_inches(order)
+    width = RING_SCALE * ring_inches([shortened(name, NAME_EMS) for name in order])
     height = 1.2 * width if len(order) > MOST_LEVEL_NAMES else LEVEL_PANEL_INCHES
     ax = axes(ax, width * abreast, height * lines + 0.3)
     ax.set_axis_off()
@@ -85,7 +87,7 @@ def _graph_panel(weights: np.ndarray, names: Sequence[str], order: Sequence[str]
 
 
 def _draw_panel(ax: Axes, order: Sequence[str], panel: Panel) -> None:
-    ring = Ring(ax, order)
+    ring = Ring(ax, order, NAME_EMS)
     chords = [chord for chord in panel.chords if chord.source in order and chord.target in order]
     for source, target, share, usual_share, use in chords:
         if usual_share:
@@ -97,7 +99,8 @@ def _draw_panel(ax: Axes, order: Sequence[str], panel: Panel) -> None:
 
     ax.set_title(legible(panel.title), fontsize=10, **as_typed())
     placing: dict[str, Any] = {"transform": ax.transAxes, "ha": "center", "va": "top"}
-    ax.text(0.5, 0, legible(panel.caption), fontsize=8, color=NODE_COLOR, **placing, **as_typed())
+    caption = "\n".join(shortened(line, 3 * NAME_EMS) for line in panel.caption.split("\n"))
+    ax.text(0.5, 0, caption, fontsize=8, color=NODE_COLOR, **placing, **as_typed())
 
 
 def _width(share: float) -> float:

@@ -9,6 +9,8 @@ from relate.errors import RelateError, listing
 from relate.inference.differences import Estimates
 from relate.reporting.analysis.contrasts import ContrastAnalysis, Side, analyse_contrast
 from relate.reporting.document import Document, Report
+from relate.reporting.html import contrast_figures
+from relate.reporting.html.room import WHOLE_PAGE
 from relate.reporting.wording import contrast as wording
 
 #: Each report is a column of the page's tables, and more would not fit.
@@ -78,6 +80,13 @@ def _sides(reports: Any) -> dict[str, Side]:
 
 def _content(analysis: ContrastAnalysis, title: str | None) -> dict[str, Any]:
     """What the JSON file holds, and what ``html/templates/contrast.html`` lays out."""
+    figures = {
+        quantity: _bar_table(estimates, analysis.changed(quantity))
+        for quantity, estimates in analysis.estimates.items()
+    }
+    drivers = figures["importance"]["rows"]
+    for row in drivers:
+        row["directions"] = contrast_figures.directions(analysis.sides, row["name"])
     return {
         "format": "relate-contrast",
         "version": 1,
@@ -89,11 +98,16 @@ def _content(analysis: ContrastAnalysis, title: str | None) -> dict[str, Any]:
         "findings": [finding._asdict() for finding in wording.contrast_findings(analysis)],
         "nothing": wording.no_difference(analysis),
         "notices": list(wording.contrast_notices(analysis)),
-        "figures": {
-            quantity: _bar_table(estimates, analysis.changed(quantity))
-            for quantity, estimates in analysis.estimates.items()
-        },
+        "overview": contrast_figures.overview(analysis.sides),
+        "figures": figures,
+        "curves": contrast_figures.curves(analysis, [row["name"] for row in drivers]),
+        "tables": {"columns": _download(analysis.column_table()), "pairs": _download(analysis.pair_table())},
     }
+
+
+def _download(table: pd.DataFrame) -> dict[str, Any]:
+    shown = table.head(WHOLE_PAGE.pairs)
+    return {"columns": list(table.columns), "data": shown.to_numpy(dtype=object), "count": len(table)}
 
 
 def _bar_table(estimates: Estimates, changed: pd.Index) -> dict[str, Any]:

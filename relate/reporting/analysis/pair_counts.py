@@ -28,6 +28,8 @@ class CountedColumn:
     values: grids.Grid | None
     #: Each range includes its upper edge, and the first and last are open.
     edges: np.ndarray | None
+    #: Whether the column holds whole numbers alone.
+    is_whole: bool = False
 
     @classmethod
     def of(cls, table: Table, name: str) -> Self | None:
@@ -45,9 +47,10 @@ class CountedColumn:
             return cls(name, kind, codes, grid, None)
 
         numbers = grids.axis_positions(column, kind)
-        edges = _edges(numbers[np.isfinite(numbers)], bins)
+        present = numbers[np.isfinite(numbers)]
+        edges = _edges(present, bins)
         codes = np.where(np.isnan(numbers), len(edges) + 2, np.searchsorted(edges, numbers))
-        return cls(name, kind, codes, None, edges)
+        return cls(name, kind, codes, None, edges, is_whole=bool((present % 1 == 0).all()))
 
     @property
     def occupied(self) -> np.ndarray:

@@ -9,7 +9,16 @@ from matplotlib.axes import Axes
 
 from relate.drawing.colors import COLORS, DARK_GREY, GREY, NODE_COLOR
 from relate.drawing.lettering import as_typed, shortened
-from relate.reporting.figures.frames import NAME_EMS, add_key, framed, label_bottom, label_side, palette
+from relate.reporting.figures.frames import (
+    LABEL_EMS,
+    NAME_EMS,
+    TITLE_EMS,
+    add_key,
+    framed,
+    label_bottom,
+    label_side,
+    palette,
+)
 from relate.reporting.wording.formats import number
 
 #: More bars than this are too many to read on a slide.
@@ -31,7 +40,7 @@ def plot_drivers(columns: Sequence[Mapping[str, Any]], measure: str, ax: Axes | 
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_xlim(0, 1.15 * (sizes + errors).max() or 1)
 
-    title = f"mean size of the contribution, ± its standard error\nin {shortened(measure, 1.5 * NAME_EMS)}"
+    title = f"mean size of the contribution, ± its standard error\nin {shortened(measure, TITLE_EMS)}"
     if len(columns) > len(shown):
         ax.set_ylabel(f"the first {len(shown)} of {len(columns):,} columns")
     ax.set_xlabel(title, **as_typed())
@@ -40,7 +49,7 @@ def plot_drivers(columns: Sequence[Mapping[str, Any]], measure: str, ax: Axes | 
 
 def plot_curve(curve: Mapping[str, Any], short_unit: str, ax: Axes | None) -> Axes:
     """Each row's contribution against its value, and the mean of each bin."""
-    ax = framed(ax, curve["title"], f"contribution ({shortened(short_unit, NAME_EMS / 1.5)})")
+    ax = framed(ax, curve["title"], f"contribution ({shortened(short_unit, LABEL_EMS)})")
     x, means = np.array(curve["x"], dtype=float), pd.DataFrame(curve["means"])
     distinct = np.unique([*x, *means["x"]])
     width = 0.0
@@ -49,7 +58,7 @@ def plot_curve(curve: Mapping[str, Any], short_unit: str, ax: Axes | None) -> Ax
 
     partner = curve["partner"]
     colors = [] if partner is None else palette(len(partner["labels"]), partner["ordered"])
-    by_row = [GREY if shade < 0 else colors[shade] for shade in curve["shade"]]
+    by_row = [GREY if shade < 0 else colors[shade] for shade in curve["shade"]] if colors else COLORS[0]
     jitter = width * np.random.default_rng(0).uniform(-0.5, 0.5, len(x))
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
     ax.scatter(x + jitter, curve["y"], s=12, c=by_row, alpha=0.65, linewidths=0)

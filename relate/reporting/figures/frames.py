@@ -11,8 +11,8 @@ from relate.drawing.colors import COLORS, GREY, ORDERED_COLORS
 from relate.drawing.lettering import add_legend, as_typed, shortened, width_in_ems
 from relate.drawing.plots import axes
 
-#: The widest name beside an axis, and the widest title along one, in ems. Wider ones lose their middle.
-NAME_EMS, TITLE_EMS = 18, 27
+#: In ems, the widest label of a value, name of a column, and title of an axis. Wider ones lose their middle.
+LABEL_EMS, NAME_EMS, TITLE_EMS = 15, 18, 27
 #: Labels along the bottom are slanted once they would fill more than this share of it.
 _FULL_AXIS = 0.8
 _FONT_POINTS = 10
@@ -29,7 +29,7 @@ def framed(ax: Axes | None, across: str, up: str, size: tuple[float, float] = (6
 
 
 def label_bottom(ax: Axes, places: Sequence[float], labels: Sequence[str]) -> None:
-    labels = [shortened(label, NAME_EMS / 1.5) for label in labels]
+    labels = [shortened(label, LABEL_EMS) for label in labels]
     needed = _FONT_POINTS * len(labels) * max(map(width_in_ems, labels))
     style = as_typed()
     if needed > _FULL_AXIS * ax.bbox.width * _POINTS_AN_INCH / ax.figure.dpi:
@@ -53,5 +53,5 @@ def add_key(ax: Axes, title: str, labels: Sequence[str], colors: Sequence[str]) 
     """Beside the plot. A label past the last colour is grey."""
     handles = [Line2D([], [], marker="o", linestyle="", color=color) for color in [*colors, GREY]]
     placing: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
-    labels = [shortened(label, NAME_EMS / 1.5) for label in labels]
-    add_legend(ax, handles[: len(labels)], labels, title=shortened(title, NAME_EMS / 1.5), **placing)
+    labels = [shortened(label, LABEL_EMS) for label in labels]
+    add_legend(ax, handles[: len(labels)], labels, title=shortened(title, LABEL_EMS), **placing)

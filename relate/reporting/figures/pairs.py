@@ -1,5 +1,6 @@
 """Two columns: how the model combines them, or how the rows fall on them."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,9 +11,19 @@ from matplotlib.ticker import FuncFormatter
 from scipy.special import expit
 
 from relate.drawing.colors import NODE_COLOR
-from relate.drawing.lettering import shortened
-from relate.reporting.figures.frames import NAME_EMS, add_key, framed, label_bottom, label_side, palette
+from relate.drawing.lettering import as_typed, legible, shortened
+from relate.reporting.figures.frames import (
+    LABEL_EMS,
+    add_key,
+    framed,
+    label_bottom,
+    label_side,
+    palette,
+)
 from relate.reporting.wording.formats import percent
+
+#: The letters in a line of a note.
+_NOTE_WIDTH = 75
 
 
 def plot_effect(plot: Mapping[str, Any], output: str, *, as_chances: bool, ax: Axes | None) -> Axes:
@@ -30,6 +41,9 @@ def plot_effect(plot: Mapping[str, Any], output: str, *, as_chances: bool, ax: A
         label_bottom(ax, along["ticks"], [along["labels"][tick] for tick in along["ticks"]])
     if as_chances:  # log-odds keep their spacing, on which parallel lines mean no interaction
         ax.yaxis.set_major_formatter(FuncFormatter(lambda log_odds, _: percent(expit(log_odds))))
+        ax.set_ylabel(f"{ax.get_ylabel()}\n(on a log-odds scale)", **as_typed())
+    if plot["note"]:
+        ax.set_title(textwrap.fill(legible(plot["note"]), _NOTE_WIDTH), fontsize=7, loc="left", **as_typed())
     add_key(ax, lines["name"], lines["labels"], colors)
     return ax
 
@@ -47,6 +61,6 @@ def plot_counts(counted: Mapping[str, Any], pair: Mapping[str, Any], ax: Axes | 
         ax.text(across, up, text if count else "", ha="center", va="center", fontsize=8, color=color)
 
     label_bottom(ax, range(counts.shape[1]), labels[pair["source"]])
-    label_side(ax, [shortened(label, NAME_EMS / 1.5) for label in labels[pair["target"]]])
+    label_side(ax, [shortened(label, LABEL_EMS) for label in labels[pair["target"]]])
     ax.set_title(f"Counts of {counted['rows']:,} rows", fontsize=10)
     return ax

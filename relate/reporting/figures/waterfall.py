@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from relate.drawing.colors import DOWN_COLOR, GREY, NODE_COLOR, UP_COLOR
 from relate.drawing.lettering import as_typed, shortened
-from relate.reporting.figures.frames import NAME_EMS, framed, label_side
+from relate.reporting.figures.frames import LABEL_EMS, NAME_EMS, framed, label_side
 from relate.reporting.wording.formats import fixed
 
 #: As on the page: so many steps, and one more for the sum of the others.
@@ -41,10 +41,7 @@ def _steps(row: Mapping[str, Any], columns: Sequence[str]) -> tuple[list[str], n
     """The largest first."""
     contributions = np.array(row["contributions"])
     order = np.argsort(-np.abs(contributions), kind="stable")
-    labels = [
-        f"{shortened(columns[k], NAME_EMS / 1.5)} = {shortened(row['values'][k], NAME_EMS / 2)}"
-        for k in order
-    ]
+    labels = [f"{shortened(columns[k], LABEL_EMS)} = {shortened(row['values'][k], LABEL_EMS)}" for k in order]
     sizes = contributions[order]
     if len(sizes) <= FIRST_STEPS + 1:
         return labels, sizes

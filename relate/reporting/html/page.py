@@ -11,7 +11,7 @@ from relate.reporting.html.class_views import content_in_view
 from relate.reporting.wording.formats import fixed, number, percent
 
 #: The page's scripts, in the order in which they run: what the figures share, the figures, and the start.
-_SHARED = ("formats", "content", "drawing", "tooltips", "tools", "selection", "ring")
+_SHARED = ("formats", "content", "drawing", "tooltips", "downloads", "tools", "selection", "ring")
 _FIGURES = (
     "summary",
     "drivers",
@@ -26,12 +26,15 @@ _FIGURES = (
     "scatter",
     "table",
 )
-_SCRIPTS = (*_SHARED, *_FIGURES, "start")
+_SCRIPTS = {
+    "report.html": (*_SHARED, *_FIGURES, "start"),
+    "contrast.html": ("formats", "drawing", "tooltips", "downloads", "contrast"),
+}
 
 
 def render(content: dict[str, Any], template: str) -> str:
     """The page. Each built-in section of a report is laid out by ``templates/sections/<its id>.html``."""
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS[template])
     # With this the browser itself refuses every other script, and every request.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _environment().get_template(template)

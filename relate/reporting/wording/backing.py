@@ -13,6 +13,8 @@ from relate.reporting.wording.units import Unit
 
 #: A model whose loss is within this share of another's does as well.
 AS_WELL = 0.01
+#: A lead of the additive model with pairs is a finding from this share of the loss. Less is in the table.
+MUCH_BETTER = 0.1
 
 _NOT_TESTED = {
     NotTested.NO_TARGET: "that takes the target, y",
@@ -33,7 +35,8 @@ def tested_note(analysis: Analysis) -> str:
         rows += ", the training rows among them"
     elif inputs.train is not None and inputs.train.target is not None and inputs.labelled is inputs.table:
         rows += ", without the training rows, whose groups or times are not known"
-    return joined(f"{rows}.", *backing.limits.notices())
+    screened = "A pair that was only screened is marked “too few rows”, since it is not ruled out."
+    return joined(f"{rows}.", *backing.limits.notices(), screened if backing.limits.only_screened else "")
 
 
 def missed_pairs(analysis: Analysis) -> list[tuple[str, str]]:
@@ -45,7 +48,7 @@ def missed_pairs(analysis: Analysis) -> list[tuple[str, str]]:
 
 def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from _missed(analysis)
-    yield from _none_needed(analysis)
+    yield from list(_none_needed(analysis)) or _pairs_do_better(analysis.standing)
     yield from _log_scale(analysis, unit)
 
 
@@ -87,6 +90,18 @@ def _none_needed(analysis: Analysis) -> Iterator[Finding]:
         f"and {number(own)} for this model."
     )
     yield Finding("interaction", "model", headline, detail)
+
+
+def _pairs_do_better(standing: Standing) -> Iterator[Finding]:
+    metric = _loss_metric(standing)
+    if metric is None or not standing.leads["additive with pairs"] <= -CLEAR_LEAD:
+        return
+    own, simpler = (standing.scores[name][metric] for name in ("model", "additive with pairs"))
+    if simpler < (1 - MUCH_BETTER) * own and standing.lead_of_pairs >= CLEAR_LEAD:
+        detail = (
+            f"On these rows its {_LOSSES[metric]} is {number(simpler)}, and this model’s is {number(own)}."
+        )
+        yield Finding("interaction", "model", "An additive model with the data’s pairs does better.", detail)
 
 
 def _log_scale(analysis: Analysis, unit: Unit) -> Iterator[Finding]:

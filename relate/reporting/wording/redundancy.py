@@ -1,6 +1,6 @@
 """Which columns are redundant, and why?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,7 @@ from relate.reporting.analysis import redundant_groups as relations
 from relate.reporting.analysis.redundant_groups import Group, Redundancy, Relation
 from relate.reporting.analysis.verdicts import is_true
 from relate.reporting.wording.formats import fixed, in_words, percent
-from relate.reporting.wording.sentences import Finding, counted
+from relate.reporting.wording.sentences import Finding, counted, pairs_named
 from relate.results.graph import Graph
 
 #: For one group. Further ones mostly say the same of another member.
@@ -30,14 +30,18 @@ def finding(redundancy: Redundancy, pairs: pd.DataFrame) -> Iterator[Finding]:
     groups = redundancy.groups
     measured = redundancy.table.dropna(subset="predictability")
     close_links = pairs[is_true(pairs["dependent"]) & (pairs["association"] >= CLOSE_LINK)]
+    named: Sequence[str] = ()
     if groups:
+        named = _columns_of(groups[0].relations[0])
         columns = sum(len(group.columns) for group in groups)
         headline = sentence(groups[0].relations[0])
         detail = f"In all, {columns:,} columns form {counted(len(groups), 'redundant group')}."
     elif redundancy.others:
         headline, detail = sentence(redundancy.others[0]), ""
+        named = _columns_of(redundancy.others[0])
     elif len(measured) and len(close_links):
         link = close_links.loc[close_links["association"].idxmax()]
+        named = [str(link.source), str(link.target)]
         headline = f"{link.source} and {link.target} may be redundant."
         detail = (
             f"Their direct link is {fixed(link.association, 2)}, though an additive model of the others "
@@ -50,7 +54,21 @@ def finding(redundancy: Redundancy, pairs: pd.DataFrame) -> Iterator[Finding]:
             detail = f"The others predict {best.column} best, and only {percent(best.predictability)} of it."
     else:
         return
-    yield Finding("redundancy", "redundancy", headline, detail)
+    among_named = pairs[pairs["source"].isin(named) & pairs["target"].isin(named)]
+    plotted = pairs_named(among_named) if len(named) == 2 else ()
+    yield Finding("redundancy", "redundancy", headline, detail, plotted)
+
+
+def _columns_of(relation: Relation) -> Sequence[str]:
+    """Those of a relation that two columns alone can have."""
+    match relation:
+        case relations.Copies(columns) | relations.Dummies(columns) | relations.ConstantSum(columns):
+            return columns
+        case relations.Nested(column=column, outer=outer):
+            return [column, outer]
+        case relations.WeightedSum(column, others) | relations.Predictable(column, _, others):
+            return [column, *others]
+    return []
 
 
 def sentence(relation: Relation) -> str:

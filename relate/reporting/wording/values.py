@@ -1,6 +1,5 @@
 """A table's cells, and the values along an axis, as a reader sees them."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -60,7 +59,7 @@ def count_labels(column: CountedColumn) -> list[str]:
         labels = grid_labels(column.values)
     else:
         assert column.edges is not None
-        labels = _ranges([_edge_text(edge, column.kind) for edge in column.edges])
+        labels = _ranges(column, column.edges)
     labels += ["other", "missing"]
     return [labels[code] for code in column.occupied]
 
@@ -71,8 +70,11 @@ def _edge_text(edge: float, kind: str) -> str:
     return f"{edge:z.15g}"
 
 
-def _ranges(edges: list[str]) -> list[str]:
-    if not edges:
+def _ranges(column: CountedColumn, edges: np.ndarray) -> list[str]:
+    """A range of whole numbers, or of days, is named by its first and its last."""
+    if not len(edges):
         return ["all"]
-    between = [f"{low} to {high}" for low, high in itertools.pairwise(edges)]
-    return [f"up to {edges[0]}", *between, f"over {edges[-1]}"]
+    highs = [_edge_text(edge, column.kind) for edge in edges]
+    lows = [_edge_text(edge + column.is_whole, column.kind) for edge in edges[:-1]]
+    between = [low if low == high else f"{low} to {high}" for low, high in zip(lows, highs[1:], strict=True)]
+    return [f"up to {highs[0]}", *between, f"over {highs[-1]}"]

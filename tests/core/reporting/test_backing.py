@@ -104,6 +104,14 @@ def test_no_interactions_are_said_to_do_as_well_only_if_they_do(real, normal_tab
     X = normal_table("abcd", 800)
     found = report(lambda x: x.c + 0.4 * x.a * x.b, X, X.c + 0.4 * real * X.a * X.b + noise(X))
     assert ("A model with no interactions does" in " ".join(found.findings)) != real
+    assert not any("the data’s pairs does better" in finding for finding in found.findings)
+
+
+def test_a_model_far_behind_the_datas_pairs_is_told_so(normal_table):
+    X = normal_table("abcd", 300)
+    y = X.c + X.a * X.b + 0.3 * noise(X)
+    found = report(lambda x: x.c + 0.5 * x.a * x.b, X[:100], y[:100], train=(X[100:], y[100:]))
+    assert any("the data’s pairs does better" in finding for finding in found.findings)
 
 
 @pytest.mark.parametrize("multiplies", [False, True])

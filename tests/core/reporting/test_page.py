@@ -346,6 +346,23 @@ def test_an_exact_name_wins_the_download_follows_and_untested_is_not_none(show, 
     assert page.locator("#selection p", has_text="Acts with").text_content() == "Acts withnot tested"
 
 
+def test_a_contrast_gives_sizes_directions_curves_and_files(show, three_classes):
+    report, model, X = three_classes
+    found = relate.contrast({"<b>red": report.for_class("red"), "green": report.for_class("green")})
+    page = show(found)
+    lines = [line.locator("th, td").all_text_contents() for line in page.locator("#sides tbody tr").all()]
+    red = (model.predict(X) == "red").sum() - 1  # one row is labelled wrongly
+    assert lines[0] == ["Rows", "120", "120"] and lines[1][1] == formats.percent(red / 120)
+    assert ["Accuracy", "99%", "99%"] in lines
+    ways = page.locator("#importance tbody tr").first.locator("small.name").all_text_contents()
+    assert ways == ["Higher values raise it", "Higher values lower it"]
+    paths = page.locator("#overlaid figure").first.locator("path.edge")
+    rises = "all => all.map(path => path.getPointAtLength(0).y > path.getPointAtLength(1e4).y)"
+    assert paths.evaluate_all(rises) == [True, False]
+    np.testing.assert_allclose(download(page, "#importance").iloc[:, 1:3], found.columns.iloc[:, 1:3], 1e-6)
+    assert list(download(page, "#interaction")) == list(found.pairs) and page.locator("th b").count() == 0
+
+
 def test_the_page_writes_numbers_as_python_does(show, awkward):
     rng = np.random.default_rng(0)
     ties = [*np.arange(1, 130) / 16, *np.arange(1, 400, 2) / 2000, *np.arange(1, 200, 2) / 200]

@@ -2,7 +2,7 @@
 
 // Ordered values run from light to dark; categories get Okabe and Ito's colours.
 const ORDERED = ["#e8b400", "#4fb06d", "#2a788e", "#440154"];
-const UNORDERED = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#1b2330"];
+const UNORDERED = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
 const GREY = "#a3abb8";
 const AXIS_GREY = "#8a93a1";
 

@@ -92,7 +92,7 @@ figures.globalLocal = (holder, section) => {
   if (!methods.length) return;
   const menu = choiceMenu("pick-local-row", rows.map(rowLabel), redraw, section.first_row);
   const view = html("div");
-  holder.append(labelledMenu("Row ", menu), view);
+  holder.append(labelledMenu("Show ", menu), view);
 
   function redraw() {
     view.replaceChildren(...graphBesideRow(rows[menu.selectedIndex]));

@@ -55,12 +55,12 @@ figures.relatedPairs = (holder) => {
   }
   const fields = [
     { title: "Pair", cell: (pair) => [pairNames(pair), " ", countsLink(pair, "plot")] },
-    { title: "Association", unit: "given the other columns", style: "measure", cell: direct },
+    { title: "Association", unit: "given the others", style: "measure", cell: direct },
     { title: "Association", unit: "plain", style: "number", cell: (pair) => fixed(pair.plain_association, 2) },
     { title: "Correlation", unit: "plain", style: "number", cell: (pair) => fixed(pair.correlation, 2) },
   ];
   holder.append(
-    ...shortTable(relatedPairs, fields, { noun: "pairs", columnsOf: pairEnds }),
+    ...shortTable(relatedPairs, fields, { few: 8, noun: "pairs", columnsOf: pairEnds, style: "related" }),
     html(
       "p",
       { class: "note" },

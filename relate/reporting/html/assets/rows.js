@@ -192,7 +192,7 @@ figures.rows = (holder, section) => {
   const leftHalf = html("div", {}, steps, controls);
   const rightHalf = html("div", {}, html("h4", {}, "This row’s strongest pairs"), methodChoice, strongest);
   const halves = html("div", { class: "halves wide-left" }, leftHalf, rightHalf);
-  holder.append(labelledMenu("Row ", rowMenu, rowFinder(rowMenu, section)), facts, halves, extras, graphs);
+  holder.append(labelledMenu("Show ", rowMenu, rowFinder(rowMenu, section)), facts, halves, extras, graphs);
 
   function draw() {
     const row = pickedRow();

@@ -60,6 +60,10 @@ def plot(
         axis, levels = _category_axis(bins, means["y"], labels), np.full(len(contributions), _NO_SHADE)
     means["x"] = pd.Series(axis.x).groupby(bins.codes).median()
     means["label"] = [labels[code] for code in means.index]
+    if bins.grid.left_out:
+        means["pooled"] = means.index == bins.leftover
+    if bins.grid.positions is not None:  # unlike x, which may be a rank, it is alike in every report
+        means["value"] = pd.Series(bins.grid.positions)
     shades, legend = _shades(colours, colour_kind, len(contributions))
 
     # Each column's dots are in an order of their own, so that the file does not hold whole rows.
@@ -67,6 +71,7 @@ def plot(
     return {
         "title": axis.title,
         "ordered": bins.grid.ordered,
+        "evenly_spaced": axis.title != bins.grid.name or bins.grid.kind == "date",
         "marks": axis.marks,
         "missing": axis.missing,
         "x": axis.x[shown],

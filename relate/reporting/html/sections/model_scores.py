@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from relate.explaining.predictor import Predictor
@@ -16,6 +17,7 @@ def scores(
 ) -> dict[str, Any]:
     return {
         "held_out": inputs.held_out,
+        "target": _target(model, inputs, standing),
         "scores": _table(standing, ["model", "linear", "constant"]),
         "additive_scores": _table(standing, ["additive", "additive with pairs"]),
         "notes": words.score_notes(standing, inputs),
@@ -23,6 +25,22 @@ def scores(
         "graph_use": _graph_use(standing, graph_use),
         "graph_note": words.graph_use_note(model, graph_use),
     }
+
+
+def _target(model: Predictor, inputs: Inputs, standing: Standing) -> list[dict[str, Any]]:
+    """The target's mean, under the class None; or the share of the explained class, or of each."""
+    if standing.outcomes is None:
+        return []
+    truth, classes, weights = standing.outcomes.truth, standing.classes, inputs.table.weights
+    if not classes:
+        return [{"class": None, "mean": np.average(truth, weights=weights)}]
+    shares = np.bincount(truth, weights, len(classes))
+    explained = model._position if model.classifies else len(classes) - 1
+    return [
+        {"class": str(label), "mean": shares[position] / shares.sum()}
+        for position, label in enumerate(classes)
+        if explained in (None, position)
+    ]
 
 
 def _table(standing: Standing, keys: list[str]) -> list[dict[str, Any]]:
