@@ -1,5 +1,6 @@
 """Each case's stated truth is the truth of its rows."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -12,7 +13,8 @@ from relate.testing import simulate
 from relate.testing.simulations.catalogue import CASES
 
 HARD = [name for name in CASES if name.startswith("additive-")]
-PLAIN = [name for name in CASES if name not in ("concepts", "flats", *HARD)]
+NO_EDGE = [name for name in CASES if name.startswith("no-edge-")]
+PLAIN = [name for name in CASES if name not in ("concepts", "flats", *HARD, *NO_EDGE)]
 
 
 def partial_correlations(X):
@@ -36,12 +38,21 @@ def test_a_pair_interacts_just_where_a_second_difference_is_not_zero(name):
     case = simulate(name, 200)
     rows, others = case.X.to_numpy()[:100], case.X.to_numpy()[100:]
 
+    @functools.cache
     def swapped(*columns):
         return case.function(np.where(np.isin(np.arange(rows.shape[1]), columns), others, rows))
 
     for i, j in itertools.combinations(range(rows.shape[1]), 2):
         difference = np.abs(swapped(i, j) - swapped(i) - swapped(j) + swapped()).max()
         assert (difference > 1e-9) == case.interaction.iloc[i, j], (i, j)
+
+
+@pytest.mark.parametrize("name", NO_EDGE)
+def test_a_table_with_no_edge_has_the_rows_asked_for_and_follows_its_seed(name):
+    settings = {"table": simulate("no-edge-wild", 300).X} if name == "no-edge-real" else {}
+    case, again, other = (simulate(name, 200, seed, **settings) for seed in (1, 1, 2))
+    assert len(case.X) == 200 and {"a", "b", "c"} <= set(case.X)
+    assert case.X.equals(again.X) and not case.X.equals(other.X)
 
 
 @pytest.mark.parametrize("name", HARD)
@@ -53,6 +64,7 @@ def test_a_hard_table_follows_its_seed_and_its_function_is_a_sum(name):
     assert not case.interaction.any(axis=None)
     rows, others = case.X[:100], case.X[100:].reset_index(drop=True)
 
+    @functools.cache
     def swapped(*columns):
         return case.function(rows.assign(**{column: others[column] for column in columns}))
 
