@@ -69,6 +69,7 @@ class GraphHead(nn.Module):
     passes : {"probabilities", "logits", "hard"}, optional
         What the task receives; by default, probabilities.
     structure, task, adapter : str or plugin object
+        As in ``ConceptModel``.
 
     Examples
     --------
@@ -180,7 +181,8 @@ class GraphHead(nn.Module):
         """Before training, make the head a logistic or ridge regression on these rows.
 
         That part then stays fixed. The task starts afresh and learns what it leaves, and ``calibrate``
-        keeps as much of that as helps. ``concepts`` are a trained encoder's outputs.
+        keeps as much of that as helps. ``concepts`` are a trained encoder's outputs, and
+        ``random_state`` picks the rows on which the regression's penalty is chosen.
         """
         if self._calibrated:
             raise RelateError("This head is calibrated; call start_linear on a new one, before training.")
@@ -225,7 +227,8 @@ class GraphHead(nn.Module):
         The graph is searched for anew, as the estimators do it. The task then learns to give its
         earlier outputs on the new graph, from these rows and the last 4,096 that it was trained on.
         The rows also calibrate its outputs, and show how a correction spreads,
-        best if their ``concept_labels`` are given.
+        best if their ``concept_labels`` are given. ``max_steps``, ``random_state`` and ``progress``
+        are as in ``RelateClassifier``.
         """
         schedule = Schedule(max_steps)
         seed = choose_seed(random_state)

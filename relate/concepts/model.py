@@ -50,6 +50,7 @@ class ConceptModel(ConceptSettings):
     passes : {"probabilities", "logits", "hard"}, optional
         What the head receives; by default probabilities, or what a head of your own is found to take.
     structure, task, adapter : str or plugin object
+        Where the graph comes from, what predicts on it, and what hands the concepts to that task.
     concept_groups : mapping, optional
         From a group's name to its concepts, which the intervention curves correct together.
     concept_weights : "balanced" or mapping, optional
@@ -65,19 +66,21 @@ class ConceptModel(ConceptSettings):
     embeddings : str or (str, str), optional
         With ``head``, the layer that gives each concept's vector if present and then its vector if
         absent, or a layer for each. The head receives their mix, as in a Concept Embedding Model.
+        For a head of two arguments, the layer that gives a vector for each of the encoder's outputs.
     encoder_output : int or str, optional
         Where the concepts are in a tuple or a dict, if their shape does not tell.
     batch_keys : sequence of three, optional
         The keys or positions of the inputs, the concept labels (or None) and y in a DataLoader's batch.
     encoder_gives : {"logits", "probabilities"}
+        What the encoder's outputs are. If all look like probabilities they are read as such, with a warning.
     train_encoder : bool
-        False leaves the encoder exactly as it is.
+        False leaves the encoder exactly as it is, batch statistics included.
     problem : {"classification", "regression"}, optional
         By default, guessed from the target.
-    epochs, learning_rate
+    epochs, learning_rate : int, float
         The most passes for the encoder, which stops early, and Adam's rate for it.
     max_steps : int, optional
-        The most gradient steps for the graph and the head.
+        The most gradient steps for the graph and the head. Checking that the task helps may add 40%.
     batch_size, validation_fraction, random_state, progress
         As in ``RelateClassifier``. A DataLoader keeps its own batch size.
 
@@ -101,6 +104,7 @@ class ConceptModel(ConceptSettings):
 
         By default ``fit`` does not change that model. With ``head``, its predictions stay as they are.
         A model of a library that the adapter knows needs no further argument, and keeps its head.
+        ``layer``, ``concepts`` and any further settings are those of the constructor.
         """
         arguments = {"concepts": concepts, "layer": layer, "train_encoder": False, **settings}
         adapter = resolve("adapter", settings.get("adapter", cls.adapter))
@@ -126,11 +130,13 @@ class ConceptModel(ConceptSettings):
             A DataLoader yields the inputs, then the concept labels and y in either order. It is streamed.
         concept_labels : DataFrame or array, optional
             One column for each concept, with NaN where a label is missing. An array holds a
-            category's position. A label may be a probability. A frozen encoder in sequential mode
-            can do without them.
+            category's position. A label may be a probability; for categories, give each a column, named
+            as in "colour=red". A frozen encoder in sequential mode can do without them.
         y : array
+            The target: classes or numbers.
         validation : DataLoader or (inputs, concept_labels, y), optional
-            The rows to stop early on, in place of ``validation_fraction``.
+            The rows to stop early on, in place of ``validation_fraction``. A loader with a sampler of
+            its own, or over an iterable data set, needs them.
         groups : array, optional
             Rows with the same value stay on one side of the validation split.
         """
@@ -199,6 +205,8 @@ class ConceptModel(ConceptSettings):
             By default ``ExpectedGain()``; or any order of ``intervention_curves``.
         spread : bool or "target"
             As in ``intervention_curves``.
+        random_state : int, optional
+            The seed of a policy that draws at random.
 
         Returns
         -------
@@ -234,6 +242,8 @@ class ConceptModel(ConceptSettings):
             How many to correct; by default up to nine counts, from none to all.
         spread : bool or "target"
             True scores the table that ``intervene`` spreads, and "target" ``predict(inputs, corrections)``.
+        random_state : int, optional
+            The seed of an order that draws at random.
 
         Returns
         -------

@@ -13,12 +13,17 @@ from relate.data.schema import Schema
 
 
 class Batch(NamedTuple):
-    features: Tensor  # [rows, nodes, width], laid out as the Schema says
-    target: Tensor | None = None  # [rows]: class indices, or standardised values
-    intervened: Tensor | None = None  # [rows, nodes]: true where an experiment set the cell
+    """Some rows as tensors."""
+
+    #: ``[rows, nodes, width]``, laid out as the Schema says.
+    features: Tensor
+    #: ``[rows]``: class indices, or standardised values.
+    target: Tensor | None = None
+    #: ``[rows, nodes]``: true where an experiment set the cell.
+    intervened: Tensor | None = None
     #: Under torchrun, where these rows are one rank's part of a batch: the target of the whole batch.
     whole_target: Tensor | None = None
-    #: [rows]: how much each counts in the task's loss. Their mean over the table is 1.
+    #: ``[rows]``: how much each counts in the task's loss. Their mean over the table is 1.
     weights: Tensor | None = None
 
     def weighted(self, losses: Tensor) -> Tensor:

@@ -37,6 +37,7 @@ def fit(
     Parameters
     ----------
     table : DataFrame
+        The features and the target.
     target : str
         The column to predict. All others are features.
     problem : {"classification", "regression"}, optional
@@ -97,9 +98,20 @@ def learn_graph(
 ) -> Graph:
     """Learn which columns depend on each other, with no predictor.
 
-    The settings are those of ``fit`` and ``RelateClassifier``. A structure that needs no validation
-    rows sees all rows. Given ``target``, a column of X, the result is the graph of a model that
-    predicts it with ``task``; "lds" needs that.
+    Parameters
+    ----------
+    X : DataFrame or array
+        The table. A structure that needs no validation rows sees all of it.
+    structure : str or Structure
+        The method, by a name that ``relate plugins`` lists or as an object with its settings.
+    target, task : str, optional
+        Give the graph of a model that predicts this column of X with that task. "lds" needs that.
+    groups, interventions : optional
+        As in ``fit``.
+    time, drop, categorical, numeric, max_steps, validation_fraction : optional
+        As in ``RelateClassifier``.
+    stability, n_jobs, checkpoint, device, random_state, progress : optional
+        Likewise.
 
     Examples
     --------

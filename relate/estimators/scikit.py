@@ -76,6 +76,7 @@ class _Estimator(BaseEstimator):
     Attributes
     ----------
     graph_ : Graph
+        The graph that was learned, on which the model predicts.
     history_ : DataFrame
         The losses and the number of edges at each check during training.
     notices_ : list of str

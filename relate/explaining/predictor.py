@@ -66,8 +66,9 @@ class Predictor:
         class among more, and each row's largest among several outputs.
     scale : {"log-odds", "probability", "raw", "margin"}, optional
         By default log-odds for a classifier (centred logits for more than two classes). Any other
-        model's output is taken as it is, and "raw" asks the same for a classifier. "margin" is
-        the output before a link, such as the logarithm of a Poisson model's prediction.
+        model's output is taken as it is, and "raw" asks the same for a classifier, or for a module with
+        its final sigmoid or softmax. "margin" is the output before a link, such as the logarithm of a
+        Poisson model's prediction, or an isolation forest's mean path length.
 
     Attributes
     ----------
@@ -86,6 +87,7 @@ class Predictor:
     output : str
         What is explained, in words.
     scale : str
+        The scale that was asked for, or chosen.
     network, schema, graph
         A relate model's module, layout and graph; None for any other model.
     """

@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 class Capabilities:
     """What an explainer declares, so that a report knows how to use it."""
 
-    #: What it measures: "dependence", "interaction" or "edge use".
+    #: What it measures: "dependence", "interaction" or "edge use". A method for dependence finds the
+    #: report's graph in ``model.graph`` if the model has none.
     quantity: str | None = None
     #: Whether its scores are sizes in the units of the explained output. Such interactions drive verdicts.
     effect_sizes: bool = False
-    #: Whether those interactions are a quick screen, which gives way to a method that takes its shortlist.
+    #: Whether those interactions are a quick screen. It runs first, and gives way to a method that takes
+    #: its shortlist.
     screens: bool = False
     #: Whether a column's main effect, with half of each of its pairs, is its Shapley value.
     shapley: bool = False
-    #: Whether it wants all the reference rows, and not the sample that is explained.
+    #: Whether it wants all the reference rows, and not the sample that is explained. Its scores are global.
     many_rows: bool = False
     #: One line for a report's reader; by default the first of the class's docstring.
     description: str = ""
@@ -78,7 +80,8 @@ class Explainer(Plugin, ABC):
         ``shortlist`` has a screen's strongest pairs, if one has run. The report heeds three settings:
         it passes ``max_rows`` rows, up to 1,000; says so if ``pairs`` narrows the work to the shortlist;
         and with a ``max_background`` gives all its reference rows as the background to draw from. If that
-        is under 8, a screen may clear a pair but not find it interacting.
+        is under 8, a screen may clear a pair but not find it interacting. It does not ask an object that
+        the user passed with settings of its own.
         """
         return {}
 

@@ -6,6 +6,7 @@ from typing import Any
 import pluggy
 
 hookspec = pluggy.HookspecMarker("relate")
+#: Marks a function of a package as one of its hooks, such as ``relate_tasks``.
 hookimpl = pluggy.HookimplMarker("relate")
 
 

@@ -114,7 +114,7 @@ class ModelLibrary(Plugin, ABC):
         """``rows`` are a few of the user's, as the model takes them."""
 
     def recognises(self, start: bytes) -> bool:
-        """Whether a file that starts with these bytes is a model in the library's own format."""
+        """Whether a file whose first 4,096 bytes are ``start`` is a model in the library's own format."""
         return False
 
     def open(self, path: Path) -> Any:

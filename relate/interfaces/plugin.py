@@ -12,6 +12,7 @@ class Plugin:
     """A frozen settings object. A subclass with settings is a ``@dataclass(frozen=True)``."""
 
     kind: ClassVar[str]
+    #: What users call it, as in ``task="linear"``. It is not inherited; by default it is the class's name.
     name: ClassVar[str]
     #: For each setting that was added later, the value that a model saved without it had.
     former_defaults: ClassVar[Mapping[str, Any]] = {}

@@ -16,8 +16,10 @@ from relate.interfaces.plugin import Plugin
 class Edges(NamedTuple):
     """A graph as a task sees it: 1 for an edge, 0 for none. ``[g, i, j]`` means that i feeds j."""
 
-    adjacency: Tensor  # [graphs, nodes, nodes], with a zero diagonal
-    target: Tensor | None = None  # [graphs, nodes], where the target is a node
+    #: ``[graphs, nodes, nodes]``, with a zero diagonal.
+    adjacency: Tensor
+    #: ``[graphs, nodes]``, where the target is a node.
+    target: Tensor | None = None
 
     def joined(self) -> Tensor:
         """One square matrix for each graph, with the target, if it is a node, as the last."""
@@ -111,7 +113,10 @@ class MeasuresDependence(Protocol):
 
 @runtime_checkable
 class Reconstructs(Protocol):
-    """A structure module that can predict each node from its neighbours."""
+    """A structure module that can predict each node from its neighbours.
+
+    A concept model from a file of format 1 spreads its corrections by it.
+    """
 
     def reconstruct(self, batch: Batch, edges: Edges) -> Tensor:
         """``[rows, nodes, width - 1]``: logits for a categorical node, else means. NaN if it cannot say."""

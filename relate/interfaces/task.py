@@ -39,6 +39,7 @@ class Task(Plugin, ABC):
 class Averages(Protocol):
     """A task module whose output is the mean of its members'. Each gets validation rows of its own."""
 
+    #: How many there are. The task's ``sized_for`` may choose that by the size of the table.
     members: int
 
     def member_outputs(

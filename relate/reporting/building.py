@@ -99,6 +99,7 @@ def report(
         More structures, such as ``["glasso", "pc"]``. Each one's graph is learned, drawn, and given
         a column in ``pairs``. The verdicts do not rest on them.
     title : str, optional
+        The page's heading.
     notices : sequence of str
         Further sentences for the reader, shown with the model's own.
     output : class label or int, optional
@@ -106,7 +107,9 @@ def report(
     scale : str, optional
         The scale on which it is explained, such as "margin" for a Poisson model; see `Predictor`.
     random_state : int or None
+        The seed of all that is drawn. None draws afresh each time.
     progress : bool or "auto"
+        Show progress bars; "auto" does on a terminal.
 
     Examples
     --------

@@ -67,6 +67,7 @@ class EdgeScores:
     method : str
         The explainer's name.
     quantity : {"dependence", "interaction", "edge use"}
+        What the scores measure: the data's relations, the model's joint effects, or its use of a graph.
     output : str
         Which output was explained, and on what scale, in words.
     rows : DataFrame or sequence, optional

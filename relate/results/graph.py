@@ -27,6 +27,9 @@ class Graph:
     Its arrays are ``[graphs, nodes, nodes]``, where ``[g, i, j]`` means that i feeds j. Where the
     target is a node it is the last one, and only ``target_edges`` shows it.
 
+    Where each class has a graph, a method's ``label`` picks one. Each plot draws on ``ax``, or else on
+    a new figure, and returns its matplotlib ``Axes``.
+
     Attributes
     ----------
     names : tuple of str
@@ -35,6 +38,8 @@ class Graph:
         The structure that gave the graph.
     score : str
         What ``probabilities`` holds: "probability", or the method's own measure.
+    directed : bool
+        Whether ``[i, j]`` and ``[j, i]`` are different edges.
     labels : tuple
         The class of each graph, where each class has its own; otherwise empty.
     target : str or None

@@ -125,7 +125,10 @@ class LatentGraphVAE(nn.Module):
         random_state: int | None = None,
         progress: bool | str = "auto",
     ) -> Self:
-        """Train from fresh weights, and keep those with the best bound on some rows that are set aside."""
+        """Train from fresh weights, and keep those with the best bound on some rows that are set aside.
+
+        ``X`` has no gaps. The settings are as in ``relate.RelateClassifier``.
+        """
         _check_counts(max_steps=max_steps)
         Structure.check_number("validation_fraction", validation_fraction, most=1, strict=True)
         random = _generator(random_state)

@@ -28,8 +28,9 @@ class PaperGAT(Task):
     position : int
         The size of a node's position embedding.
     hidden, layers, heads : int
-        ``heads`` must divide ``hidden``.
+        The size of a node's state, and the numbers of layers and of heads, which must divide ``hidden``.
     dropout : float
+        The share of units that is dropped in training.
     whole_row : bool
         Append the whole row to each node. The paper turns this off for housing.
     """

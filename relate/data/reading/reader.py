@@ -64,17 +64,20 @@ def read_table(
     delimiter : str, optional
         One character, "tab" or "space".
     decimal : {".", ","}, optional
-        The decimal mark. The other one is then a thousands separator.
+        The decimal mark. The other one is then a thousands separator. It is needed for a column such
+        as 1.234, if the other columns show no decimal mark, or both.
     encoding : str, optional
-        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+        Such as "cp1251" or "utf-16-le". It is needed for text that is not UTF-8, Windows-1252, or
+        UTF-16 with its byte-order mark.
     header_row : int or list of int, optional
         The line of the column names, counted from 1, or 0 if there are none. Several lines are joined.
     skip_rows : int or list of int, optional
         The numbers of lines to leave out. 0 keeps the rows that look like units, totals or notes.
     sheet : str, optional
-        The name of a workbook's sheet.
+        The name of a workbook's sheet, where several hold a table.
     dates : {"day-first", "month-first", "year-first"}, optional
-        How to read a date such as 01/02/2024.
+        How to read a date such as 01/02/2024, where no day in its column is above 12, or 24-01-13.
+        Dates with dots are day-first.
     categorical : str or list of str
         Columns to keep as text, as written, apart from stray spaces.
     missing : number, str or a list of them

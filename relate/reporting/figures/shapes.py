@@ -51,6 +51,8 @@ def plot_shape(
         One column, or the two ends of a kept edge. An edge's plot is grey where ``X`` has no rows.
     output : class label, optional
         By default the second of two classes. With more, a column's plot shows them all.
+    ax : Axes, optional
+        Where to draw; by default, a new figure.
     """
     predictor = Predictor(model, X, output=output)
     frame = predictor.frame(X)

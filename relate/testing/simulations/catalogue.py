@@ -67,29 +67,67 @@ CASES: dict[str, Callable[..., Simulation]] = {
 def simulate(name: str, rows: int | None = None, seed: int = 0, **settings: Any) -> Simulation:
     """Generate a table whose truth is known.
 
+    Columns and the noise e are standard normal unless it says otherwise.
+
+    A graph among the columns:
+
+    - "gaussian": the dGAP paper's two classes. One has a random graph R, the other D + R; only D interacts.
+    - "blocks": five blocks of columns, with 30% of the pairs inside a block joined, and 1% between.
+    - "chains": four non-linear chains a -> b -> c, in which a and b have no correlation.
+    - "spread": x2 = exp(x1 / 2) e, among ten columns.
+    - "linear-dag", "nonlinear-dag": a random acyclic graph with additive noise.
+    - "intervened-chain", "intervened-fork": a -> b -> c and a <- b -> c, with ``interventions``.
+    - "joint-parents", "parity": columns that follow three others only jointly.
+
+    A known function:
+
+    - "flats": the rents of ``relate demo``.
+    - "products": y = x1 x2 + sin(3 x3) x4 + 0.3 e, among ten independent columns.
+    - "verdicts": y = x1 x2 + sin(2 x3) + x4² + x5 x6 + x7 + x8 + 0.3 e, with correlation 0.6 in x1-x2
+      and x3-x4. "sorted" is the same in the order of x1.
+    - "accidental-quiet", "accidental-noisy": trees that are fitted to these have pairs that the data lack.
+    - "weak-interaction": x1 + x2 + sin(2 x3) + x4 + w x5 x6, with w = 0.15, or 0.5 for classes.
+    - "triple-product": the target follows x1 x2 x3, and no two of them.
+    - "F1" to "F10": the functions of Tsang, Cheng and Liu (2018), on ten uniform columns.
+    - "concepts": inputs that are the principal components of a class's concepts, plus noise.
+
+    Rows that are not independent, with a target that is noise:
+
+    - "repeats": each row comes three times.
+    - "series", "walks": AR(0.95) series, and random walks. In "linked-series", x2 also takes x1 / 2.
+
+    Hard tables with no interaction, so that any pair that a method finds is false. Each name is
+    "additive-" and then:
+
+    - "skewed", "steps", "close": strongly correlated columns, with bent, stepped or wavy effects.
+    - "50-categories", "100-categories": stores, each with its own effect on the target and on x1.
+    - "spikes": columns that are 0 in the same half of the rows, with gaps and wild cells.
+    - "heavy", "uneven": noise with heavy tails, or whose spread follows two columns.
+    - "rare": one class has 3% of the rows.
+    - "clustered", "series": rows that are alike within ``groups``, or close in ``time``.
+    - "real": your ``table``, with a target that sums a random curve of each of eight columns.
+
+    Hard tables in which a, b and c are independent given the rest. Each name is "no-edge-" and then:
+
+    - "product", "ratio", "maximum": a is that formula of two columns, and b and c follow their sum.
+    - "zeros", "wild": the columns are 0, or huge, in the same rows.
+    - "50-categories", "200-categories", "panel": each region, or each customer, has its own means.
+    - "real": your ``table``, with each column shuffled on its own.
+
     Parameters
     ----------
     name : str
-        A graph among the columns: "gaussian", "blocks", "chains", "spread", "linear-dag", "nonlinear-dag",
-        "intervened-chain" or "intervened-fork". A known function: "products", "verdicts", "sorted",
-        "accidental-quiet", "accidental-noisy", or "F1" to "F10". Rows that are not independent: "repeats",
-        "series", "linked-series" or "walks". Classes made of concepts: "concepts".
-        The table of ``relate demo``: "flats". Hard tables with no interaction: "additive-" and then
-        "skewed", "steps", "50-categories", "100-categories", "close", "spikes", "heavy", "uneven", "rare",
-        "clustered", "series" or "real"; and with one that is hard to find, "weak-interaction".
-        Hard tables in which a, b and c are independent given the rest: "no-edge-" and then "product",
-        "ratio", "maximum", "zeros", "50-categories", "200-categories", "panel" or "wild". Columns that
-        follow others only jointly: "joint-parents" and "parity"; and a target that does, "triple-product".
+        One of the above.
     rows : int, optional
         By default, as many as relate's own benchmarks use.
     seed : int
+        The same seed gives the same table.
     **settings
         ``columns``, for "gaussian", "blocks" and the two DAGs, which also take ``edges``.
         ``class_concepts``, for "concepts": a table of 0 and 1, with a row for each class and a column
         for each concept.
         ``problem``, for the hard tables but "heavy", "uneven" and "rare": "regression" or "classification".
-        ``table``, for "additive-real": a DataFrame, whose columns get a planted target. For
-        "no-edge-real", each of its columns is shuffled on its own.
+        ``table``, for "additive-real" and "no-edge-real": a DataFrame.
 
     Returns
     -------

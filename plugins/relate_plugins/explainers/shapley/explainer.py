@@ -67,11 +67,13 @@ class SHAP(BackgroundExplainer):
     engine : {"auto", "general", "tree"}
         "auto" values tree ensembles leaf by leaf, and ``gat`` and ``pairwise`` term by term. "general"
         treats every model as a black box; both define the same values. "tree" is shap's path-dependent
-        TreeExplainer.
+        TreeExplainer, whose values use no background, differ from the others, and drive no verdict.
     background : DataFrame or array, optional
-        The rows that fill absent cells. By default they are drawn from the explained table.
+        The rows that fill absent cells. By default they are drawn from the explained table, so give
+        some if that has only a few rows.
     pairs : list of pairs, optional
-        Measure only these, by name or position. The diagonal is then not measured; contributions are.
+        Measure only these, by name or position, or as a table such as ``pairs().head(20)``. The
+        diagonal is then not measured; contributions are.
     interactions : bool
         False measures no pair, and gives only the contributions, which is quicker.
     column_groups : mapping, optional
