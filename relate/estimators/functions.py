@@ -98,6 +98,10 @@ def learn_graph(
 ) -> Graph:
     """Learn which columns depend on each other, with no predictor.
 
+    ``groups`` and ``interventions`` are as in ``fit``. ``time``, ``drop``, ``categorical``, ``numeric``,
+    ``max_steps``, ``validation_fraction``, ``stability``, ``n_jobs``, ``checkpoint``, ``device``,
+    ``random_state`` and ``progress`` are as in ``RelateClassifier``.
+
     Parameters
     ----------
     X : DataFrame or array
@@ -106,12 +110,6 @@ def learn_graph(
         The method, by a name that ``relate plugins`` lists or as an object with its settings.
     target, task : str, optional
         Give the graph of a model that predicts this column of X with that task. "lds" needs that.
-    groups, interventions : optional
-        As in ``fit``.
-    time, drop, categorical, numeric, max_steps, validation_fraction : optional
-        As in ``RelateClassifier``.
-    stability, n_jobs, checkpoint, device, random_state, progress : optional
-        Likewise.
 
     Examples
     --------
