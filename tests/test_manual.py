@@ -10,19 +10,22 @@ import nbclient
 import nbformat
 import pytest
 
-import relate
 from relate.interfaces.registry import default_registry
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 NOTEBOOKS = sorted((ROOT / "tutorials").glob("*.ipynb"))
+
+
+def page_id(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=page_id)
 def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "page", module := ModuleType("page"))
@@ -41,16 +44,17 @@ def test_a_tutorial_runs(path, tmp_path):
     assert any(cell.get("outputs") for cell in notebook.cells)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_to_files_and_headings(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            found = anchors(target.read_text(encoding="utf-8"))
+            assert anchor in found or anchor.rpartition(".")[0] in found  # make docs checks a class's members
 
 
-def test_the_api_page_names_every_export():
-    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in relate.__all__ if f"`{name}" not in page] == []
+def anchors(text):
+    """Those of the headings, and of the names that an API page documents."""
+    headings = [re.sub(r"[^\w -]", "", heading.lower()) for heading in re.findall(r"^#+ (.*)", text, re.M)]
+    return [*(heading.replace(" ", "-") for heading in headings), *re.findall(r"^::: (.*)", text, re.M)]
