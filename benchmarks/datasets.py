@@ -22,6 +22,45 @@ LARGE_TABLES = {
     "housing": ("housing.csv.gz", "MedHouseVal"),
     "bike_hourly": ("bike_hourly.csv", "rentals"),
 }
+EXTRAS = ("backup", "films", "support", "music")
+
+
+def large_table(folder: Path, name: str, seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    """One of `LARGE_TABLES`, or "subscribers". Text comes as categories, and classes as true and false."""
+    if name == "subscribers":
+        X = subscribers(seed)
+        return X, churn(X, seed)
+    file, target = LARGE_TABLES[name]
+    X = relate.read_table(folder / file).drop(columns="split", errors="ignore")
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "datetime"]), "category"))
+    y = X.pop(target)
+    return X, y if y.dtype.kind in "if" else y == y.cat.categories[-1]
+
+
+def subscribers(seed: int, rows: int = 6000) -> pd.DataFrame:
+    """Total is months times price, price follows from four extras, and each of those shows who is online."""
+    rng = np.random.default_rng(seed)
+    online, term = rng.random(rows) < 0.8, rng.integers(3, size=rows)
+    months = np.ceil(72 * rng.beta(0.6 + term, 1.8 - 0.5 * term))
+    months[rng.random(rows) < 0.1] = 1
+    loyalty = 0.2 + months / 150
+
+    table, price = pd.DataFrame(), 20.0 + 30 * online
+    for name in EXTRAS:
+        bought = online & (rng.random(rows) < loyalty)
+        table[name] = pd.Categorical(np.select([bought, online], ["yes", "no"], "no line"))
+        price += 8 * bought
+    price += rng.standard_normal(rows)
+    pays = pd.Categorical(np.where(rng.random(rows) < loyalty, "card", rng.choice(["cheque", "cash"], rows)))
+    total = months * price + 8 * np.sqrt(months - 1) * rng.standard_normal(rows)
+    terms = pd.Categorical(term.astype(str))
+    return table.assign(online=online, term=terms, pays=pays, months=months, price=price, total=total)
+
+
+def churn(X: pd.DataFrame, seed: int) -> pd.Series:
+    """A target for `subscribers`, which follows price, months and term."""
+    log_odds = 0.04 * (X.price - 55) - 0.04 * (X.months - 30) + 1.0 * (X.term == "0") - 0.5
+    return (np.random.default_rng([seed, 1]).logistic(size=len(X)) < log_odds).rename("churn")
 
 
 def upper(matrix: np.ndarray | pd.DataFrame) -> np.ndarray:

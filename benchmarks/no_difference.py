@@ -13,28 +13,24 @@ import pandas as pd
 
 import relate
 from benchmarks.backing import report_on
-from benchmarks.datasets import LARGE_TABLES
+from benchmarks.datasets import LARGE_TABLES, large_table
 from benchmarks.harness import Ledger, parser
 
 #: The share of the rows in the first part.
 SPLITS = {"halves": 1 / 2, "one to six": 1 / 7}
 
 
-def report_of(part: pd.DataFrame, target: str, model: str, seed: int) -> relate.Report:
+def report_of(X: pd.DataFrame, y: pd.Series, model: str, seed: int) -> relate.Report:
     if model == "none":
-        return relate.report(None, part, random_state=seed)
-    X, y = part.drop(columns=target).select_dtypes(exclude="datetime"), part[target]
-    return report_on(X, y if y.dtype.kind in "if" else y == y.cat.categories[-1], seed)
+        return relate.report(None, X.join(y), random_state=seed)
+    return report_on(X.select_dtypes(exclude="datetime"), y, seed)
 
 
 def split_differs(folder: Path, table: str, split: str, model: str, seed: int) -> dict[str, float]:
-    file, target = LARGE_TABLES[table]
-    rows = relate.read_table(folder / file).drop(columns="split", errors="ignore")
-    rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude=["number", "datetime"]), "category"))
-    rows = rows.iloc[np.random.default_rng(seed).permutation(len(rows))]
-    cut = round(SPLITS[split] * len(rows))
-    parts = {"first": rows[:cut], "second": rows[cut:]}
-    found = relate.contrast({name: report_of(part, target, model, seed) for name, part in parts.items()})
+    X, y = large_table(folder, table, seed)
+    parts = np.split(np.random.default_rng(seed).permutation(len(X)), [round(SPLITS[split] * len(X))])
+    reports = [report_of(X.iloc[rows], y.iloc[rows], model, seed) for rows in parts]
+    found = relate.contrast(dict(zip(("first", "second"), reports, strict=True)))
     return {
         "any_finding": float(bool(found.findings)),
         "importance": float(found.columns["differs"].any()),
@@ -47,7 +43,7 @@ def main() -> None:
     ledger = Ledger("no_difference", parser(__doc__, seeds=20).parse_args())
     run = functools.partial(split_differs, ledger.data)
     for seed, model, table, split in itertools.product(
-        ledger.seeds, ("none", "lightgbm"), LARGE_TABLES, SPLITS
+        ledger.seeds, ("none", "lightgbm"), [*LARGE_TABLES, "subscribers"], SPLITS
     ):
         ledger.measure(run, table=table, split=split, model=model, seed=seed)
     ledger.print_means(["model", "table", "split"])

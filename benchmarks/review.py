@@ -3,21 +3,26 @@
 segments: LightGBM, scored on 4,000 rows; a tenth of them, picked by two columns, have three times the noise.
 calibration: the true chances or means of 100 to 4,000 rows, and the same made too sure.
 noise: cv=5 with a random forest, on 300 rows whose target is noise.
-weights: whole-number weights against the table with its rows repeated.
+heart: the scores of cv=5 against those of scikit-learn's cross_val_predict on the same folds.
+weights: whole-number weights against the rows repeated, the rows of weight 0 left out, and 1,000 times them.
 droppable: LightGBM on subscribers, where total is months times price, with three columns of noise.
 """
 
 import itertools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.special import expit
+from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import relate
 from benchmarks import harness
+from benchmarks.datasets import EXTRAS, churn, subscribers
 from relate.data.table import Table
 from relate.inference.calibration import check_reliability
 from relate.inference.segments import find_segments
@@ -79,9 +84,16 @@ def weights(case: str, seed: int) -> dict[str, float]:
     model: Any = LGBMRegressor(**QUIET).fit(X[:2000], y[:2000])
     X, y = X[2000:], y[2000:]
     counts = rng.poisson(np.exp(X.b / 2))
-    weighted = relate.report(model, X, y, sample_weight=counts, methods=["shap"], random_state=seed)
-    rows = X.index.repeat(counts)
-    repeated = relate.report(model, X.loc[rows], y[rows], methods=["shap"], random_state=seed)
+
+    def report(rows: pd.Index, weights: np.ndarray | None) -> relate.Report:
+        options: dict[str, Any] = {"sample_weight": weights, "methods": ["shap"], "random_state": seed}
+        return relate.report(model, X.loc[rows], y[rows], held_out=True, **options)
+
+    weighted, repeated = report(X.index, counts), report(X.index.repeat(counts), None)
+
+    def is_the_same(other: relate.Report) -> bool:
+        return other.findings == weighted.findings and np.allclose(other.scores, weighted.scores)
+
     own, other = (one.columns.set_index("column").sort_index() for one in (weighted, repeated))
     errors = np.hypot(own["importance_stderr"], other["importance_stderr"])
     gaps = (weighted.scores - repeated.scores)["r2"].abs()
@@ -89,34 +101,44 @@ def weights(case: str, seed: int) -> dict[str, float]:
         "model_r2_gap": gaps["model"],
         "largest_baseline_r2_gap": gaps.drop("model").max(),
         "within_two_errors": ((own["importance"] - other["importance"]).abs() < 2 * errors).mean(),
+        "same_without_zeros": is_the_same(report(X.index[counts > 0], counts[counts > 0])),
+        "same_times_1000": is_the_same(report(X.index, 1000 * counts)),
     }
 
 
-def subscribers(rng: np.random.Generator, rows: int) -> pd.DataFrame:
-    online, months = rng.random(rows) < 0.8, rng.integers(1, 73, rows)
-    films = online & (rng.random(rows) < 0.2 + months / 150)
-    price = 20 + 30 * online + 8 * films + 5 * rng.standard_normal(rows)
-    total = months * price + 8 * np.sqrt(months - 1) * rng.standard_normal(rows)
-    X = pd.DataFrame({"online": online, "films": films, "months": months, "price": price, "total": total})
-    return X.assign(**{name: rng.standard_normal(rows) for name in NOISE})
-
-
 def droppable(case: str, seed: int) -> dict[str, float]:
-    rng = np.random.default_rng(seed)
-    X = subscribers(rng, 6000)
-    y = rng.random(6000) < expit(0.05 * (X.price - 50) - 0.05 * (X.months - 36))
+    rng = np.random.default_rng([seed, 2])
+    X = subscribers(seed).assign(**{name: rng.standard_normal(6000) for name in NOISE})
+    y = churn(X, seed)
     model: Any = LGBMClassifier(**QUIET)
     if case == "cv":
         report = relate.report(model, X, y, cv=5, methods=["shap"], random_state=seed)
     else:
         model.fit(X[:3000], y[:3000])
         report = relate.report(model, X[3000:], y[3000:], held_out=True, methods=["shap"], random_state=seed)
-    dropped = set(report.columns["column"][report.columns["droppable"]])
-    related = dropped & {"months", "price", "total"}
+
+    kept = set(report.columns["column"][~report.columns["droppable"]])
+    has_price = "price" in kept or {"months", "total"} <= kept or set(EXTRAS) <= kept
+    has_months = "months" in kept or ("total" in kept and has_price)
     return {
-        "all_noise": set(NOISE) <= dropped,
-        "one_of_the_three": len(related) == 1,
-        "too_many": len(related) > 1,
+        "all_noise": not kept & set(NOISE),
+        "one_of_the_product": not {"months", "price", "total"} <= kept,
+        "loses_a_needed_one": not (has_price and has_months and "term" in kept),
+        "kept": len(kept),
+    }
+
+
+def heart(folder: Path, seed: int) -> dict[str, float]:
+    X = pd.read_csv(folder / "heart.csv")
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    y, model = X.pop("disease") == "yes", LGBMClassifier(**QUIET)
+    folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+    theirs = cross_val_predict(model, X, y, cv=folds, method="predict_proba")[:, 1]
+    ours = relate.report(model, X, y, cv=5, methods=[], random_state=seed).scores.loc["model"]
+    return {
+        "auc_gap": abs(ours["auc"] - metrics.roc_auc_score(y, theirs)),
+        "accuracy_gap": abs(ours["accuracy"] - metrics.accuracy_score(y, theirs > 0.5)),
+        "log_loss_gap": abs(ours["log_loss"] - metrics.log_loss(y, theirs)),
     }
 
 
@@ -140,6 +162,10 @@ def main() -> None:
         for case, seed in itertools.product(cases, ledger.seeds):
             ledger.measure(run, part=part.__name__, case=case, seed=seed)
         ledger.print_means(["case"], part=part.__name__)
+    if ledger.options.data is not None:
+        for seed in ledger.seeds[:5]:
+            ledger.measure(lambda part, seed: heart(ledger.data, seed), part="heart", seed=seed)
+        print(ledger.table().filter(regex="^(auc|accuracy|log_loss)_gap$").max().to_string())
 
 
 if __name__ == "__main__":
