@@ -36,6 +36,8 @@ class Dataset:
     by: pd.Series | None = None
     weights: pd.Series | None = None
     offset: pd.Series | None = None
+    #: The file's word for each code in y, where a saved model has only numbers for its classes.
+    class_names: list[Any] = field(default_factory=list)
 
     def check_rows(self, wanted: list[int]) -> None:
         if absent := [row for row in wanted if row not in self.X.index]:

@@ -113,6 +113,8 @@ def _report(dataset: Dataset, request: Request, notices: list[str], **options: A
         notices.append("The graphs of --compare take no account of the interventions.")
     if not request.quiet and model is not None:
         say(f"Fitting and explaining {request.cv} models." if request.cv else "Explaining the model.")
+    if dataset.class_names and not request.cv:
+        model, dataset = _in_the_files_words(model, dataset)
     scored, train = _scored_and_training_rows(dataset, columns)
     report = relate.report(
         model,
@@ -129,6 +131,15 @@ def _report(dataset: Dataset, request: Request, notices: list[str], **options: A
         **options,
     )
     return report, fit_notices
+
+
+def _in_the_files_words(model: Any, dataset: Dataset) -> tuple[Any, Dataset]:
+    """A model whose classes are numbers, and its target, with the words that the file has for them."""
+    predictor = relate.Predictor(model, dataset.X)
+    if predictor.network is not None:  # a relate model scores its own graphs, on the classes that it knows
+        return model, dataset
+    in_words = dataset.y.map(dict(enumerate(dataset.class_names)))
+    return predictor._with_class_names(dataset.class_names), replace(dataset, y=in_words)
 
 
 def _learn_graph(dataset: Dataset, request: Request, notices: list[str]) -> Any:

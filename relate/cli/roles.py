@@ -61,9 +61,10 @@ def read_dataset(
     X, settings = _features(table, roles, settings, saved)
     special = {role: table[name] for role, name in roles.items()}
 
-    y = special.get("target")
+    y, class_names = special.get("target"), []
     if y is not None:
         classes = None if fitting else relate.Predictor(saved.model, X).classes
+        class_names = target_column.names_of_codes(y, classes)
         y, problem = target_column.interpret(y, problem, classes)
 
     aside = interventions = None
@@ -85,6 +86,7 @@ def read_dataset(
         by=special.get("by"),
         weights=special.get("weight"),
         offset=special.get("offset"),
+        class_names=class_names,
     )
 
 

@@ -59,6 +59,17 @@ def interpret(y: pd.Series, problem: str | None, classes: Sequence[Any] | None) 
     return y, str(problem)
 
 
+def names_of_codes(y: pd.Series, classes: Sequence[Any] | None) -> list[Any]:
+    """The target's words in alphabetical order, if a saved model has only numbers for them."""
+    _, values = cells.distinct(y)
+    classes = list(classes or ())
+    classes_are_codes = classes == list(range(len(values))) and all(type(label) is int for label in classes)
+    if not classes_are_codes or cells.as_numbers(y)[1] is None:
+        return []
+    any_matches = {cells.loose_key(value) for value in values} & {cells.loose_key(label) for label in classes}
+    return [] if any_matches else sorted(values, key=str)
+
+
 def _holds_whole_floats(column: pd.Series) -> bool:
     if column.dtype.kind != "f":
         return False
@@ -67,16 +78,12 @@ def _holds_whole_floats(column: pd.Series) -> bool:
 
 def _as_classes(target: pd.Series, classes: list[Any]) -> pd.Series:
     """The target in a saved model's own spelling: another file may have 'YES' for 'yes', or 1 for '1'."""
+    if names := names_of_codes(target, classes):
+        return _coded(target, names)
+
     _, values = cells.distinct(target)
     exactly = {label: label for label in classes}
     loosely = {cells.loose_key(label): label for label in classes}
-
-    classes_are_codes = classes == list(range(len(values))) and all(type(label) is int for label in classes)
-    target_has_words = cells.as_numbers(target)[1] is not None
-    any_matches = any(cells.loose_key(value) in loosely for value in values)
-    if classes_are_codes and target_has_words and not any_matches:
-        return _coded_alphabetically(target, values)
-
     spellings = {}
     for value in values:
         loose_match = loosely.get(cells.loose_key(cells.as_label(value)), value)
@@ -84,8 +91,8 @@ def _as_classes(target: pd.Series, classes: list[Any]) -> pd.Series:
     return target.map(spellings)
 
 
-def _coded_alphabetically(target: pd.Series, values: list[Any]) -> pd.Series:
-    codes = {value: code for code, value in enumerate(sorted(values, key=str))}
+def _coded(target: pd.Series, names: list[Any]) -> pd.Series:
+    codes = {name: code for code, name in enumerate(names)}
     assignments = ", ".join(f"{str(value)!r} for {code}" for value, code in codes.items())
     warn(
         f"The model's classes are numbers, so the target's are taken in alphabetical order: {assignments}. "

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -229,6 +229,12 @@ class Predictor:
         changed._source = offsets.at_zero_offset(self._source, self.description, self._width or 1)
         return changed.replace()
 
+    def _with_class_names(self, names: Sequence[Any]) -> Self:
+        """The same classifier, with these names for its classes, in their order."""
+        changed = copy.copy(self)
+        changed.classes = tuple(names)
+        return changed.replace()
+
     def frame(self, X: Any, what: str = "table") -> pd.DataFrame:
         """A table as a DataFrame whose columns are ``names``. ``what`` names it in errors."""
         original = GivenTable.of(X).original
@@ -259,8 +265,9 @@ class Predictor:
         """A classifier's labels, or any other model's values: ``[rows]``, or ``[rows, outputs]``."""
         if self._decides:
             labels = [self._whole.predict(self._layout.native(part)) for part in self._batches(X)]
-            known = pd.Index(self.classes)
-            return known.to_numpy()[[known.get_loc(label) for label in np.concatenate(labels).ravel()]]
+            own = pd.Index(range(len(self.classes)) if self._source.classes is None else self._source.classes)
+            positions = [own.get_loc(label) for label in np.concatenate(labels).ravel()]
+            return pd.Index(self.classes).to_numpy()[positions]
         raw = self._raw_batches(X, self._source.call)
         if self._several_labels:
             return (raw > (0.5 if self._source.gives == "probabilities" else 0)).astype(int)

@@ -70,6 +70,7 @@ def test_a_librarys_own_file_is_explained_with_or_without_the_target(table, caps
     found, notes = content("report data.csv --model model.txt --target y"), capsys.readouterr().err
     assert "'no' for 0, 'yes' for 1" in notes and "scored on all rows; pass --split part" in notes
     assert auc(found) == pytest.approx(roc_auc_score(table["y"], model.predict_proba(X)[:, 1]))
+    assert found["facts"][0] == "A LightGBM booster" and found["facts"][-1].endswith("that y is yes")
     assert [row["column"] for row in content("report data.csv --model model.txt")["column_table"]] == [
         "a",
         "colour",

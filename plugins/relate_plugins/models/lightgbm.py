@@ -37,7 +37,7 @@ class LightGBM(ModelLibrary):
             count=len(stored),
             # In an array, LightGBM reads a category's column as its codes.
             form="array" if booster.pandas_categorical and not offered else "pandas",
-            description="lightgbm.Booster" if booster is model else "",
+            description="a LightGBM booster" if booster is model else "",
         )
 
     def calls(self, model: Any, rows: Any) -> ModelCalls:

@@ -34,7 +34,7 @@ class XGBoost(ModelLibrary):
             names=booster.feature_names,
             count=booster.num_features(),
             form="pandas",
-            description="xgboost.Booster" if booster is model else "",
+            description="an XGBoost booster" if booster is model else "",
         )
 
     def calls(self, model: Any, rows: Any) -> ModelCalls:
