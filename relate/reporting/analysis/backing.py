@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import squareform
 
 from relate.explaining.predictor import Predictor
 from relate.inference.interactions.log_scale import count_vanishing
@@ -82,7 +83,10 @@ def back_pairs(
     too_large = abs(unit) * least_size * found.pairs["distinct_share"] > found.pairs["size_limit"]
     favoured = _favoured_by_rows(pairs, model, found, inputs.frame, explained, methods, unit)
 
-    marks = _marks(pairs["interaction"], found.pairs["confirmed"], shares, too_large & ~favoured)
+    stood_in_for = _has_stand_in(is_true(pairs["strong"]), is_true(found.pairs["confirmed"]))
+    ruled_out = too_large & ~favoured & ~stood_in_for
+
+    marks = _marks(pairs["interaction"], found.pairs["confirmed"], shares, ruled_out)
     in_order = found.pairs[is_true(found.pairs["confirmed"])].sort_values("place")
     confirmed = list(zip(in_order["source"], in_order["target"], strict=True))
     return pairs.assign(**marks), Backing(None, len(table), found.limits, confirmed, count_vanishing(found))
@@ -103,6 +107,17 @@ def _marks(
     tested = confirmed.notna()
     applies = dict.fromkeys(BACKING, tested & (in_model | missed)) | {"missed": tested}
     return {name: marks[name].astype("boolean").where(applies[name]) for name in BACKING}
+
+
+def _has_stand_in(strong: pd.Series, confirmed: pd.Series) -> np.ndarray:
+    """Whether each pair becomes a confirmed one once a column is exchanged for one that it closely follows.
+
+    The search confirms only one of two such pairs, and measures the other with that one allowed for.
+    """
+    alike = squareform(strong.to_numpy(float))
+    np.fill_diagonal(alike, 1)
+    reached = alike @ squareform(confirmed.to_numpy(float)) @ alike
+    return squareform(reached, checks=False) > 0
 
 
 def _favoured_by_rows(

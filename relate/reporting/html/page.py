@@ -22,6 +22,7 @@ _FIGURES = (
     "global_local",
     "concept_rows",
     "curves",
+    "class_scores",
     "calibration",
     "scatter",
     "table",

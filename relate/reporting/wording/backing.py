@@ -20,6 +20,10 @@ _NOT_TESTED = {
     NotTested.NO_TARGET: "that takes the target, y",
     NotTested.NO_ESTIMATE: "the model was not scored, or is explained on a scale that the test does not have",
 }
+_MARKS = (
+    "A pair is ruled out if the data have clearly less of it than the model, and undecided if they neither "
+    "back it nor rule it out."
+)
 _LOSSES = {"log_loss": "log loss", "rmse": "RMSE"}
 
 
@@ -35,8 +39,9 @@ def tested_note(analysis: Analysis) -> str:
         rows += ", the training rows among them"
     elif inputs.train is not None and inputs.train.target is not None and inputs.labelled is inputs.table:
         rows += ", without the training rows, whose groups or times are not known"
-    screened = "A pair that was only screened is marked “too few rows”, since it is not ruled out."
-    return joined(f"{rows}.", *backing.limits.notices(), screened if backing.limits.only_screened else "")
+    screened = "A pair that was only screened is undecided."
+    limits = backing.limits
+    return joined(f"{rows}.", _MARKS, *limits.notices(), screened if limits.only_screened else "")
 
 
 def missed_pairs(analysis: Analysis) -> list[tuple[str, str]]:
@@ -89,6 +94,10 @@ def _none_needed(analysis: Analysis) -> Iterator[Finding]:
         f"On these rows the {_LOSSES[metric]} is {number(additive)} for a sum of one curve for each column, "
         f"and {number(own)} for this model."
     )
+    own_hits, additive_hits = (standing.scores[name].get("accuracy", 0) for name in ("model", "additive"))
+    if additive_hits < (1 - AS_WELL) * own_hits:
+        headline = f"{headline.removesuffix('.')} by log loss, but is right less often."
+        detail += f" It is right for {percent(additive_hits)}, and this model for {percent(own_hits)}."
     yield Finding("interaction", "model", headline, detail)
 
 

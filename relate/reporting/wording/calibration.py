@@ -40,8 +40,7 @@ def fault(calibration: Calibration, unit: Unit) -> str:
     verdict = calibration.reliability.verdict
     if not calibration.of_classes:
         return f"its predictions {_FAULTS_OF_NUMBERS[verdict]}"
-    whose = "" if calibration.label is None else f" {_outcome(calibration, unit)}"
-    return f"its probabilities{whose} {_FAULTS_OF_PROBABILITIES[verdict]}"
+    return f"its probabilities {_outcome(calibration, unit)} {_FAULTS_OF_PROBABILITIES[verdict]}"
 
 
 def axis_titles(calibration: Calibration, unit: Unit) -> dict[str, str]:

@@ -18,7 +18,7 @@ def findings(droppable: Droppable | None, standing: Standing) -> Iterator[Findin
 
 
 def reasons(droppable: Droppable) -> dict[str, str]:
-    unused = "the model does as well without it" if droppable.by_loss else "it hardly moves the output"
+    unused = "the model hardly needs it" if droppable.by_loss else "it hardly moves the output"
     redundant = {name: f"it follows from {in_words(others)}" for name, others in droppable.redundant.items()}
     return dict.fromkeys(droppable.unused, unused) | redundant
 
@@ -26,10 +26,10 @@ def reasons(droppable: Droppable) -> dict[str, str]:
 def notes(droppable: Droppable, *, held_out: bool) -> list[str]:
     measure = "the model’s gain over guessing" if droppable.by_loss else "the variance of the output"
     method = (
-        "From the least important up, columns had their cells taken from other rows, for as long as that "
+        "Columns were shuffled among the rows, the least important first, for as long as all the shuffling "
         f"was shown to cost under {percent(TOLERANCE)} of {measure}."
     )
-    outcome = "Other sets may do as well." if droppable.columns else "No column was shown to be droppable."
+    outcome = "Another set might do as well." if droppable.columns else "No column was shown to be droppable."
     if droppable.refuted:
         outcome += f" {in_words(droppable.refuted)} seemed so, but a refit without them did worse."
     if droppable.by_loss and not held_out:

@@ -6,6 +6,7 @@ from relate.reporting.analysis.pipeline import Analysis, DataAnalysis
 from relate.reporting.wording import (
     backing,
     calibration,
+    class_scores,
     concepts,
     dependence,
     drivers,
@@ -25,6 +26,7 @@ from relate.reporting.wording.units import Unit
 
 def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from model.score_finding(analysis, unit)
+    yield from class_scores.findings(analysis, unit)
     yield from calibration.findings(analysis.standing.calibration, unit)
     yield from segments.findings(analysis.standing.segments, unit)
     yield from folds.findings(analysis.fold_agreement)

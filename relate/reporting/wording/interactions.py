@@ -65,8 +65,9 @@ def doubts(pairs: pd.DataFrame) -> Iterator[Finding]:
         detail = "They have clearly less of it than the model has, so it may be the model’s accident."
         yield Finding("caution", "effects", headline, detail, pairs_named(ruled_out))
     if len(undecided):
-        headline = f"The rows tested are too few to tell for {named_pairs(undecided)}."
-        yield Finding("caution", "effects", headline, "", pairs_named(undecided))
+        headline = f"The data cannot tell if the model is right to combine {named_pairs(undecided)}."
+        detail = "The rows are too few, or a closely related column could account for the same effect."
+        yield Finding("caution", "effects", headline, detail, pairs_named(undecided))
 
 
 def notes(undrawn: Sequence[Undrawn], count: int, most_listed: int) -> list[str]:
@@ -150,7 +151,7 @@ def _none_interacts(pairs: pd.DataFrame) -> Finding:
     )
     in_data = ""
     if is_true(tested["too_few_rows"]).iloc[0]:
-        in_data = "The rows tested are too few to tell if it is real."
+        in_data = "The data cannot tell if it is real."
     elif is_true(tested["ruled_out"]).iloc[0]:
         in_data = "The data rule it out."
     detail = joined(size, in_data, untested)

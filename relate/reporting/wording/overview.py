@@ -43,7 +43,7 @@ def notices(analysis: DataAnalysis) -> list[str]:
         said = [*getattr(analysis.model.final, "notices_", ()), *said]
         if any(method.scores.details.get("random") for method in analysis.measurements.methods.values()):
             said.append(RANDOM_MODEL)
-    fit_has_said_so = any(notice.startswith(NOT_INDEPENDENT) for notice in said)
+    fit_has_said_so = any(NOT_INDEPENDENT in notice for notice in said)
 
     said += graphs.comparison_notices(analysis.graphs)
     if not fit_has_said_so:

@@ -1,4 +1,4 @@
-"""Where is the model worst? Each segment's rule in words, and whether the model is biased there."""
+"""Where does the model do worse? Each segment's rule in words, and whether the model is biased there."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -27,7 +27,7 @@ def findings(weak: WeakSegments | None, unit: Unit) -> Iterator[Finding]:
     segment, calibration = weak.found[0]
     size = f"In those {len(segment.rows):,} rows its {LOSSES[weak.loss]} is {number(segment.loss, 2)}"
     detail = f"{size}, against {number(segment.other_loss, 2)} in the others. {cause(calibration, unit)}"
-    yield Finding("segment", "segments", f"The model is weakest where {rule(segment)}.", detail.strip())
+    yield Finding("segment", "segments", f"The model does worse where {rule(segment)}.", detail.strip())
 
 
 def public_table(weak: WeakSegments | None) -> pd.DataFrame:
@@ -60,7 +60,7 @@ def note(weak: WeakSegments, *, held_out: bool) -> str:
         f"errors are even, the chance that any is named is at most {percent(LEVEL)}."
     )
     if weak.found:
-        said += " The figures are of all the rows, and a row can be in several segments."
+        said += " The clearest comes first. The figures are of all the rows, and segments can overlap."
     else:
         said = f"No weak segment was found, though a small or mild one can be missed. {said}"
     if not held_out:

@@ -92,6 +92,12 @@ def test_a_pair_that_the_model_has_through_a_copy_is_not_missed(normal_table):
         assert not {"missed", "ruled_out"} & set(marks(report(model, X, X.a * X.b + noise(X))).values())
 
 
+def test_a_pair_is_not_ruled_out_because_the_data_have_it_through_a_close_column(normal_table):
+    X = normal_table("abcd", 2000).assign(c=lambda x: x.a + 0.3 * x.c)
+    found = report(lambda x: (x.a + x.c) * x.b, X, 2 * X.a * X.b + 0.1 * noise(X))
+    assert marks(found) == {"ab": "backed", "bc": "too_few_rows"}
+
+
 def test_the_pairs_of_a_score_are_chosen_without_its_rows(normal_table):
     X = normal_table("abcd", 900)
     y = X.c + 0.3 * noise(X) + 3 * X.a * X.b * (X.index < 600)
@@ -105,6 +111,18 @@ def test_no_interactions_are_said_to_do_as_well_only_if_they_do(real, normal_tab
     found = report(lambda x: x.c + 0.4 * x.a * x.b, X, X.c + 0.4 * real * X.a * X.b + noise(X))
     assert ("A model with no interactions does" in " ".join(found.findings)) != real
     assert not any("the data’s pairs does better" in finding for finding in found.findings)
+
+
+def test_an_overconfident_model_is_told_that_it_is_still_right_more_often(normal_table):
+    class Overconfident(Classifier):
+        def predict_proba(self, x):
+            return self.chances(20 * (x.c + x.a * x.b))
+
+    X = normal_table("abcd", 600)
+    y = np.where(X.c + X.a * X.b + 0.7 * noise(X) > 0, "q", "p")
+    found = report(Overconfident(2), X, y)
+    assert (found.scores.loc["additive"] < found.scores.loc["model"]).all()
+    assert any("by log loss, but is right less often." in finding for finding in found.findings)
 
 
 def test_a_model_far_behind_the_datas_pairs_is_told_so(normal_table):

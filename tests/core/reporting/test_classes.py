@@ -26,6 +26,18 @@ def test_each_class_has_its_own_directions_pairs_and_steps(three_classes):
         assert own.scores.equals(report.scores) and f"class '{label}' most" in " ".join(own.findings)
 
 
+def test_a_class_has_its_own_recall_and_precision(three_classes):
+    report, model, X = three_classes
+    red, green = ((model.predict(X) == label).sum() for label in ("red", "green"))
+    # One row that is predicted red is labelled green.
+    assert report.for_class("red").findings.count(
+        f"The model finds 100% of the {red - 1} rows of class 'red'. "
+        f"Where it predicts that class, it is right for {(red - 1) / red:.0%}."
+    )
+    said = f"finds {green / (green + 1):.0%} of the {green + 1} rows of class 'green'"
+    assert said in " ".join(report.for_class("green").findings)
+
+
 def test_a_pickled_report_keeps_its_classes_and_an_unknown_one_is_refused(three_classes):
     report = three_classes[0]
     copy = pickle.loads(pickle.dumps(report))

@@ -157,7 +157,7 @@ def test_a_segment_is_biased_or_merely_harder(normal_table, report, tmp_path):
     found = report(lambda rows: rows.a, X, y, held_out=True, methods=[])
     assert found.segments["segment"].str[:3].tolist()[:2] == ["b >", "c ≤"]
     assert found.segments["biased"][0]
-    assert any("weakest where b >" in said and "run too low" in said for said in found.findings)
+    assert any("worse where b >" in said and "run too low" in said for said in found.findings)
 
     found = report(lambda rows: rows.a, X, X.a + np.where(X.c < -1, 3, 1) * error, held_out=True, methods=[])
     assert found.segments["biased"].tolist() == [False] and "merely harder" in " ".join(found.findings)

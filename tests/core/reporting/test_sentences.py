@@ -80,7 +80,7 @@ def claims(report, finding):
         r"back (\d+) of those": lambda n: int(n) == (backed & interacting).sum(),
         r"(?:back|those, and) (\d+) (?:other )?pair": lambda n: int(n) == (backed & ~interacting).sum(),
         r"The data do not back": lambda: lists(interacting & flags["ruled_out"]),
-        r"too few to tell for": lambda: lists(interacting & flags["too_few_rows"]),
+        r"cannot tell if the model is right": lambda: lists(interacting & flags["too_few_rows"]),
         r"The model misses": lambda: lists(flags["missed"]),
         r"may hide an interaction": lambda: lists(flags["may_hide"]),
         r"are (?:the most closely )?related, given": lambda: (

@@ -188,3 +188,14 @@ figures.columnCurves = (holder, { columns }) => {
   );
   holder.append(gallery, html("p", { class: "controls" }, button));
 };
+
+// A line for each reason. A wide table can have dozens of columns with the same one.
+figures.droppable = (holder, { columns }) => {
+  const reasons = [...new Set(columns.map((row) => row.reason))];
+  const namesOf = (reason) => columns.filter((row) => row.reason === reason).map((row) => row.column);
+  const fields = [
+    { title: "Columns", cell: (reason) => columnNames(namesOf(reason)) },
+    { title: "Why each can go", style: "name reason", cell: (reason) => reason },
+  ];
+  holder.append(...shortTable(reasons, fields, { few: 6, noun: "reasons", columnsOf: namesOf }));
+};

@@ -3,6 +3,8 @@
 const plotIn = (plots, pair) =>
   plots?.find((plot) => pairEnds(plot).every((end) => pairEnds(pair).includes(end)));
 const plotOf = (pair) => plotIn(sectionOf("effects")?.plots, pair);
+// The pairs that the first sentence on interactions names.
+const leadingPairs = () => report.findings.find((finding) => finding.section === "effects").pairs.map(pairOfEnds);
 // `show(plot)` brings one plot into view, and is set once the gallery is drawn.
 const plotGallery = { wanted: null, show: null };
 
@@ -42,7 +44,7 @@ function backing(pair) {
   if (pair.backed === null) return withTooltip(html("span", {}, MISSING), "not tested");
   if (pair.backed) return html("span", { class: "backed" }, "✓ backed");
   if (pair.missed) return html("span", { class: "unbacked" }, "missed");
-  return html("span", { class: "unbacked" }, pair.too_few_rows ? "too few rows" : "ruled out");
+  return html("span", { class: "unbacked" }, pair.too_few_rows ? "undecided" : "ruled out");
 }
 
 figures.missedPairs = (holder, section) => {
@@ -136,12 +138,14 @@ function effectPlot(plot) {
   return about(html("figure", { tabindex: -1 }, title, key, frame.picture, caption), ...pairEnds(plot));
 }
 
-// The gallery opens on a few plots, among them the one that a link asked for, or the selected column's.
+// The gallery opens on a few plots, among them the one that a link asked for, the selected column's,
+// or else the one that the first screen names.
 figures.effects = (holder, section) => {
   const gallery = html("div", { class: "gallery" });
   function isWanted(plot) {
     if (plotGallery.wanted) return plot === plotGallery.wanted;
-    return pairEnds(plot).includes(selection.name);
+    if (selection.name !== null) return pairEnds(plot).includes(selection.name);
+    return leadingPairs().some((pair) => plotOf(pair) === plot);
   }
   plotGallery.wanted = null;
   selection.redraws.push(() => (plotGallery.wanted = null));

@@ -203,7 +203,8 @@ figures.rows = (holder, section) => {
     strongest.replaceChildren(...rowPairs(row.edges[measuredBy], row.bars[measuredBy], section.methods[measuredBy]));
     extras.replaceChildren(...rowExtras.map((extra) => extra(row, rowMenu.selectedIndex)).filter(Boolean));
     // A model with a graph of its own has a section for these.
-    if (!sectionOf("global-local")) graphs.replaceChildren(...graphBesideRow(row));
+    const rings = sectionOf("global-local") ? [] : graphBesideRow(row);
+    graphs.replaceChildren(...(rings.length ? [html("h3", {}, "This row’s pairs beside the graph"), ...rings] : []));
     more.textContent = allSteps
       ? `Show only ${FIRST_STEPS}`
       : `Show all ${whole(report.columns.length)} columns`;

@@ -59,7 +59,7 @@ figures.topColumns = (holder, { columns }) => {
 
 figures.topPairs = (holder, section) => {
   // The pairs that the tile's first sentence names are among them, however small.
-  const named = report.findings.find((finding) => finding.section === "effects").pairs.map(pairOfEnds);
+  const named = leadingPairs();
   const top = firstFew(section.pairs, GLANCE, (pair) => named.map(pairKey).includes(pairKey(pair)));
   const fullBar = strongestInteraction(top);
   const lines = top.map((pair) => {

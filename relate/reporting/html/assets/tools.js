@@ -2,6 +2,8 @@
 
 // Paper gets a summary, in which every list is short; or on request everything, with every list whole.
 const paper = { printing: false, everything: false, redraws: [] };
+// A summary has one line of each gallery.
+const PLOTS_ON_PAPER = 3;
 const printsEverything = () => paper.printing && paper.everything;
 function setPrinting(printing) {
   if (printing === paper.printing) return;
@@ -70,8 +72,9 @@ function shortList(parent, items, few, noun, drawItem, wanted = () => false) {
     markSelection();
   }
   function draw() {
-    const inFull = paper.printing ? paper.everything || button.hidden : open;
-    const shown = inFull ? items : firstFew(items, few, wanted);
+    const room = paper.printing && parent.matches(".gallery") ? PLOTS_ON_PAPER : few;
+    const inFull = paper.printing ? paper.everything || items.length <= room + spare : open;
+    const shown = inFull ? items : firstFew(items, room, wanted);
     updateChildren(parent, shown.map(nodeOf));
     button.textContent = open ? `Show only ${few}` : `Show all ${whole(items.length)} ${noun}`;
     button.setAttribute("aria-expanded", open);

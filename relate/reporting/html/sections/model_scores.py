@@ -7,6 +7,7 @@ import pandas as pd
 
 from relate.explaining.predictor import Predictor
 from relate.reporting.analysis.arguments import Inputs
+from relate.reporting.analysis.class_scores import score_classes
 from relate.reporting.analysis.pipeline import Unchecked
 from relate.reporting.analysis.standing import Standing
 from relate.reporting.wording import model as words
@@ -20,6 +21,7 @@ def scores(
         "target": _target(model, inputs, standing),
         "scores": _table(standing, ["model", "linear", "constant"]),
         "additive_scores": _table(standing, ["additive", "additive with pairs"]),
+        "class_scores": score_classes(model, inputs, standing),
         "notes": words.score_notes(standing, inputs),
         "has_graph": model.graph is not None,
         "graph_use": _graph_use(standing, graph_use),
