@@ -63,6 +63,8 @@ def parts_of_target(frame: pd.DataFrame, kinds: Mapping[str, str], y: pd.Series)
     if np.abs(target - terms.sum(axis=1)).max() > tolerance:
         return {}
     needed = np.flatnonzero(np.abs(terms).max(axis=0) > tolerance)
+    if len(np.unique(numbers, axis=0)) <= len(needed) + 1:  # so few different rows fit any target
+        return {}
     return {names[j]: float(shares[j] * lengths[0] / lengths[j + 1]) for j in needed}
 
 

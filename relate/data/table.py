@@ -12,6 +12,7 @@ from relate.data.frames import named_column
 from relate.data.ids import with_ids
 from relate.data.kinds import guess_kinds, guess_notices, require_usable
 from relate.data.row_dependence import RowDependence, find_row_dependence
+from relate.stats.sampling import effective_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @property
+    def effective_rows(self) -> float:
+        """How many unweighted rows would tell as much."""
+        return len(self) if self.weights is None else effective_rows(self.weights)
 
     @property
     def features(self) -> pd.DataFrame:

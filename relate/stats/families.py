@@ -11,6 +11,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, log_softmax, logit, softmax
 
+from relate.stats.sampling import effective_rows
+
 #: A class that has no rows, or a count that is always 0, starts from this mean and not from an infinite log.
 LEAST_MEAN = 1e-9
 #: A larger exponent can only come from a step that overshoots, and would overflow before it is halved.
@@ -135,13 +137,11 @@ class Response:
         weights: np.ndarray | None = None,
         offset: np.ndarray | None = None,
     ) -> Self:
-        """The weights are scaled to Kish's effective sample size, (Σw)² / Σw², whatever their unit."""
+        """The weights are scaled to add up to their `effective_rows`, whatever their unit."""
         values = np.asarray(values, float).reshape(len(values), -1)
-        if weights is None:
-            scaled = np.ones(len(values))
-        else:
-            relative = weights / weights.max()
-            scaled = relative * relative.sum() / np.square(relative).sum()
+        scaled = np.ones(len(values))
+        if weights is not None:
+            scaled = weights / weights.sum() * effective_rows(weights)
         return cls(family, values, scaled, 0.0 if offset is None else offset[:, None])
 
     @classmethod

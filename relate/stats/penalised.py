@@ -42,9 +42,11 @@ MOST_HALVINGS = 20
 
 def inverse_root(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """The lower triangular R with Rᵀ R = (gram + diag(penalties))⁻¹."""
-    system = gram.copy()
-    system[np.diag_indices_from(system)] += penalties + JITTER * gram.diagonal()
-    root = linalg.cholesky(system, lower=True, overwrite_a=True, check_finite=False)
+    system = gram + np.diag(penalties + JITTER * gram.diagonal())
+    root, failed = linalg.lapack.dpotrf(system, lower=True)
+    if failed:
+        # Where a few rows repeat, the entries all round the same way. By Gershgorin, this covers even that.
+        root = linalg.cholesky(system + np.diag(JITTER * np.abs(gram).sum(axis=1)), lower=True)
     return linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
 
 

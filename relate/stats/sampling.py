@@ -11,15 +11,20 @@ def draw_rows(count: int, most: int, seed: int | np.random.Generator) -> np.ndar
     return np.random.default_rng(seed).permutation(count)[:most]
 
 
+def effective_rows(weights: np.ndarray) -> float:
+    """Kish's effective sample size, (Σw)² / Σw²: how many unweighted rows would tell as much."""
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / np.square(relative).sum())
+
+
 def draw_by_weight(weights: np.ndarray, seed: int | np.random.Generator) -> np.ndarray:
     """Positions, in random order, of rows that stand for the weighted ones when all count alike.
 
-    They are as many as would tell as much: Kish's effective sample size. Systematic resampling gives each row
-    its due number of draws to within one.
+    They are `effective_rows` in number. Systematic resampling gives each row its due draws to within one.
     """
     rng = np.random.default_rng(seed)
     shares = weights / weights.sum()
-    count = round(1 / (shares @ shares))
+    count = round(effective_rows(weights))
     order = rng.permutation(len(weights))
     places = np.searchsorted(np.cumsum(shares[order])[:-1], (rng.random() + np.arange(count)) / count)
     return rng.permutation(order[places])

@@ -21,7 +21,7 @@ from relate.errors import RelateError, listing
 from relate.explaining.cross_fitting import TESTED_ROW, CrossFitted
 from relate.explaining.predictor import Predictor
 from relate.runtime.seeds import choose_seed
-from relate.stats.sampling import draw_by_weight
+from relate.stats.sampling import draw_by_weight, effective_rows
 
 #: Each chosen row is explained by every method and stored in the page: more cost time and file size.
 MOST_CHOSEN_ROWS = 100
@@ -157,7 +157,7 @@ class Inputs:
         weightless = len(frame) - len(scored.frame)
         if isinstance(model, CrossFitted):
             scored = scored.where(model.folds.of_each_row >= 0)
-        _check_size(scored.frame)
+        _check_size(scored)
         if (
             model is not None
             and model._over_concepts
@@ -188,7 +188,7 @@ class Inputs:
             train=training_table,
             labelled=labelled,
             held_out=held_out,
-            rows=None if rows is None else _chosen_positions(rows, table.labels),
+            rows=None if rows is None else _chosen_positions(rows, table.labels, frame.index),
             concept_labels=_read_concept_labels(model, concept_labels, len(table)),
             seed=choose_seed(random_state),
             progress=progress,
@@ -245,8 +245,13 @@ def positions_of(labels: list[Any], index: pd.Index) -> list[int]:
     return list(dict.fromkeys(int(positions[0]) for _, positions in matches))
 
 
-def _check_size(frame: pd.DataFrame) -> None:
-    rows, columns = frame.shape
+def _check_size(scored: _Rows) -> None:
+    if scored.weights is not None and (worth := round(effective_rows(scored.weights))) < FEWEST_ROWS:
+        raise RelateError(
+            f"sample_weight lies on so few rows that they count as {worth}, and a report needs "
+            f"{FEWEST_ROWS}; look for a wild value among the weights."
+        )
+    rows, columns = scored.frame.shape
     if rows < FEWEST_ROWS or columns < FEWEST_COLUMNS:
         raise RelateError(
             f"A report needs at least {FEWEST_ROWS} rows and {FEWEST_COLUMNS} columns, but the table has "
@@ -290,10 +295,13 @@ def _read_concept_labels(model: Predictor | None, labels: Any, count: int) -> np
     return model.model._labels(labels, count).numpy()
 
 
-def _chosen_positions(rows: Any, index: pd.Index) -> list[int]:
+def _chosen_positions(rows: Any, index: pd.Index, given: pd.Index) -> list[int]:
+    """``given`` has all the rows of X, and ``index`` those that the report uses."""
     labels = list(rows) if pd.api.types.is_list_like(rows) else [rows]
     if any(isinstance(label, bool | np.bool_) for label in labels) and index.dtype != bool:
         raise RelateError("rows takes index labels, not a mask; pass X.index[mask].")
     if not 0 < len(labels) <= MOST_CHOSEN_ROWS:
         raise RelateError(f"rows must name from 1 to {MOST_CHOSEN_ROWS} rows, not {len(labels):,}.")
+    if left_out := [label for label in labels if label in given and label not in index]:
+        raise RelateError(f"Row {listing(left_out)} was left out: its weight is 0, or no fold tests it.")
     return positions_of(labels, index)

@@ -6,15 +6,13 @@ from relate.reporting.analysis.arguments import Inputs
 
 
 def argument_notices(inputs: Inputs) -> Iterator[str]:
-    weights = inputs.table.weights
     if inputs.weightless:
         yield f"Left out {inputs.weightless:,} rows, whose weight is 0."
     if inputs.untested:
         yield f"Left out {inputs.untested:,} rows, which no fold tests."
-    if weights is not None:
-        shares = weights / weights.sum()
+    if inputs.table.weights is not None:
         yield (
-            f"The rows are weighted, and tell as much as {1 / (shares @ shares):,.0f} unweighted ones. "
+            f"The rows are weighted, and tell as much as {inputs.table.effective_rows:,.0f} unweighted ones. "
             "Scores, importances and the test of pairs follow the weights. The graph counts each row once."
         )
     if inputs.train_lacks:

@@ -83,3 +83,11 @@ def test_only_an_exact_sum_has_parts(formula, parts):
     X["decoy"] = X.a - 0.2 * X.b + 0.1 * X.c**2
     y = X.eval(formula, engine="python").round(3)
     assert parts_of_target(X, Table.read(X).kinds, y) == pytest.approx(parts, rel=1e-3)
+
+
+def test_a_few_rows_that_repeat_make_no_sum():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(np.tile(rng.standard_normal((8, 11)), (50, 1))).add_prefix("x")
+    y = X.pop("x10")
+    assert parts_of_target(X, Table.read(X).kinds, y) == {}
+    assert parts_of_target(X, Table.read(X).kinds, 2 * X.x3) == pytest.approx({"x3": 2})

@@ -12,7 +12,7 @@ from relate.stats.additive import AdditiveModel
 from relate.stats.bases import STEPS, Basis, Variable
 from relate.stats.designs import AdditiveDesign, MatrixDesign, ProductDesign, Term
 from relate.stats.families import Gaussian, QuasiPoisson, Response
-from relate.stats.penalised import PenalisedFit
+from relate.stats.penalised import PenalisedFit, inverse_root
 from relate.stats.score_tests import ScoreTester, squared_norm_tail
 from relate.stats.standard_errors import Sandwich, mean_in_errors
 from relate.testing import simulate
@@ -171,3 +171,11 @@ def test_a_rare_class_does_not_make_the_fit_run_off():
     variables = [Variable(column.to_numpy(), True) for _, column in case.X.items()]
     model = AdditiveModel(variables, Response.of_classes(case.y.to_numpy(), 2))
     assert np.abs(model.fit.linear[:, 0] - case.function(case.X)).mean() < 0.7
+
+
+def test_a_gram_matrix_that_rounding_made_indefinite_is_still_inverted():
+    """A hundred collinear functions, whose entries are all off by a millionth in the worst direction."""
+    signs = np.resize([1.0, -1.0], 100)
+    gram = 1 - 1e-6 * np.outer(signs, signs)
+    root = inverse_root(gram, np.zeros(100))
+    np.testing.assert_allclose(root.T @ root @ np.ones(100), 0.01, rtol=1e-3)
