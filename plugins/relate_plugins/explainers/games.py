@@ -116,6 +116,16 @@ class Game:
                 values[couples, masks] = self._call(row[couples], other[couples], coalitions[None, masks])
         return values
 
+    def shuffled_values(
+        self, row: np.ndarray, other: np.ndarray, coalitions: np.ndarray, places: np.ndarray
+    ) -> np.ndarray:
+        """As `values`, but a couple's player j stands at ``places[couple, j]`` in the coalitions."""
+
+        def shuffled(couple: np.ndarray, step: np.ndarray) -> np.ndarray:
+            return coalitions[step[:, None], places[couple]]
+
+        return self._values_where(np.ones((len(row), len(coalitions)), bool), row, other, shuffled)
+
     def second_differences(self, row: np.ndarray, other: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """v(S + i + j) - v(S + i) - v(S + j) + v(S) for each of the part's pairs: ``[couples, pairs]``.
 
@@ -124,7 +134,7 @@ class Game:
         pairs, singles = self.part.pairs, np.unique(self.part.pairs)
         # The first flip changes nobody; then come the players alone, and then the pairs.
         flips = np.vstack([[0, 0], np.column_stack([singles, singles]), pairs])
-        differs = self._differs(row, other)
+        differs = self.differs(row, other)
         needed = differs[:, flips[:, 0]] & differs[:, flips[:, 1]]
         needed[:, 0] = True
 
@@ -148,7 +158,7 @@ class Game:
         The players join one by one and then leave in the same order, which is the reverse order backwards.
         """
         ranks = orders.argsort(1)
-        changes = np.take_along_axis(self._differs(row, other), orders, axis=1)
+        changes = np.take_along_axis(self.differs(row, other), orders, axis=1)
         needed = np.hstack([np.ones((len(row), 1), bool), changes, changes])  # [couples, steps]
 
         def coalitions(couple: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -160,7 +170,7 @@ class Game:
         on_joining, on_leaving = np.hsplit(np.diff(np.take_along_axis(outputs, last_needed, axis=1)), 2)
         return np.take_along_axis((on_joining - on_leaving) / 2, ranks, axis=1)
 
-    def _differs(self, row: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def differs(self, row: np.ndarray, other: np.ndarray) -> np.ndarray:
         """``[couples, players]``: whether any of a player's cells may differ between the two rows."""
         mine = self.row_codes[row]
         by_column = (mine != self.other_codes[other]) | (mine == UNKNOWN)

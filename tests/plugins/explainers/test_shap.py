@@ -8,6 +8,8 @@ from relate import RelateError
 from relate_plugins import Fixed
 from tests.plugins.explainers.definitions import brute_force, mixed_table, small_model, tangle
 
+SINGLE_DRAWS = "paired differences, paired permutations"
+
 
 def normal(rows, p, seed=0):
     return np.random.default_rng(seed).normal(size=(rows, p))
@@ -73,14 +75,17 @@ def test_pairs_equal_shapiq_exact_sii():
     np.testing.assert_allclose(values, expected, atol=1e-8)
 
 
-@pytest.mark.parametrize(("p", "budget"), [(12, 1024), (13, 370)])
-def test_sampled_values_add_up_and_their_standard_errors_are_honest(p, budget):
+@pytest.mark.parametrize(
+    ("p", "budget", "engine", "most_of_mean"),
+    [(12, 900, SINGLE_DRAWS, 0.3), (13, 370, SINGLE_DRAWS, 0.3), (12, 1024, "paired regression", 0.36)],
+)
+def test_sampled_values_add_up_and_their_standard_errors_are_honest(p, budget, engine, most_of_mean):
     function, X, background = tangle(p), normal(3, p), normal(8, p, 1)
     exact = relate.explain(function, X, background=background, budget=2**p)
     runs = [
         relate.explain(function, X, background=background, budget=budget, random_state=s) for s in range(20)
     ]
-    assert runs[0].details["engine"] == "paired differences, paired permutations"
+    assert runs[0].details["engine"] == engine
     assert runs[0].details["budget"] <= budget
     assert not runs[0].exact and (runs[0].pairs()["stderr"] > 0).all()
     np.testing.assert_allclose(runs[0].local.sum((1, 2)), function(X) - function(background).mean())
@@ -88,7 +93,8 @@ def test_sampled_values_add_up_and_their_standard_errors_are_honest(p, budget):
     claimed = np.array([run.local_stderr() for run in runs])
     assert 0.7 < np.sqrt((errors**2).mean() / (claimed**2).mean()) < 1.15
     # With no bias, the mean of 20 runs is off by about 1 / sqrt(20) of one run's error.
-    assert np.linalg.norm(errors.mean(0)) < 0.3 * np.linalg.norm(errors) / 20**0.5
+    # A regression is a ratio of sums, with a bias of a quarter of that error here.
+    assert np.linalg.norm(errors.mean(0)) < most_of_mean * np.linalg.norm(errors) / 20**0.5
     shapley = np.mean([run.local.sum(2) for run in runs], axis=0)
     assert np.linalg.norm(shapley - exact.local.sum(2)) < 0.03 * np.linalg.norm(shapley)
 

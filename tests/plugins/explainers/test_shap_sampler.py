@@ -44,6 +44,18 @@ def test_at_equal_calls_new_background_rows_beat_all_coalitions_of_a_few():
     assert np.linalg.norm(many.contributions() - truth) < 0.3 * np.linalg.norm(few.contributions() - truth)
 
 
+def test_against_a_small_background_the_regression_beats_single_draws_at_equal_calls():
+    function, rows, background = tangle(12), normal(10, 12), normal(2, 12, 1)
+    truth = exact_contributions(function, rows, background)
+    fitted = relate.explain(function, rows, background=background, budget=2048)
+    cap = fitted.details["evaluations"]
+    drawn = relate.explain(function, rows, background=background, budget=2048, max_evaluations=cap)
+    assert fitted.details["engine"] == "paired regression" != drawn.details["engine"]
+    assert np.linalg.norm(fitted.contributions() - truth) < 0.5 * np.linalg.norm(
+        drawn.contributions() - truth
+    )
+
+
 def test_a_row_gets_the_same_contributions_in_any_batch():
     X, _ = mixed_table(300)
     X = X.assign(g=np.arange(300) % 7, h=X.a**2)

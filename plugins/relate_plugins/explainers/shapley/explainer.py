@@ -42,6 +42,8 @@ from relate_plugins.explainers.trees.ensemble import Unserved
 #: The fewest draws that a row gets by default, and under a tight budget. More make its values quieter, and
 #: leave fewer rows. `planning.Planner.draws` gives it more where they are cheap.
 USUAL_BACKGROUND, LEAST_BACKGROUND = 16, 4
+#: A given background of up to so many rows is met whole by every row, with many coalitions for each.
+SMALL_BACKGROUND = 32
 #: Rows draw their own background rows from at most so many, whose mean output is the base value. More
 #: steady it, at one evaluation each, so they also keep to a share of the budget.
 MOST_BASE_ROWS = 2048
@@ -63,7 +65,8 @@ class SHAP(BackgroundExplainer):
         of a given background. If it covers all coalitions, they are enumerated. Otherwise those evaluations
         are spread over as many background rows as may be, and the values have standard errors. Beside pairs,
         the contributions come on top. By default a small background gives exact values where they are
-        affordable. Trees need none.
+        affordable, and else, if it was given and has up to 32 rows, a regression on coalitions for up to 48
+        columns. Trees need none.
     engine : {"auto", "general", "tree"}
         "auto" values tree ensembles leaf by leaf, and ``gat`` and ``pairwise`` term by term. "general"
         treats every model as a black box; both define the same values. "tree" is shap's path-dependent
@@ -252,7 +255,13 @@ class SHAP(BackgroundExplainer):
         usual = self._wanted_counts(rows, len(pool), USUAL_BACKGROUND)
         budget = self._budget(model, usual)
         most_background = min(len(pool), self.max_background or MOST_BASE_ROWS)
-        planner = planning.Planner(self.budget, self.index, self.interactions, budget, most_background)
+        _, background_rng, rng = self._generators()
+        seed = int(rng.integers(2**63))
+        is_given = self.background is not None and self.max_evaluations is None
+        meets_all = is_given and most_background == len(pool) <= SMALL_BACKGROUND
+        planner = planning.Planner(
+            self.budget, self.index, self.interactions, budget, most_background, meets_all, seed
+        )
         terms = games.terms(model, players, wanted) if self.engine == "auto" else None
         plan = planner.plan(games.whole(players, wanted), terms)
         if plan.cost > (self.max_evaluations or math.inf):
@@ -260,12 +269,15 @@ class SHAP(BackgroundExplainer):
 
         budget = self._budget(model, Counts(usual.rows, planner.draws(plan)))
         counts = self._affordable_counts(
-            budget, plan.cost, LEAST_BACKGROUND, usual.background, chose_cost=self.budget is not None
+            budget,
+            plan.cost,
+            LEAST_BACKGROUND,
+            planning.LEAST_ROUNDS * usual.background if plan.regresses else usual.background,
+            chose_cost=self.budget is not None,
         )
-        _, background_rng, rng = self._generators()
         base_rows = max(counts.background, min(MOST_BASE_ROWS, int(budget.evaluations * BASE_ROWS_SHARE)))
         background = pool.iloc[sample_rows(len(pool), base_rows, background_rng)]
-        outputs, seed = model.outputs(background), int(rng.integers(2**63))
+        outputs = model.outputs(background)
         pool_size = math.inf if is_random else len(pool)
 
         def sampler(steps: planning.Steps, draws: int, wanted: np.ndarray | None) -> Sampler:

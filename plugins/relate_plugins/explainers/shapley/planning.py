@@ -1,6 +1,7 @@
 """Which parts of a model to value, and with which of the general engines."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from relate_plugins.explainers.shapley.differences import PairedDifferences
 from relate_plugins.explainers.shapley.engine import Engine
 from relate_plugins.explainers.shapley.enumeration import Enumeration
 from relate_plugins.explainers.shapley.permutations import PairedPermutations
+from relate_plugins.explainers.shapley.regression import MOST_PLAYERS, PairedRegression
 
 #: Against a fixed background, games of so many players are enumerated always; where the budget allows; and
 #: at the user's wish, up to what fits in memory. More give exact values more often, on fewer rows.
@@ -45,6 +47,10 @@ class Plan(NamedTuple):
         return cost(self.main) + WALKS_A_DRAW * cost(self.walks)
 
     @property
+    def regresses(self) -> bool:
+        return any(isinstance(engine, PairedRegression) for _, engine in self.main)
+
+    @property
     def sampling_engines(self) -> list[str]:
         return sorted({engine.name for _, engine in self.main + self.walks if not engine.exact})
 
@@ -65,6 +71,10 @@ class Planner:
     budget: Budget
     #: The most background rows that a row may meet.
     most_background: int
+    #: Whether every row meets the whole of a small background, so that all the error is the coalitions'.
+    meets_all: bool
+    #: Of the coalitions that a regression's draws share.
+    seed: int
 
     def plan(self, whole: Part, terms: list[Part] | None) -> Plan:
         if terms is None:
@@ -93,7 +103,9 @@ class Planner:
             return max(usual, min(further, self.most_background))
         enumeration = sum(2.0 ** min(part.size, MOST_IN_MEMORY) * part.share for part, _ in plan.main)
         rounds = int(np.clip(min(USUAL_COALITIONS, enumeration) // cost, LEAST_ROUNDS, MOST_ROUNDS))
-        return max(rounds * usual, LEAST_DRAWS, further)
+        # With a regression a row meets all the background, and only the draws that return show its error.
+        least = usual + LEAST_DRAWS if plan.regresses else LEAST_DRAWS
+        return max(rounds * usual, least, further)
 
     def walks(self, draws: int) -> int:
         """The contributions' draws beside so many of the pairs: more, if there is background for them."""
@@ -135,6 +147,10 @@ class Planner:
                 f"index={self.index!r} is only computed exactly, which for {players} columns takes "
                 f"budget=2**{players}; give that, make fewer with column_groups, or leave index out."
             )
+        if self.meets_all and players <= MOST_PLAYERS and len(part.pairs) == math.comb(players, 2):
+            regression = PairedRegression(players, self.seed)
+            if self.coalitions is None or self.coalitions >= LEAST_ROUNDS * regression.cost:
+                return regression
         paid_for = len(part.pairs) or not self.with_pairs  # beside pairs, the walks come on top
         if paid_for and self.coalitions is not None and self.coalitions < sampled.cost:
             what = f"{len(part.pairs):,} pairs" if self.with_pairs else f"{players:,} columns"
