@@ -16,6 +16,18 @@ NODES = (
 )
 
 
+class SinglePrecisionOnly(torch.Tensor):
+    """Stands for a tensor on Apple's GPU, which has no double precision until it is moved off."""
+
+    is_mps = True
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+    def double(self):
+        raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
+
+
 def mixed_schema(classes=3, graphs=1):
     return Schema(NODES, Node("y", "categorical", classes), graphs)
 

@@ -312,7 +312,7 @@ class GraphHead(nn.Module):
         graph = describe_graph(self._frozen(), None, self._classes())
         if not self._calibrated:
             return dataclasses.replace(graph, method=f"{graph.method}, uncalibrated")
-        effects = self.effects.double().where(self.measured, torch.nan).cpu().numpy()
+        effects = self.effects.where(self.measured, torch.nan).cpu().double().numpy()
         return dataclasses.replace(graph, _effects=dict(zip(EFFECTS, effects, strict=True)))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def as_target(y: Any, schema: Schema, beliefs: Tensor) -> Tensor:
     """``[rows]`` class positions or values, one for each row of ``beliefs`` and on their device."""
     try:
         values = y if isinstance(y, Tensor) else np.array(y)
-        target = torch.as_tensor(values, device=beliefs.device).detach()
+        target = torch.as_tensor(values).detach()
     except TypeError:
         raise RelateError("A GraphHead's y holds numbers: class positions from 0, or values.") from None
     rows = len(beliefs)
@@ -38,7 +38,7 @@ def as_target(y: Any, schema: Schema, beliefs: Tensor) -> Tensor:
     classes = schema.outputs
     if ((target < 0) | (target >= classes) | (target != target.long())).any():
         raise RelateError(f"y must hold whole numbers from 0 to {classes - 1}, since n_classes is {classes}.")
-    return target.long()
+    return target.long().to(beliefs.device)
 
 
 def standardise(y: Tensor) -> tuple[Tensor, float, float]:

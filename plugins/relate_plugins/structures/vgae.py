@@ -147,13 +147,14 @@ def associations(rows: Rows) -> Tensor:
     Columns of several channels take the largest. A missing cell counts as its column's mean.
     """
     nodes = rows.schema.nodes
-    owner = torch.tensor([j for j, node in enumerate(nodes) for _ in range(node.width)], device=rows.device)
-    channel = torch.cat([torch.arange(node.width, device=rows.device) for node in nodes])
+    owner = torch.tensor([j for j, node in enumerate(nodes) for _ in range(node.width)])
+    channel = torch.cat([torch.arange(node.width) for node in nodes])
 
     def cells(features: Tensor) -> Tensor:
+        features = features.cpu()  # not every GPU has double precision
         return features[:, owner, channel].double().masked_fill(features[:, owner, -1] > 0, torch.nan)
 
-    sums = counts = gram = torch.zeros((), device=rows.device)
+    sums = counts = gram = torch.zeros(())
     for batch in rows.batches(BATCH):
         values = cells(batch.features)
         sums, counts = sums + values.nansum(0), counts + values.isfinite().sum(0)
@@ -162,11 +163,11 @@ def associations(rows: Rows) -> Tensor:
         gram = gram + centred.T @ centred
     correlation = _unit_diagonal(gram)
     # The ridge makes one-hot channels, and more channels than rows, invertible.
-    ridge = (LEAST_RIDGE + len(gram) / len(rows)) * torch.eye(len(gram), device=rows.device)
+    ridge = (LEAST_RIDGE + len(gram) / len(rows)) * torch.eye(len(gram))
     sizes = torch.stack([correlation, _unit_diagonal(torch.linalg.inv(correlation + ridge))]).abs().flatten(1)
     pair = (owner[:, None] * len(nodes) + owner).flatten().expand_as(sizes)
     largest = sizes.new_zeros(2, len(nodes) ** 2).scatter_reduce(1, pair, sizes, "amax")
-    return largest.view(2, len(nodes), len(nodes)).float()
+    return largest.view(2, len(nodes), len(nodes)).float().to(rows.device)
 
 
 def _unit_diagonal(matrix: Tensor) -> Tensor:

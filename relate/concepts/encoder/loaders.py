@@ -109,7 +109,7 @@ def _read_collated(concepts: Concepts, labels: Any, rows: int) -> Tensor:
     if len(labels) == rows and len(labels[0]) != rows:  # already an entry for each row
         return concepts.read_labels(labels)
     if all(isinstance(column, Tensor) for column in labels):
-        return concepts.read_labels(torch.cat([column.reshape(rows, -1).double() for column in labels], 1))
+        return concepts.read_labels(torch.cat([column.reshape(rows, -1).float() for column in labels], 1))
     if len(labels) == len(concepts) and all(isinstance(column, Tensor | tuple) for column in labels):
         return concepts.read_labels(dict(zip(concepts.names, labels, strict=True)))
     return concepts.read_labels(labels)

@@ -8,12 +8,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import relate
+from relate.data.encoding import Encoding
 from relate.model.network import Network
 from relate.runtime.seeds import seeded
 from relate.training.history import History
-from relate_plugins import DGAP, GAT
+from relate_plugins import DGAP, GAT, VGAE
+from relate_plugins.structures.common.acyclicity import CyclePenalty
 from relate_plugins.tasks import fused
-from tests.samples import messy_table, mixed_rows, mixed_schema
+from tests.samples import SinglePrecisionOnly, messy_table, mixed_rows, mixed_schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -103,6 +105,27 @@ def test_a_fit_on_a_gpu_resumes(table, tmp_path, stop_in):
     stop_in(None, 0)
     resumed, whole = (relate.fit(table, "y", checkpoint=folder, **settings) for folder in (tmp_path, None))
     np.testing.assert_allclose(resumed.predict_proba(table), whole.predict_proba(table), atol=0.05)
+
+
+@pytest.mark.parametrize("structure", [DGAP(), VGAE([("a", "b")], steps=2)])
+def test_a_fit_makes_no_doubles_on_apples_gpu(table, structure, monkeypatch):
+    encode = Encoding._encode
+
+    def cells_on_the_gpu(self, X):
+        cells, originals = encode(self, X)
+        return cells.as_subclass(SinglePrecisionOnly), originals
+
+    settings = {"structure": structure, "max_steps": 10, "random_state": 0}
+    expected = relate.fit(table, "y", **settings).predict_proba(table)
+    with monkeypatch.context() as patch:
+        patch.setattr(Encoding, "_encode", cells_on_the_gpu)
+        model = relate.fit(table, "y", **settings)
+    np.testing.assert_allclose(model.predict_proba(table), expected, atol=1e-4)
+
+
+def test_nor_does_the_penalty_on_cycles():
+    gates = torch.rand(1, 4, 4)
+    assert CyclePenalty()(gates.as_subclass(SinglePrecisionOnly)) == CyclePenalty()(gates) > 0
 
 
 def test_apples_gpu_is_seeded_and_put_back(monkeypatch):

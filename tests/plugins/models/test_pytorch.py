@@ -10,6 +10,7 @@ from torch import nn
 
 import relate
 from relate import Predictor, RelateError
+from tests.samples import SinglePrecisionOnly
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -155,16 +156,6 @@ def test_two_threads_share_a_module():
 
 def test_half_precision_is_no_mismatch():
     assert Predictor(Ending(3, nn.Softmax(1)).bfloat16(), X).classifies
-
-
-class SinglePrecisionOnly(torch.Tensor):
-    """Stands for a tensor on Apple's GPU, which has no double precision until it is moved off."""
-
-    def cpu(self):
-        return self.as_subclass(torch.Tensor)
-
-    def double(self):
-        raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
 
 
 def on_apples_gpu(module):

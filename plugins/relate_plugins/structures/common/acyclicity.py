@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 def cyclicity(weights: Tensor) -> Tensor:
     """``tr(exp(A)) - nodes`` for non-negative ``[..., nodes, nodes]`` weights: 0 exactly without cycles."""
+    if weights.is_mps:  # Apple's GPU has no double precision
+        weights = weights.cpu()
     fixed = weights.detach().double()
     paths = torch.linalg.matrix_exp(fixed)
     value = paths.diagonal(dim1=-2, dim2=-1).sum(-1) - weights.shape[-1]
