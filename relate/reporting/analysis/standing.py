@@ -24,6 +24,8 @@ from relate.stats.folds import leaving_out
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
 CLEAR_LEAD = 2
+#: A model is only slightly behind a baseline if it lacks less than this share of that one's gain in loss.
+SLIGHT_LAG = 0.02
 #: With no training rows the baselines are cross-validated. More folds give more rows, for more fits.
 FOLDS = 5
 #: Fewer rows give no score worth reading.
@@ -75,6 +77,14 @@ class Standing:
     @property
     def is_calibrated(self) -> bool:
         return self.calibration is not None and self.calibration.is_calibrated
+
+    def lags_slightly(self, baseline: str) -> bool:
+        """A gap can be clear and yet of no account, where there are many rows or little noise."""
+        metric, power = ("rmse", 2) if "rmse" in self.scores["model"] else ("log_loss", 1)
+        own, other, guess = (
+            self.scores[name].get(metric, np.nan) ** power for name in ("model", baseline, "constant")
+        )
+        return own - other < SLIGHT_LAG * (guess - other)
 
 
 def measure_standing(model: Predictor, inputs: Inputs) -> Standing:

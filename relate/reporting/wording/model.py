@@ -10,7 +10,7 @@ from relate.inference.interactions.results import MOST_CLASSES
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.orderings import Ordering
 from relate.reporting.analysis.pipeline import Analysis, Unchecked
-from relate.reporting.analysis.standing import CLEAR_LEAD, FEWEST_ROWS, FOLDS, Standing, Unscored
+from relate.reporting.analysis.standing import CLEAR_LEAD, FEWEST_ROWS, FOLDS, SLIGHT_LAG, Standing, Unscored
 from relate.reporting.wording import leaks
 from relate.reporting.wording.formats import fixed, percent
 from relate.reporting.wording.sentences import Finding, capitalised
@@ -71,7 +71,11 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
             yield _about_model("The model is linear, but worse than the linear baseline.", detail)
     elif not beats_linear:
         consequence = "A linear model has no interactions, so trust only those that the data back."
-        yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
+        if standing.leads["linear"] <= -CLEAR_LEAD and standing.lags_slightly("linear"):
+            gap = f"It is behind, though by less than {SLIGHT_LAG:.0%} of what that one gains over guessing."
+            yield _about_model("The model is no better than a linear model.", f"{gap} {consequence}")
+        else:
+            yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
 
 
 def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
