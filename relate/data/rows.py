@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     #: ``[rows]``: how much each counts in the task's loss. Their mean over the table is 1.
     weights: Tensor | None = None
 
-    def weighted(self, losses: Tensor) -> Tensor:
+    def _weighted(self, losses: Tensor) -> Tensor:
         """``losses`` is ``[rows]``, or ``[rows * members]``."""
         if self.weights is None:
             return losses

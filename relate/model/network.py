@@ -97,13 +97,13 @@ class Network(nn.Module):
 
     def frozen_losses(self, batch: Batch) -> dict[str, Tensor]:
         """The task's loss on the frozen graph."""
-        return {"task": batch.weighted(self.task_losses(self(batch.features), batch.target)).mean()}
+        return {"task": batch._weighted(self.task_losses(self(batch.features), batch.target)).mean()}
 
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
         """The terms of the joint loss (Eq. 9 of the paper)."""
         losses = self.structure.losses(batch, edges)
         if self.task is not None:
-            losses["task"] = batch.weighted(
+            losses["task"] = batch._weighted(
                 self.task_losses(self(batch.features, edges), batch.target)
             ).mean()
         return losses

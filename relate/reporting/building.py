@@ -160,7 +160,7 @@ def report(
         related = analyse_data(inputs, graph, compare)
         _warn_of_missing_graphs(related)
         content = content_without_model(related, title, notices)
-        return Report(content, public_pairs(related.pairs), columns=related.columns, analysis=related)
+        return Report(content, public_pairs(related.pairs), columns=related.columns, _analysis=related)
 
     analysis = analyse(predictor, inputs, methods, graph, compare)
     _warn_of_missing_graphs(analysis)
@@ -195,12 +195,12 @@ def _report_of(
         content_of(analysis, title, notices, room),
         public_pairs(analysis.pairs),
         columns=analysis.columns,
-        scores=pd.DataFrame.from_dict(analysis.standing.scores, orient="index"),
-        segments=segments.public_table(analysis.standing.segments),
+        _scores=pd.DataFrame.from_dict(analysis.standing.scores, orient="index"),
+        _segments=segments.public_table(analysis.standing.segments),
         explain_row=_row_explainer(analysis),
-        analysis=analysis,
-        by_class=by_class,
-        explain_class=explain_class,
+        _analysis=analysis,
+        _by_class=by_class,
+        _explain_class=explain_class,
     )
 
 

@@ -109,25 +109,25 @@ class Report(Document):
         pairs: pd.DataFrame,
         *,
         columns: pd.DataFrame | None = None,
-        scores: pd.DataFrame | None = None,
-        segments: pd.DataFrame | None = None,
         explain_row: Callable[[Any], pd.Series] | str = "This report was made without a model.",
-        analysis: DataAnalysis | None = None,
-        by_class: Mapping[Any, "Report"] | None = None,
-        explain_class: Callable[[Any], "Report"] | str = "This report was made without a model.",
+        _scores: pd.DataFrame | None = None,
+        _segments: pd.DataFrame | None = None,
+        _analysis: DataAnalysis | None = None,
+        _by_class: Mapping[Any, "Report"] | None = None,
+        _explain_class: Callable[[Any], "Report"] | str = "This report was made without a model.",
     ) -> None:
         super().__init__(content, pairs, pd.DataFrame() if columns is None else columns)
-        self._scores = pd.DataFrame() if scores is None else scores
-        self._segments = public_table(None) if segments is None else segments
+        self._scores = pd.DataFrame() if _scores is None else _scores
+        self._segments = public_table(None) if _segments is None else _segments
         #: A function of a row's label, or the reason why there is none.
         self._explain_row = explain_row
         #: What a plot that the page lacks is computed from.
-        self._analysis = analysis
+        self._analysis = _analysis
         #: The reports of the page's class switch; and likewise a function that makes any other.
-        self._by_class = dict(by_class or {})
-        self._explain_class = explain_class
-        if by_class:
-            views = [view_of(label, own._content, self._content) for label, own in by_class.items()]
+        self._by_class = dict(_by_class or {})
+        self._explain_class = _explain_class
+        if _by_class:
+            views = [view_of(label, own._content, self._content) for label, own in _by_class.items()]
             self._content["by_class"] = views
 
     def __getstate__(self) -> dict[str, Any]:

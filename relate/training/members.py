@@ -76,7 +76,7 @@ def scale_temperature(network: Network, held_out: Objective, batch_size: int) ->
         assert batch.target is not None
         logits = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
         for index, factor in enumerate(_INVERSE_TEMPERATURES):
-            total_losses[index] += batch.weighted(
+            total_losses[index] += batch._weighted(
                 _masked_losses(network, factor * logits, batch.target)
             ).sum()
     best = int(total_losses.argmin())
@@ -108,6 +108,6 @@ def _masked_objective(network: Network, rows: Rows, seen: Tensor) -> Objective:
         assert batch.target is not None
         outputs = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
         # Dividing makes up for the zeros of the hidden targets.
-        return {"task": batch.weighted(_masked_losses(network, outputs, batch.target)).mean() / share_seen}
+        return {"task": batch._weighted(_masked_losses(network, outputs, batch.target)).mean() / share_seen}
 
     return Objective(rows._with_target(member_targets).subset(seen_by_any), losses)
