@@ -52,22 +52,37 @@ class UsualEdges:
         Each has its source, target, ``value``, ``usual`` size and ``use``: "more", "less" or "usual".
         ``share`` and ``usual_share`` are the widths of the two, from 0 to 1.
         """
-        values = values.reindex(self.mean.index)
-        size = values.abs()
-        gap = size - self.mean
+        pairs = self.mean.index
+        value, usual = values.reindex(pairs).to_numpy(), self.mean.to_numpy()
+        size = np.abs(value)
+        gap = size - usual
         least_gap = max(LEAST_GAP * self.mean.max(), self.floor)
-        more = (size > self.high) & (gap > least_gap)
-        less = (size < self.low) & (gap < -least_gap)
+        more = (size > self.high.to_numpy()) & (gap > least_gap)
+        less = (size < self.low.to_numpy()) & (gap < -least_gap)
 
-        use = np.select([more, less], ["more", "less"], "usual")
-        edges = pd.DataFrame({"value": values, "usual": self.mean, "use": use})
-        unusual = gap.abs()[more | less].nlargest(MOST_UNUSUAL).index
-        extent = size.clip(lower=self.mean).where(size.notna())
-        largest = extent[extent > self.floor].nlargest(MOST_EDGES).index
-        edges = edges.loc[unusual.append(largest).unique()[:MOST_EDGES]].reset_index()
+        unusual = _largest(np.abs(gap), among=more | less)[:MOST_UNUSUAL]
+        extent = np.fmax(size, usual)
+        largest = _largest(extent, among=(extent > self.floor) & ~np.isnan(size))[:MOST_EDGES]
+        shown = pd.unique(np.concatenate([unusual, largest]))[:MOST_EDGES]
 
-        share, usual_share = bar_lengths([edges["value"].abs(), edges["usual"]], self.uniform)
-        return edges.assign(share=share, usual_share=usual_share)
+        share, usual_share = bar_lengths([size[shown], usual[shown]], self.uniform)
+        return pd.DataFrame(
+            {
+                "source": pairs.get_level_values("source")[shown],
+                "target": pairs.get_level_values("target")[shown],
+                "value": value[shown],
+                "usual": usual[shown],
+                "use": np.select([more, less], ["more", "less"], "usual")[shown],
+                "share": share,
+                "usual_share": usual_share,
+            }
+        )
+
+
+def _largest(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The positions that ``among`` marks, that of the largest value first."""
+    positions = np.flatnonzero(among)
+    return positions[np.argsort(-values[positions], kind="stable")]
 
 
 def edge_weights(scores: EdgeScores | Graph) -> pd.DataFrame:
