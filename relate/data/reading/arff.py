@@ -15,6 +15,8 @@ _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\r\n]*+)*+@relation\s", re.I)
 _ATTRIBUTE = r"""^([ \t]*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
 _DATE = re.compile(_ATTRIBUTE + r"date\b.*", re.I | re.M)
 _INTEGER = re.compile(_ATTRIBUTE + r"integer\b.*", re.I | re.M)
+#: Weka takes a tab after a keyword, and the library only a space.
+_KEYWORD = re.compile(r"^[ \t]*(@relation|@attribute)[ \t]+", re.I | re.M)
 
 
 def is_arff(start: bytes, path: Path) -> bool:
@@ -26,6 +28,7 @@ def read_arff(text: str, path: Path, max_megabytes: float) -> pd.DataFrame:
     import arff
 
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = _KEYWORD.sub(r"\1 ", text)
     text = _INTEGER.sub(r"\1numeric", _DATE.sub(r"\1string", text))
     width = len(re.findall(r"^[ \t]*@attribute\s", text, re.I | re.M))
     check_width(width, path)
@@ -33,7 +36,7 @@ def read_arff(text: str, path: Path, max_megabytes: float) -> pd.DataFrame:
     try:
         content = arff.loads(text)
     except (arff.ArffException, ValueError) as error:
-        raise RelateError(f"{path} is not a valid ARFF file. {_message(error)}") from error
+        raise RelateError(f"{path} cannot be read as ARFF. {_message(error)}") from error
     if not content["data"]:
         raise RelateError(f"{path} has no rows of data.")
     columns = zip(content["attributes"], zip(*content["data"], strict=True), strict=True)

@@ -25,15 +25,21 @@ class Ordering(NamedTuple):
 def score_survival(model: Predictor, inputs: Inputs) -> Ordering | None:
     """None if no row's event is known to have come before another's."""
     table = inputs.table
-    assert inputs.events is not None and table.target is not None
-    outputs = model.explained(table.frame)
-    risks = -outputs if model._source.orders_by == "survival time" else outputs
-    weights = np.ones(len(table)) if table.weights is None else table.weights
-    by_row = concordance_by_row(inputs.events, encode_target(table.target, []), risks, weights)
+    by_row = concordance_on(model, inputs, table.frame)
     if np.isnan(by_row).any():
         return None
-    lead = mean_in_errors(by_row - 0.5, table.dependence.error_units(), weights)
-    return Ordering("concordance", float(np.average(by_row, weights=weights)), 0.5, lead)
+    lead = mean_in_errors(by_row - 0.5, table.dependence.error_units(), table.weights)
+    return Ordering("concordance", float(np.average(by_row, weights=table.weights)), 0.5, lead)
+
+
+def concordance_on(model: Predictor, inputs: Inputs, frame: pd.DataFrame) -> np.ndarray:
+    """Row by row. ``frame`` has the report's rows, though perhaps with other cells."""
+    table = inputs.table
+    assert inputs.events is not None and table.target is not None
+    outputs = model.explained(frame)
+    risks = -outputs if model._source.orders_by == "survival time" else outputs
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    return concordance_by_row(inputs.events, encode_target(table.target, []), risks, weights)
 
 
 def score_ranking(model: Predictor, inputs: Inputs) -> Ordering | None:

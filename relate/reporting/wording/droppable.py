@@ -7,7 +7,7 @@ from relate.reporting.analysis.standing import Standing
 from relate.reporting.wording.formats import in_words, number, percent
 from relate.reporting.wording.sentences import Finding, agreeing
 
-_LOSSES = {"log_loss": "log loss", "rmse": "RMSE"}
+_METRICS = {"log_loss": "log loss", "rmse": "RMSE", "auc": "AUC", "concordance": "concordance index"}
 
 
 def findings(droppable: Droppable | None, standing: Standing) -> Iterator[Finding]:
@@ -41,8 +41,8 @@ def _proof(droppable: Droppable, standing: Standing) -> str:
     them = agreeing(len(droppable.columns), "it", "them")
     if not droppable.scores:
         return f"Refit the model without {them}, and check its score; cv= does both."
-    metric = next(metric for metric in _LOSSES if metric in droppable.scores)
+    metric = next(metric for metric in _METRICS if metric in droppable.scores)
     without, with_all = (number(scores[metric]) for scores in (droppable.scores, standing.scores["model"]))
     return (
-        f"Refitted without {them}, the model’s {_LOSSES[metric]} is {without}, against {with_all} with all."
+        f"Refitted without {them}, the model’s {_METRICS[metric]} is {without}, against {with_all} with all."
     )

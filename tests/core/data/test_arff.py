@@ -23,6 +23,7 @@ ROWS = "60.5,Köln,1,calm,2024-01-02\n% a comment\n?,'New York',?,'pale, weak',2
     ("name", "save"),
     [
         ("ward.arff", str.encode),
+        ("ward.arff", lambda text: text.replace("UTE ", "UTE\t").replace("ION ", "ION\t").encode()),
         ("ward.txt", lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
         ("ward.arff", lambda text: text.encode("utf-16")),
         ("ward.arff.gz", lambda text: gzip.compress(text.encode())),
