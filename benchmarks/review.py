@@ -2,7 +2,8 @@
 
 segments: LightGBM, scored on 4,000 rows; a tenth of them, picked by two columns, have three times the noise.
 calibration: the true chances or means of 100 to 4,000 rows, and the same made too sure.
-noise: cv=5 with a random forest, on 300 rows whose target is noise.
+bias: whether such a segment is called biased, where the true mean is predicted and where it is missed.
+noise: a random forest on 300 rows whose target is noise, with cv=5 or held out.
 heart: the scores of cv=5 against those of scikit-learn's cross_val_predict on the same folds.
 weights: whole-number weights against the rows repeated, the rows of weight 0 left out, and 1,000 times them.
 droppable: LightGBM on subscribers, where total is months times price, with three columns of noise.
@@ -24,7 +25,7 @@ import relate
 from benchmarks import harness
 from benchmarks.datasets import EXTRAS, churn, subscribers
 from relate.data.table import Table
-from relate.inference.calibration import check_reliability
+from relate.inference.calibration import Verdict, check_reliability
 from relate.inference.segments import find_segments
 from relate.stats.families import Binomial, Gaussian, Response
 
@@ -54,6 +55,18 @@ def segments(case: str, seed: int) -> dict[str, float]:
     return {"comes_first": overlap > 0.7, "overlap": overlap, "names_another": len(found) > 1}
 
 
+def bias(case: str, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    X = mixed_columns(rng, 4000)
+    inside, noise = X.eval("c > 0.48 and d < -0.48"), rng.standard_normal(4000)
+    y = (X.a + noise + 2 * inside * (noise if case == "harder" else 1)).to_numpy()
+    found = find_segments(Table.read(X), np.abs(X.a.to_numpy() - y), seed)
+    assert found, "the planted segment is far too clear to miss"
+    rows = found[0].confirming_rows
+    verdict = check_reliability(Response.of(Gaussian(), y[rows]), X.a.to_numpy()[rows], None).verdict
+    return {"called_biased": verdict.is_fault, "called_harder": verdict is Verdict.CALIBRATED}
+
+
 def calibration(case: str, seed: int) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     figures = {}
@@ -70,10 +83,13 @@ def calibration(case: str, seed: int) -> dict[str, float]:
 
 def noise(case: str, seed: int) -> dict[str, float]:
     rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.standard_normal((300, 6)), columns=list("abcdef"))
-    forest = RandomForestClassifier if case == "classes" else RandomForestRegressor
-    y = rng.random(300) < 0.4 if case == "classes" else rng.standard_normal(300)
-    found = relate.report(forest(20, random_state=seed), X, y, cv=5, methods=[], random_state=seed).findings
+    X = pd.DataFrame(rng.standard_normal((600, 6)), columns=list("abcdef"))
+    forest = (RandomForestRegressor if case == "number" else RandomForestClassifier)(20, random_state=seed)
+    y = rng.standard_normal(600) if case == "number" else rng.random(600) < 0.4
+    options: dict[str, Any] = {"cv": 5}
+    if case == "classes, held out":
+        forest, options = forest.fit(X[300:], y[300:]), {"held_out": True}
+    found = relate.report(forest, X[:300], y[:300], methods=[], random_state=seed, **options).findings
     return {"claims_a_lead": not any("than guessing" in finding for finding in found)}
 
 
@@ -145,7 +161,8 @@ def heart(folder: Path, seed: int) -> dict[str, float]:
 CASES = {
     segments: ["two numbers", "category and number", "even", "even, heavy tails"],
     calibration: ["two classes", "rare class", "counts", "too sure"],
-    noise: ["classes", "number"],
+    bias: ["harder", "missed"],
+    noise: ["classes", "number", "classes, held out"],
     weights: ["number"],
     droppable: ["held out", "cv"],
 }

@@ -15,9 +15,11 @@ from relate.explaining.cross_fitting import CrossFitted
 from relate.explaining.predictor import Predictor
 from relate.explaining.refitting import held_constant
 from relate.reporting.analysis.arguments import Inputs
-from relate.reporting.analysis.predictions import Outcomes, Predictions
+from relate.reporting.analysis.orderings import concordance_on
+from relate.reporting.analysis.predictions import Outcomes, Predictions, encode_target
 from relate.reporting.analysis.standing import CLEAR_LEAD, Standing
 from relate.results.metrics import log_losses
+from relate.stats.orderings import auc_by_row
 from relate.stats.standard_errors import mean_and_error
 
 #: Dropping may cost this share of what the model gains over guessing; or, unscored, of its output's variance.
@@ -30,6 +32,9 @@ DONORS = 4
 #: The search ends after so many trials, or once so many single columns have proved needed.
 MOST_TRIALS = 14
 MOST_NEEDED = 3
+#: On fewer rows, a column can seem to cost nothing by luck.
+FEWEST_ROWS = 50
+_LOSSES = {"rmse", "log_loss"}
 
 
 @dataclass(frozen=True)
@@ -58,19 +63,21 @@ def find_droppable(
 ) -> Droppable | None:
     """``order`` has the drawn rows, and ``ranked`` the most important column first.
 
-    None for a model that is no better than guessing, which shows nothing of what is needed; and for
-    concepts, which are no columns of the user's.
+    None for concepts, which are no columns of the user's; and where nothing shows what is needed: on few
+    rows, beside a leak, or for a model that is no better than guessing.
     """
-    if model._over_concepts or (standing.scores and not standing.leads["constant"] >= CLEAR_LEAD):
+    if model._over_concepts or len(order) < FEWEST_ROWS or standing.target_parts or standing.leaking:
         return None
-    outcomes = standing.outcomes if {"rmse", "log_loss"} & set(standing.scores.get("model", ())) else None
+    if standing.scores and not standing.leads["constant"] >= CLEAR_LEAD:
+        return None
+    outcomes = standing.outcomes if _LOSSES & set(standing.scores.get("model", ())) else None
     trials = _Trials(model, inputs, outcomes, order[:MOST_ROWS])
     if outcomes is not None and trials.allowance <= 0:  # it ranks well, but its loss is a guess's
         trials = _Trials(model, inputs, None, order[:MOST_ROWS])
     unused = _unused(trials, list(ranked[:0:-1]))
     found = Droppable(unused, _redundant(redundancy, ranked, unused), by_loss=trials.outcomes is not None)
-    if isinstance(model, CrossFitted) and outcomes is not None:
-        return _after_refits(found, model, inputs, outcomes, trials.allowance if found.by_loss else 0)
+    if isinstance(model, CrossFitted) and standing.scores and "ndcg" not in standing.scores["model"]:
+        return _after_refits(found, model, inputs, trials.allowance if found.by_loss else 0)
     return found
 
 
@@ -120,27 +127,36 @@ def _losses(truth: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _unused(trials: _Trials, waiting: list[str]) -> list[str]:
-    """``waiting`` has the least important first. A wide table's columns are tried in blocks."""
+    """``waiting`` has the least important first. A wide table's columns are tried in blocks.
+
+    Columns are taken away while they seem to cost nothing; the answer is the last set that was shown to.
+    """
     unused: list[str] = []
+    taken: list[str] = []
     losses, needed, largest_block = trials.with_all, 0, len(waiting)
     for trials_left in range(MOST_TRIALS, 0, -1):
         if not waiting or needed == MOST_NEEDED:
             break
         size = min(max(len(waiting) // trials_left, 1), largest_block)
-        tried = trials.without(unused + waiting[:size])
+        tried = trials.without(taken + waiting[:size])
         rise, error = mean_and_error(tried - trials.with_all, trials.units)
-        # Noise that goes leaves a gain, which must not pay for a column that counts.
-        step, step_error = mean_and_error(tried - losses, trials.units)
-        counts = (
-            trials.outcomes is not None and step - CLEAR_LEAD * step_error > trials.allowance / MOST_TRIALS
-        )
-        if rise + CLEAR_LEAD * error <= trials.allowance and not counts:
-            unused, waiting, losses = unused + waiting[:size], waiting[size:], tried
+        if rise <= trials.allowance and not _counts(trials, tried - losses):
+            taken, waiting, losses = taken + waiting[:size], waiting[size:], tried
+            if rise + CLEAR_LEAD * error <= trials.allowance:
+                unused = taken
         elif size > 1:
             largest_block = size // 2
         else:
             waiting, needed = waiting[1:], needed + 1
     return unused
+
+
+def _counts(trials: _Trials, rises: np.ndarray) -> bool:
+    """Whether one step is costly by itself. Noise that goes leaves a gain, which must not pay for it."""
+    if trials.outcomes is None:
+        return False
+    step, error = mean_and_error(rises, trials.units)
+    return step > trials.allowance or step - CLEAR_LEAD * error > trials.allowance / MOST_TRIALS
 
 
 def _redundant(redundancy: pd.DataFrame, ranked: Sequence[str], unused: list[str]) -> dict[str, list[str]]:
@@ -157,24 +173,37 @@ def _redundant(redundancy: pd.DataFrame, ranked: Sequence[str], unused: list[str
     return redundant
 
 
-def _after_refits(
-    found: Droppable, model: CrossFitted, inputs: Inputs, outcomes: Outcomes, allowance: float
-) -> Droppable:
+def _after_refits(found: Droppable, model: CrossFitted, inputs: Inputs, allowance: float) -> Droppable:
     """All the columns, the unused ones alone, or none: the first whose refit is not clearly worse."""
-    table, (predictions, truth) = inputs.table, outcomes
-    assert table.target is not None
+    table = inputs.table
+    _, with_all = _judged(model, inputs, table.frame)
     for redundant in (found.redundant, {}) if found.redundant else ({},):
         if not (columns := [*found.unused, *redundant]):
             break
         with warnings.catch_warnings(action="ignore"):  # that the columns are constant
             refitted = CrossFitted.fit(model.refitter.without(columns), model.folds)
         refitted = refitted.replace(output=model._asked)
-        without = Predictions.of(refitted, held_constant(table.frame, columns), table.target, table.offset)
-        assert without is not None
-        rises = _losses(truth, without.values) - _losses(truth, predictions.values)
-        rise, error = mean_and_error(rises, table.dependence.error_units(), table.weights)
+        scores, without = _judged(refitted, inputs, held_constant(table.frame, columns))
+        rise, error = mean_and_error(without - with_all, table.dependence.error_units(), table.weights)
         if rise <= max(allowance, error):
             refuted = [name for name in found.columns if name not in columns]
-            scores = predictions.score(truth, without.values, table.weights)
             return Droppable(found.unused, redundant, found.by_loss, scores, refuted)
     return Droppable([], {}, found.by_loss, refuted=found.columns)
+
+
+def _judged(model: Predictor, inputs: Inputs, frame: pd.DataFrame) -> tuple[dict[str, float], np.ndarray]:
+    """The scores, and each row's loss. Where rows are only put in order, that is the share of wrong pairs."""
+    table = inputs.table
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    if inputs.events is not None:
+        by_row = concordance_on(model, inputs, frame)
+        return {"concordance": float(np.average(by_row, weights=weights))}, 1 - by_row
+
+    assert table.target is not None
+    predictions = Predictions.of(model, frame, table.target, table.offset)
+    assert predictions is not None
+    truth, values = encode_target(table.target, predictions.classes), predictions.values
+    scores = predictions.score(truth, values, table.weights)
+    if _LOSSES & set(scores):
+        return scores, _losses(truth, values)
+    return scores, 1 - auc_by_row(truth, values, weights)

@@ -91,7 +91,7 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
     table = inputs.table
     if table.target is None:
         return Standing(Unscored.NO_TARGET)
-    if len(table) < FEWEST_ROWS:
+    if table.effective_rows < FEWEST_ROWS:
         return Standing(Unscored.TOO_FEW_ROWS)
     if not model._source.supervised:
         return Standing(Unscored.UNSUPERVISED)
@@ -125,6 +125,7 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         weights = table.subset(np.flatnonzero(~copied)).weights
         without_copies = predictions.score(truth[~copied], predictions.values[~copied], weights)
     outcomes = Outcomes(predictions, truth)
+    calibration = check_calibration(model, inputs, outcomes)
     return Standing(
         scores=scores,
         leads=leads,
@@ -134,10 +135,10 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         fitting_rows=fitting_rows,
         copied=int(copied.sum()),
         scores_without_copies=without_copies,
-        calibration=check_calibration(model, inputs, outcomes),
+        calibration=calibration,
         outcomes=outcomes,
         is_linear=not leads["linear"] >= CLEAR_LEAD and is_linear(members_of(model)[0], table),
-        segments=find_weak_segments(model, inputs, outcomes),
+        segments=find_weak_segments(model, inputs, outcomes, calibration),
         target_parts=parts_of_target(table.frame, table.kinds, table.target),
         leaking=leaking_columns(table.frame, table.kinds, table.target, bool(predictions.classes)),
     )
@@ -181,6 +182,10 @@ def _fit_baselines(model: Predictor, inputs: Inputs, classes: list) -> tuple[dic
         rows = table.subset(scored)
         for name, means in predict_baselines(fitted, response, rows.frame, inputs.seed, rows.offset).items():
             baselines.setdefault(name, np.zeros((len(table), response.outputs)))[scored] = means
+    if classes and table.offset is None:
+        # A fold's training rows have less of whichever class it has more of. Shares that differed by fold
+        # would rank the rows worse than chance, and any model would seem ahead of them.
+        baselines["constant"][:] = np.average(baselines["constant"], axis=0, weights=table.weights)
     if len(classes) == 2:
         baselines = {name: np.hstack([1 - means, means]) for name, means in baselines.items()}
     elif not classes:

@@ -15,9 +15,13 @@ class WeakSegments:
     loss: str
     #: Each segment, with its calibration on the rows that confirmed it. None if the rows are too few to look.
     found: list[tuple[Segment, Calibration | None]] | None
+    #: The calibration of all the rows, whose fault a segment may only share.
+    overall: Calibration | None = None
 
 
-def find_weak_segments(model: Predictor, inputs: Inputs, outcomes: Outcomes) -> WeakSegments | None:
+def find_weak_segments(
+    model: Predictor, inputs: Inputs, outcomes: Outcomes, overall: Calibration | None
+) -> WeakSegments | None:
     """None where a row has no loss of its own, or none has any."""
     if outcomes.are_exact or (losses := outcomes.losses()) is None:
         return None
@@ -26,4 +30,4 @@ def find_weak_segments(model: Predictor, inputs: Inputs, outcomes: Outcomes) -> 
     if segments is None:
         return WeakSegments(loss, None)
     checked = [(one, check_calibration(model, inputs, outcomes, one.confirming_rows)) for one in segments]
-    return WeakSegments(loss, checked)
+    return WeakSegments(loss, checked, overall)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from relate.inference.calibration import Verdict
 from relate.reporting.analysis.calibration import Calibration
 from relate.reporting.wording.formats import number, percent
-from relate.reporting.wording.sentences import Finding
+from relate.reporting.wording.sentences import Finding, joined
 from relate.reporting.wording.units import Unit, as_chance
 
 _FAULTS_OF_PROBABILITIES = {
@@ -18,6 +18,10 @@ _FAULTS_OF_PROBABILITIES = {
 _FAULTS_OF_NUMBERS = _FAULTS_OF_PROBABILITIES | {
     Verdict.TOO_SURE: "are too extreme",
     Verdict.TOO_CAUTIOUS: "stay too near the average",
+}
+_USUAL_CAUSES = {
+    **dict.fromkeys((Verdict.HIGH, Verdict.LOW), "Class weights and resampling shift them by design."),
+    Verdict.TOO_SURE: "A model that overfits is often too sure.",
 }
 #: Two means are written to the fewest of these digits that tell them apart.
 _DIGITS = range(3, 9)
@@ -65,9 +69,10 @@ def note(calibration: Calibration) -> str:
         return f"{said} So they are called chances." if calibration.of_classes else said
     if not calibration.of_classes:
         return "A model of a median or another quantile, or of a logarithm, is off in this way by design."
-    return (
-        "The probabilities may still rank the rows well. Class weights and resampling shift them by design; "
-        "scikit-learn’s CalibratedClassifierCV can correct them."
+    return joined(
+        "The probabilities may still rank the rows well.",
+        _USUAL_CAUSES.get(verdict, ""),
+        "scikit-learn’s CalibratedClassifierCV can correct them.",
     )
 
 

@@ -34,6 +34,8 @@ def notes(droppable: Droppable, *, held_out: bool) -> list[str]:
         outcome += f" {in_words(droppable.refuted)} seemed so, but a refit without them did worse."
     if droppable.by_loss and not held_out:
         method += " On rows that the model was fitted on, even noise seems needed."
+    if droppable.scores:
+        method += " They were chosen on the rows that score the refit, which flatters it a little."
     return [outcome, method]
 
 

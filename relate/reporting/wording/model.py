@@ -88,13 +88,16 @@ def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
         return
     own, linear, guess = (analysis.standing.scores[key] for key in ("model", "linear", "constant"))
 
+    usual = "the average" if "mae" in own else "the commonest class"
+    guessing = f"always guessing {usual}" if analysis.inputs.table.offset is None else "the offset alone"
+
     if "mae" in own:
-        finding = _typical_error(own["mae"], linear["mae"], guess["mae"], unit, rows)
+        finding = _typical_error(own["mae"], linear["mae"], guess["mae"], unit, rows, guessing)
     elif "accuracy" in own:
         finding = _about_model(
             f"The model is right for {percent(own['accuracy'])} of {rows}.",
-            f"A linear model is right for {percent(linear['accuracy'])}, and always guessing the commonest "
-            f"class for {percent(guess['accuracy'])}.",
+            f"A linear model is right for {percent(linear['accuracy'])}, and {guessing} for "
+            f"{percent(guess['accuracy'])}.",
         )
     else:
         finding = _about_model(
@@ -154,6 +157,8 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
         )
     else:
         notes.append(f"The baselines are fitted on the {standing.fitting_rows:,} training rows.")
+    if inputs.table.offset is not None:
+        notes.append("Each of them is given the offset, and so is the guess.")
     if standing.fitting_rows > MOST_FITTING_ROWS:
         notes.append(f"Each of their fits uses {MOST_FITTING_ROWS:,} of them, drawn at random.")
     if "additive" in standing.scores:
@@ -178,7 +183,10 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
 def _scored_rows_note(inputs: Inputs) -> str:
     count = len(inputs.table)
     if inputs.folds:
-        return f"Scored on {count:,} rows in {inputs.folds} folds, each by a refit that did not see the fold."
+        said = f"Scored on {count:,} rows in {inputs.folds} folds, each by a refit that did not see the fold."
+        if inputs.dependence.order is not None and not inputs.untested:
+            said += " Refits also saw later rows; to score a forecast, pass TimeSeriesSplit as cv."
+        return said
     if inputs.held_out:
         return f"Scored on {count:,} rows that the model was not fitted on."
     return (
@@ -205,7 +213,7 @@ def _about_model(headline: str, detail: str) -> Finding:
     return Finding("model", "model", headline, detail)
 
 
-def _typical_error(own: float, linear: float, guess: float, unit: Unit, rows: str) -> Finding:
+def _typical_error(own: float, linear: float, guess: float, unit: Unit, rows: str, guessing: str) -> Finding:
     # Two digits, or three if it takes that to tell the model from the linear one.
     digits = 3 if unit.amount(own, 2) == unit.amount(linear, 2) else 2
     own_error = unit.amount(own, digits)
@@ -214,7 +222,7 @@ def _typical_error(own: float, linear: float, guess: float, unit: Unit, rows: st
     return _about_model(
         f"{subject} is off by about {own_error}, on {rows}.",
         f"A linear model is off by {unit.amount(linear, digits)}, "
-        f"and always guessing the average by {unit.amount(guess, digits)}.",
+        f"and {guessing} by {unit.amount(guess, digits)}.",
     )
 
 

@@ -26,7 +26,8 @@ def findings(weak: WeakSegments | None, unit: Unit) -> Iterator[Finding]:
         return
     segment, calibration = weak.found[0]
     size = f"In those {len(segment.rows):,} rows its {LOSSES[weak.loss]} is {number(segment.loss, 2)}"
-    detail = f"{size}, against {number(segment.other_loss, 2)} in the others. {cause(calibration, unit)}"
+    why = cause(calibration, weak.overall, unit)
+    detail = f"{size}, against {number(segment.other_loss, 2)} in the others. {why}"
     yield Finding("segment", "segments", f"The model does worse where {rule(segment)}.", detail.strip())
 
 
@@ -42,14 +43,17 @@ def rule(segment: Segment) -> str:
     return " and ".join(map(_condition, segment.conditions))
 
 
-def cause(calibration: Calibration | None, unit: Unit) -> str:
+def cause(calibration: Calibration | None, overall: Calibration | None, unit: Unit) -> str:
+    """``calibration`` is the segment's, and ``overall`` that of all the rows."""
     if calibration is None:
         return ""
     if calibration.is_calibrated:
         return "It is not biased there: these rows are merely harder."
     if not calibration.reliability.verdict.is_fault:
         return "These rows do not show whether it is biased there."
-    return f"It is biased there: {calibration_words.fault(calibration, unit)}."
+    fault = calibration_words.fault(calibration, unit)
+    is_general = overall is not None and overall.reliability.verdict is calibration.reliability.verdict
+    return f"It is biased there{', as it is overall' * is_general}: {fault}."
 
 
 def note(weak: WeakSegments, *, held_out: bool) -> str:

@@ -1,11 +1,14 @@
 """Weights, offsets, folds, rankers and droppable columns, through `relate.report`."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import kendalltau
 from sklearn import metrics
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -13,9 +16,11 @@ from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, TimeSeries
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import relate
+from relate.reporting.analysis.droppable import _unused
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +73,8 @@ def test_weights_count_as_repeated_rows_whatever_their_unit(rows, report):
         ({"sample_weight": [None, *range(149)]}, "missing or infinite in 1 rows"),
         ({"sample_weight": np.ones(10)}, "150 rows but sample_weight has 10"),
         ({"sample_weight": ["heavy"] * 150}, "must hold numbers"),
+        ({"sample_weight": np.r_[1e6, np.ones(149)]}, "count as 1, and"),
+        ({"sample_weight": np.arange(150), "rows": [0]}, "weight is 0"),
         ({"offset": np.r_[-np.inf, np.ones(149)]}, "offset is missing or infinite"),
         ({"cv": 1}, "cv must be"),
         ({"cv": RepeatedKFold(n_splits=2, n_repeats=2)}, "several folds"),
@@ -150,6 +157,56 @@ def test_a_refit_proves_what_can_be_dropped(normal_table, tmp_path):
     assert sections["folds"]["pairs"][0]["holds"]
 
 
+def test_a_model_that_only_orders_rows_is_refitted_too(rows, report):
+    class Risk(BaseEstimator):
+        def fit(self, X, y):
+            self.line_ = Ridge().fit(X, -np.log(y["days"]))
+            return self
+
+        def predict(self, X):
+            return self.line_.predict(X)
+
+    X, cost = rows
+    y = np.rec.fromarrays([np.ones(150, bool), np.exp(-cost)], names=["died", "days"])
+    folds = KFold(2)
+    risks = cross_val_predict(Risk(), X[["a", "b"]], y, cv=folds)
+    concordance = (1 + kendalltau(risks, cost).statistic) / 2
+    said = " ".join(report(Risk(), X, y, cv=folds).findings)
+    assert (
+        f"c can be dropped. Refitted without it, the model’s concordance index is {concordance:.3f}" in said
+    )
+
+    scores = cross_val_predict(LinearSVC(), X[["a", "b"]], cost > 0, cv=folds, method="decision_function")
+    said = " ".join(report(LinearSVC(), X, cost > 0, cv=folds).findings)
+    assert f"the model’s AUC is {metrics.roc_auc_score(cost > 0, scores):.3f}" in said
+
+
+@pytest.mark.parametrize(
+    ("steps", "unused"),
+    [
+        # Three that are each unclear do not end the search before the noise is reached.
+        ({"a": (0, 1), "b": (0, 1), "c": (0, 1), "noise": (-9, 1)}, ["a", "b", "c", "noise"]),
+        # The gain from dropping noise does not pay for a column whose large cost is unclear.
+        ({"noise": (-20, 1), "needed": (5, 4)}, ["noise"]),
+        ({"unclear": (0, 1)}, []),
+    ],
+)
+def test_only_a_set_that_is_shown_to_cost_little_is_unused(steps, unused):
+    """Each step is a column's cost and its standard error, in units of what is allowed."""
+
+    def without(columns):
+        return sum(steps[name][0] + steps[name][1] * np.array([-1.0, 1]) for name in columns)
+
+    trials = SimpleNamespace(without=without, with_all=np.zeros(2), allowance=1, units=None, outcomes=True)
+    assert _unused(trials, list(steps)) == unused
+
+
+def test_guessing_ranks_no_worse_than_chance(rows, report):
+    X, y = rows[0], rows[1] > 1
+    found = report(LogisticRegression().fit(X, y), X, y, methods=[])
+    assert found.scores.loc["constant", "auc"] == 0.5
+
+
 def test_a_segment_is_biased_or_merely_harder(normal_table, report, tmp_path):
     X = normal_table(["a", "b", "c", "error"], 2000)
     error = X.pop("error")
@@ -166,7 +223,8 @@ def test_a_segment_is_biased_or_merely_harder(normal_table, report, tmp_path):
 
 def test_a_target_that_is_a_sum_is_a_leak_and_its_rounding_errors_are_no_finding(rows, report):
     X, y = rows[0], (rows[0].a + rows[0].c).rename("total")
-    found = report(LinearRegression().fit(X, y), X, y, methods=[])
+    found = report(LinearRegression().fit(X, y), X, y)
+    assert found.columns["droppable"].isna().all()
     assert found.findings[0].startswith("There is a leak: total is the sum of a and c.")
     assert "calibrated" not in " ".join(found.findings) and found.segments.empty
 
@@ -191,6 +249,7 @@ def test_a_model_with_an_offset_is_scored_with_it_and_explained_as_a_rate(rows, 
     )
     by_exposure = np.exp(offset) * y.sum() / np.exp(offset).sum()
     assert found.scores.loc["constant", "r2"] == pytest.approx(metrics.r2_score(y, by_exposure), abs=0.1)
+    assert "the offset alone" in " ".join(found.findings)
     assert report(model, X, y, offset=offset, cv=2, methods=[]).scores.loc["model", "r2"] > 0.7
 
 

@@ -10,7 +10,7 @@ from relate.reporting.wording.units import Unit
 def table(weak: WeakSegments | None, unit: Unit, *, held_out: bool) -> dict[str, Any] | None:
     if weak is None:
         return None
-    causes = [words.cause(calibration, unit) for _, calibration in weak.found or []]
+    causes = [words.cause(calibration, weak.overall, unit) for _, calibration in weak.found or []]
     return {
         "loss": words.LOSSES[weak.loss],
         "segments": words.public_table(weak).assign(cause=causes),
