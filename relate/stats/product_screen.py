@@ -7,7 +7,13 @@ from scipy.special import ndtri
 
 
 def clear_products(
-    residuals: np.ndarray, factors: np.ndarray, owners: np.ndarray, *, most_in_threes: int, level: float
+    residuals: np.ndarray,
+    factors: np.ndarray,
+    owners: np.ndarray,
+    *,
+    most_in_threes: int,
+    level: float,
+    variances: np.ndarray | None = None,
 ) -> list[tuple[float, int, tuple[int, ...]]]:
     """The products whose mean with a residual is clearly not 0, the clearest first.
 
@@ -23,6 +29,9 @@ def clear_products(
         Products of three are formed among so many first factors, and set against the first residual alone.
     level : float
         The chance that unrelated variables have any.
+    variances : ndarray, optional
+        The residuals' by a model. The error that they give counts where it is the larger. Where classes are
+        all but separable, residuals are only a penalty's shrinkage: tiny, and far from random.
 
     Returns
     -------
@@ -36,16 +45,21 @@ def clear_products(
     squares, distinct = np.square(factors), np.triu(owners[:, None] != owners)
     found = []
     named: tuple[int, ...]
+    lead: np.ndarray | int
     # A product of three is one of two, against the residual times the first.
     searches = [(number, None) for number in range(len(residuals))]
     for number, first in [*searches, *((0, first) for first in range(few - 2))]:
         if first is None:
-            weights, among, named = residuals[number], np.arange(len(factors)), ()
+            lead, among, named = 1, np.arange(len(factors)), ()
         else:
             among = first + np.flatnonzero(distinct[first, first:few])
-            weights, named = residuals[number] * factors[first], (int(owners[first]),)
+            lead, named = factors[first], (int(owners[first]),)
         part, squared = factors[among], squares[among]
-        scores = np.square((part * weights) @ part.T) / ((squared * np.square(weights)) @ squared.T + 1e-6)
+        weights = residuals[number] * lead
+        noise = (squared * np.square(weights)) @ squared.T
+        if variances is not None:
+            noise = np.maximum(noise, (squared * (variances[number] * np.square(lead))) @ squared.T)
+        scores = np.square((part * weights) @ part.T) / (noise + 1e-6)
         for i, j in np.argwhere((scores > threshold) & distinct[np.ix_(among, among)]):
             found.append((float(scores[i, j]), number, (*named, *owners[among[[i, j]]].tolist())))
     return sorted(found, reverse=True)

@@ -76,6 +76,7 @@ def _triples(model: AdditiveModel, owners: np.ndarray) -> list[tuple[int, int, i
         owners[varying],
         most_in_threes=MOST_IN_TRIPLES,
         level=TRIPLE_LEVEL,
+        variances=model.fit.dispersion * model.fit.variances[rows].T[:1],
     )
     return list(dict.fromkeys(members for _, _, members in products if len(members) == 3))[:MOST_TRIPLES]
 
