@@ -119,7 +119,7 @@ class _Module(StructureModule):
         self.directed, self.warm_up = settings.directed or settings.acyclic, settings.pretrain
         self.cross_fit = settings.fixed_penalty is None
         self.rows = MOST_EFFECTIVE_ROWS
-        self._found: dict[str, Tensor] | None = None
+        self._found: dict[str, Tensor] = {}
         nodes = (
             [*schema.nodes, schema.target] if settings.target_node and schema.target else list(schema.nodes)
         )
@@ -163,7 +163,8 @@ class _Module(StructureModule):
         return allowed & bool(self.settings.self_supervision)
 
     def edge_origins(self) -> dict[str, Tensor]:
-        found = self._found or {"gates": self.gates.free > 0}
+        # Weights that were copied from a screened search do not show which of its steps found an edge.
+        found = self._found if self.settings._screened else {"gates": self.gates.free > 0}
         return {"required": self.gates.required > 0, **found}
 
     def gate_parameters(self) -> list[nn.Parameter]:

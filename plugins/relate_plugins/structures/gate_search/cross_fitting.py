@@ -109,6 +109,7 @@ class _GateSearch:
     def _move_gates(self) -> None:
         limit = self.search.limit(GATE_STEPS, GATE_SHARE)
         averages = [gate.detach().clone() for gate in self.gates.parameters]
+        self.network.eval()  # it scores both copies' held-out rows, even if a resumed run starts at the other
         for step in self.search.steps("gates", limit, [*self._parts(), averages]):
             twin = self.copies[step % len(self.copies)]
             twin.weights.slow_to(FINAL_RATE_SHARE ** max(0.0, 2 * step / limit - 1))
