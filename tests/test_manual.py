@@ -9,6 +9,8 @@ import matplotlib.pyplot as plt
 import nbclient
 import nbformat
 import pytest
+from jupyter_client import AsyncKernelManager
+from jupyter_core.utils import run_sync
 
 from relate.interfaces.registry import default_registry
 
@@ -37,10 +39,21 @@ def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
         plt.close("all")
 
 
+@pytest.fixture(scope="module")
+def kernel():
+    """One for all the notebooks, since a new one takes seconds to import torch."""
+    manager = AsyncKernelManager()  # the first notebook starts it
+    yield manager
+    run_sync(manager.shutdown_kernel)(now=True)
+
+
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_tutorial_runs(path, tmp_path):
+def test_a_tutorial_runs(path, kernel, tmp_path):
     notebook = nbformat.read(path, as_version=4)
-    nbclient.execute(notebook, cwd=tmp_path, timeout=600)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(f"import os\nos.chdir({str(tmp_path)!r})\n%reset -f"))
+    client = nbclient.NotebookClient(notebook, km=kernel, timeout=600)
+    client.execute()
+    client.kc.stop_channels()
     assert any(cell.get("outputs") for cell in notebook.cells)
 
 

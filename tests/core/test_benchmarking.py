@@ -18,10 +18,18 @@ def quick(monkeypatch):
     whole = trials.Trial.fitted
 
     def fitted(self, **plugins):
-        self.settings["max_steps"] = self.settings["max_steps"] or self.rows // 10
+        self.settings["max_steps"] = self.settings["max_steps"] or self.rows // 20
         return whole(self, **{"structure": "full", "task": "pairwise", **plugins})
 
     monkeypatch.setattr(trials.Trial, "fitted", fitted)
+
+
+@pytest.fixture
+def short_fits(monkeypatch):
+    """Where no graph depends on the steps."""
+    monkeypatch.setattr(
+        trials, "learn_graph", lambda X, plugin, **_: relate.learn_graph(X, plugin, max_steps=1)
+    )
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Oracle(relate.Explainer):
         return relate.EdgeScores(model.names, truth, method="oracle", quantity="interaction")
 
 
-def test_structures_are_scored_on_the_truth_that_suits_them():
+def test_structures_are_scored_on_the_truth_that_suits_them(short_fits):
     given = Fixed((("x1", "x2"), ("x2", "x3")), directed=True)
     table = benchmark([given, "full"], beside=["full", "fixed", "gat"], seeds=2, rows=100)
     assert len(table) == 5 * 3 * 2 and set(table["kind"]) == {"structure"}
@@ -85,7 +93,7 @@ def test_bad_input_is_named(plugins, settings, message):
         benchmark(plugins, **settings)
 
 
-def test_the_command_line_takes_settings_or_finds_the_added_plugins(monkeypatch, capsys):
+def test_the_command_line_takes_settings_or_finds_the_added_plugins(short_fits, monkeypatch, capsys):
     def lines(*names):
         with pytest.raises(SystemExit) as stop:
             main(["plugins", "--bench", *names])

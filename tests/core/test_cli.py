@@ -146,9 +146,9 @@ def test_a_mistake_gets_one_line_and_writes_nothing(run, table, tmp_path, calls,
 def test_the_report_gets_only_rows_that_were_not_fitted_on(run, table, calls):
     table.assign(y=table["y"].where(table.index != 1)).to_csv("data.csv", index=False)
     result = run("report data.csv -t Y --rows 3,120")
-    assert sorted([*calls.fitted.index, *calls.X.index]) == [1, *range(3, 121)]
-    assert calls.X.loc[[3, 120], "x"].tolist() == table["x"].iloc[[2, 119]].tolist()
-    assert calls.options["held_out"] and calls.options["train"][0].index.equals(calls.fitted.index)
+    assert sorted([*calls.fitted.index, *calls.X.frame.index]) == [1, *range(3, 121)]
+    assert calls.X.frame.loc[[3, 120], "x"].tolist() == table["x"].iloc[[2, 119]].tolist()
+    assert calls.options["held_out"] and calls.options["train"][0].frame.index.equals(calls.fitted.index)
     for notice in ("Left out 1 of 120 rows", "--split part"):
         assert notice in result.err and notice in " ".join(calls.options["notices"])
 
@@ -165,7 +165,7 @@ def test_groups_stay_together(run, table, calls):
 
 def test_a_given_split_is_kept(run, calls):
     run("report data.csv -t y --split part")
-    assert list(calls.X.index) == list(range(4, 121, 4)) and len(calls.fitted) == 90
+    assert list(calls.X.frame.index) == list(range(4, 121, 4)) and len(calls.fitted) == 90
     assert "part" not in calls.fitted
     assert "Row 1 is for fitting" in run("report data.csv -t y --split part --rows 1").err
 
@@ -173,7 +173,11 @@ def test_a_given_split_is_kept(run, calls):
 @pytest.mark.parametrize("option, held_out, count", [("", False, 120), ("--split part", True, 30)])
 def test_a_saved_model_is_held_out_only_with_a_split(run, saved, calls, option, held_out, count):
     run(f"report data.csv --model {saved} {option}")
-    assert (calls.options["held_out"], len(calls.X), hasattr(calls, "fitted")) == (held_out, count, False)
+    assert (calls.options["held_out"], len(calls.X.frame), hasattr(calls, "fitted")) == (
+        held_out,
+        count,
+        False,
+    )
 
 
 def test_a_saved_model_knows_its_classes_in_another_spelling(run, table, saved, calls):

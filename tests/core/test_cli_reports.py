@@ -94,7 +94,9 @@ def test_a_pickle_is_opened_only_when_its_code_may_run(table, capsys):
     assert auc(found) == pytest.approx(roc_auc_score(table["y"], model.decision_function(table[["c", "a"]])))
 
 
-@pytest.mark.parametrize("options", ["--drop y", "--target y --task linear", "--model model.relate"])
+@pytest.mark.parametrize(
+    "options", ["--drop y", "--target y --task linear --max-steps 50", "--model model.relate"]
+)
 def test_cohorts_stand_side_by_side(table, options):
     if "model" in options:
         relate.fit(table.drop(columns="year"), "y", structure="screen", task="linear", max_steps=50).save(

@@ -16,7 +16,7 @@ from tests import samples
 
 @pytest.fixture(scope="module")
 def model():
-    return relate.fit(samples.messy_table(), "label", max_steps=700, random_state=0)
+    return relate.fit(samples.messy_table(), "label", max_steps=400, random_state=0)
 
 
 def test_learns_from_every_kind_of_column_despite_gaps_skew_and_an_outlier(model):
@@ -29,7 +29,7 @@ def test_learns_from_every_kind_of_column_despite_gaps_skew_and_an_outlier(model
 def test_history_covers_each_phase(model):
     assert list(model.history_["phase"].unique()) == ["predictor"]
     assert model.history_["step"].is_monotonic_increasing
-    assert model.history_["step"].max() <= 700
+    assert model.history_["step"].max() <= 400
     assert model.history_["edges"].iloc[-1] == len(model.graph_.edges())
 
 
@@ -67,9 +67,7 @@ def test_the_task_opens_the_edge_that_it_needs_and_no_detours(task):
     rng = np.random.default_rng(0)
     X = datasets.numbered(rng.standard_normal((1500, 5)))
     y = X.x1 * X.x2 + 0.2 * rng.standard_normal(len(X))
-    fitted = RelateRegressor(task=task, max_steps=1500, batch_size=128, random_state=0).fit(
-        X[:1200], y[:1200]
-    )
+    fitted = RelateRegressor(task=task, max_steps=700, batch_size=128, random_state=0).fit(X[:1200], y[:1200])
     edges = fitted.graph_.edges()
     assert samples.pairs_of(edges) == {frozenset(["x1", "x2"])}
     assert edges["task_use"][0] > 1
@@ -204,5 +202,11 @@ def test_latitude_and_longitude_are_housings_strongest_dependence(data_folder):
 def test_a_class_that_is_ruled_out_gets_no_subnormal_gradient():
     schema = Schema((Node("a", "numeric"), Node("b", "numeric")), Node("y", "categorical", 3))
     logits = torch.tensor([[0.0, 0.0, -95.0]], requires_grad=True)
-    Network(schema, DGAP(), GAT()).task_losses(logits, torch.tensor([0])).sum().backward()
-    assert logits.grad.tolist() == [[-0.5, 0.5, 0.0]]
+    network = Network(schema, DGAP(), GAT())
+    held_out, training = (
+        torch.autograd.grad(network.train(mode).task_losses(logits, torch.tensor([0])), logits)[0]
+        for mode in (False, True)
+    )
+    assert held_out.tolist() == [[-0.5, 0.5, 0.0]]
+    # Training pulls it back: the slope of 0.02 times the mean square of log-odds beyond 10.
+    assert training[0, 2] == pytest.approx(-0.02 * 2 * 85 / 3)

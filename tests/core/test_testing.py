@@ -11,14 +11,13 @@ from relate import Edges, EdgeScores, Registry
 from relate.interfaces.registry import KINDS
 from relate.testing import check_plugin, parametrize_with_checks
 from relate.testing.checks import _CHECKS, _checks
-from relate_plugins import DGAP, GAT, NID
+from relate_plugins import DGAP, GAT, NID, GranDAG, NotearsMLP
 
 REGISTRY = Registry()
-# nid's surrogate trains for seconds at each call; a shorter training runs the same code.
+# These train for seconds at each call; a shorter training runs the same code.
+SHORTER = {plugin.name: plugin(steps=40) for plugin in (NID, GranDAG, NotearsMLP)}
 DEFAULTS = [
-    NID(steps=20) if name == "nid" else REGISTRY.get(kind, name)
-    for kind in KINDS
-    for name in REGISTRY.providers(kind)
+    SHORTER.get(name) or REGISTRY.get(kind, name) for kind in KINDS for name in REGISTRY.providers(kind)
 ]
 
 

@@ -57,8 +57,8 @@ TRAIN, TEST = animals(1200, 0), animals(1500, 1)
 def model():
     x, labels, y = TRAIN
     gaps = labels.mask(np.random.default_rng(0).random(labels.shape) < 0.2)
-    settings = {"task": GAT(hidden=8), "learning_rate": 0.05, "epochs": 25, "random_state": 0}
-    return relate.ConceptModel(linear(), CONCEPTS, **settings).fit(x, gaps, y)
+    settings = {"task": GAT(hidden=8), "learning_rate": 0.05, "epochs": 25, "max_steps": 400}
+    return relate.ConceptModel(linear(), CONCEPTS, random_state=0, **settings).fit(x, gaps, y)
 
 
 def test_concepts_of_each_kind_are_learned_from_labels_with_gaps(model):
@@ -99,7 +99,7 @@ def test_every_mode_learns_with_everything_that_is_passed(mode, passes):
 def test_an_independent_head_owes_nothing_to_the_encoder():
     def head(mode, encoder):
         model = relate.ConceptModel(
-            encoder, CONCEPTS, mode=mode, train_encoder=False, **QUICK | {"max_steps": 30}
+            encoder, CONCEPTS, mode=mode, train_encoder=False, **QUICK | {"max_steps": 10}
         )
         return model.fit(*TRAIN).predict_proba(TEST[1])
 
@@ -129,7 +129,7 @@ def test_a_correction_spreads_to_what_it_bears_on(model):
 
 @pytest.mark.parametrize("structure", [DGAP(per_class=True, target_node=True), DGAP(directed=True)])
 def test_spreading_with_other_kinds_of_graph(model, structure):
-    settings = QUICK | {"structure": structure, "train_encoder": False}
+    settings = QUICK | {"structure": structure, "train_encoder": False, "max_steps": 80}
     other = relate.ConceptModel(model.encoder, CONCEPTS, **settings).fit(*TRAIN)
     plain, spread = (
         other.intervention_curves(*TEST, orders="random", counts=[2], spread=s) for s in (False, True)
@@ -176,7 +176,7 @@ def test_leakage_is_found_where_the_class_hides_in_the_soft_values():
     labels, y = rng.integers(2, size=(600, 2)), rng.integers(2, size=600)
     x = (2.0 * labels - 1) * (0.3 + 2 * y[:, None])  # how sure the encoder is gives the class away
     leaky, tight = (
-        relate.ConceptModel(nn.Identity(), ["a", "b"], passes=passes, **QUICK | {"max_steps": 1000})
+        relate.ConceptModel(nn.Identity(), ["a", "b"], passes=passes, **QUICK | {"max_steps": 500})
         .fit(x, labels, y)
         .leakage(x, y)["accuracy"]
         for passes in ("probabilities", "hard")
@@ -192,7 +192,7 @@ def test_the_graph_can_only_add_to_the_linear_head(product):
     x, signs = 8.0 * labels - 4, 2 * labels - 1
     logits = signs[:, 2] - signs[:, 3] / 2 + product * 2 * signs[:, 0] * signs[:, 1]
     y = rng.random(3000) < 1 / (1 + np.exp(-logits))
-    settings = {"structure": Fixed([("a", "b")]), "task": GAT(hidden=8), "max_steps": 700, "random_state": 0}
+    settings = {"structure": Fixed([("a", "b")]), "task": GAT(hidden=8), "max_steps": 300, "random_state": 0}
     model = relate.ConceptModel(nn.Identity(), list("abcd"), **settings).fit(
         x[:1000], labels[:1000], y[:1000]
     )
@@ -251,7 +251,7 @@ class Stream(IterableDataset):
 
 
 def test_a_loader_is_streamed_one_batch_at_a_time():
-    x, labels, _ = TRAIN
+    x, labels = TRAIN[0][:600], TRAIN[1][:600]
     rows, encoder, sizes = (
         TensorDataset(x, as_tensor(labels), 100 * torch.tensor(labels["mass"])),
         linear(),

@@ -47,7 +47,7 @@ def test_concepts_are_the_majority_of_the_visible_training_votes(folder):
 
 
 def test_both_heads_learn_the_species_and_are_saved(folder, tmp_path):
-    options = "--concepts 6 --size 16 --epochs 25 --max-steps 100 --workers 0 --mode sequential --out"
+    options = "--concepts 6 --size 16 --epochs 12 --max-steps 60 --workers 0 --mode sequential --out"
     table = cub.main([str(folder), *options.split(), str(tmp_path)])
     assert table["test error"].to_dict() == {"mlp": 0, "graph": 0}
     model = relate.load(tmp_path / "cub-graph.relate", encoder=cub.build_encoder(6, None, 16))

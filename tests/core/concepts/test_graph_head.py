@@ -78,6 +78,7 @@ def test_calibration_keeps_the_true_edges_alone_and_predicts_as_well(stages):
     assert "uncalibrated" in repr(loose) and loose.edges()["dependence"].isna().all()
     edges = settled.edges().set_index(["source", "target"])
     assert settled.method == "dgap" and set(edges.index) == {("a", "b"), ("e", "f")}
+    assert edges["origin"].isna().all()  # a head's state does not hold them
     # Each of e and f tells log 2 - H(0.85) = 0.27 nats about the other.
     assert edges.loc[("e", "f"), "dependence"] == pytest.approx(0.54, abs=0.25)
     assert edges.loc[("a", "b"), "task_use"] > 0.3 > edges.loc[("e", "f"), "task_use"]
@@ -89,14 +90,14 @@ def test_calibration_leaves_no_edge_between_independent_concepts_that_were_memor
     c = 3 * torch.randn(2600, 8)
     y = 4 + 3 * c[:, 0].sigmoid() - 2 * c[:, 1].sigmoid() + 0.3 * torch.randn(2600)
     optimizer = torch.optim.Adam(head.parameter_groups(0.02))
-    for _ in range(200):
+    for _ in range(120):
         optimizer.zero_grad()
         (mse_loss(head(c[:200])[:, 0], y[:200]) + head.auxiliary_loss(c[:200], y[:200])).backward()
         optimizer.step()
     head.eval()
     before = mse_loss(head(c[600:])[:, 0], y[600:])
     assert len(head.graph().edges()) > 10
-    head.calibrate(c[200:600], y[200:600])
+    head.calibrate(c[200:600], y[200:600], max_steps=300)
     assert head.graph().edges().empty
     assert mse_loss(head(c[600:])[:, 0], y[600:]) <= before < 0.3
 

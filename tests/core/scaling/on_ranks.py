@@ -81,7 +81,7 @@ class PowerCut(BaseException):
 
 def fits(folder, rank):
     table, found = pd.read_csv(folder / "table.csv"), {}
-    model = relate.fit(table, "y", task="pairwise", max_steps=100, batch_size=63, stability=3)
+    model = relate.fit(table, "y", task="pairwise", max_steps=60, batch_size=63, stability=3)
     model.save(folder / f"model-{rank}.relate")
     found["probabilities"] = torch.tensor(model.predict_proba(table))
     found["seed"], found["refits"] = torch.tensor(model.seed_), torch.tensor(model.graph_.refits)

@@ -22,15 +22,17 @@ def test_two_ranks_under_torchrun(table, tmp_path):
     table.to_csv(tmp_path / "table.csv", index=False)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
+    # The ranks are forked from a launcher that has imported what they need, so that it is imported once.
     torchrun = [
         sys.executable,
-        "-m",
-        "torch.distributed.run",
+        "-c",
+        f"import {on_ranks.__name__}, torch.distributed.run; torch.distributed.run.main()",
+        "--start-method=fork",
         "--nproc-per-node=2",
         "--master-addr=127.0.0.1",
     ]
     run = subprocess.run(
-        [*torchrun, f"--master-port={port}", "-m", on_ranks.__name__, str(tmp_path)],
+        [*torchrun, f"--master-port={port}", "--run-path", on_ranks.__file__, str(tmp_path)],
         cwd=Path(__file__).parents[3],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
         capture_output=True,

@@ -1,5 +1,7 @@
 import json
 import os
+import sys
+import warnings
 from dataclasses import dataclass
 
 import joblib
@@ -7,12 +9,24 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from joblib.externals import loky
 
 import relate
 from relate import RelateError, RelateWarning
 from relate.cli import main
 from relate.training.stability import summarised
 from relate_plugins import DGAP
+
+
+@pytest.fixture
+def forked_workers(monkeypatch):
+    """joblib's workers start as copies of this process, since a new one takes seconds to import torch."""
+    if sys.platform == "linux":
+        monkeypatch.setattr(loky.backend.context, "_DEFAULT_START_METHOD", "fork")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`fork` start method")
+        yield
+        loky.get_reusable_executor().shutdown()
 
 
 @dataclass(frozen=True)
@@ -123,11 +137,12 @@ def test_it_goes_from_the_command_to_the_report(table, tmp_path, monkeypatch):
     assert "<i>a" not in (tmp_path / "report.html").read_text()
 
 
-def test_one_process_two_processes_and_a_dask_cluster_agree(table):
+def test_one_process_two_processes_and_a_dask_cluster_agree(table, forked_workers):
+    """Dask's workers are new processes, which have nothing but what is sent to them."""
     distributed = pytest.importorskip("distributed")
 
     def refitted(n_jobs):
-        graph = relate.fit(table, "y", max_steps=40, stability=4, n_jobs=n_jobs, random_state=0).graph_
+        graph = relate.fit(table, "y", max_steps=15, stability=4, n_jobs=n_jobs, random_state=0).graph_
         assert graph.refits == 4
         return graph.stability()
 
@@ -173,7 +188,7 @@ def test_failed_refits_are_reported_and_the_rest_kept(table):
     assert "no edge frequencies" in str(caught[-1].message)
 
 
-def test_a_worker_that_dies_costs_only_its_own_job():
+def test_a_worker_that_dies_costs_only_its_own_job(forked_workers):
     from relate.runtime.jobs import run_jobs
 
     outcomes = sorted(run_jobs(lambda number: os._exit(1) if number == 2 else number**2, [3, 1, 2], 2))

@@ -14,12 +14,13 @@ from relate_plugins import Fixed
 EDGES = (("a", "b"), ("b", "c"), ("b", "d"), ("e", "f"))
 
 
-def replaced(row, background, kept):
-    """The background, with the row's own cells in the kept columns."""
-    mixed = background.reset_index(drop=True)
-    for name in row.columns[list(kept)]:
-        mixed[name] = row[name].iloc[[0] * len(mixed)].reset_index(drop=True)
-    return mixed
+def replaced(row, background, *kept):
+    """For each set of kept columns in turn: the background, with the row's own cells in those."""
+    both, mixed = pd.concat([background, row], ignore_index=True), {}
+    for j, name in enumerate(both.columns):
+        origins = [-1 if j in columns else k for columns in kept for k in range(len(background))]
+        mixed[name] = both[name].iloc[origins].reset_index(drop=True)
+    return pd.DataFrame(mixed)
 
 
 def brute_force(function, row, background):
@@ -27,7 +28,7 @@ def brute_force(function, row, background):
     row, background = pd.DataFrame(row), pd.DataFrame(background)
     p = row.shape[1]
     subsets = [frozenset(s) for size in range(p + 1) for s in itertools.combinations(range(p), size)]
-    outputs = function(pd.concat([replaced(row, background, s) for s in subsets], ignore_index=True))
+    outputs = function(replaced(row, background, *subsets))
     v = dict(zip(subsets, np.asarray(outputs, dtype=float).reshape(len(subsets), -1).mean(1), strict=True))
     matrix = np.zeros((p, p))
     for i, j in itertools.permutations(range(p), 2):

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -16,6 +17,7 @@ def test_values_are_mean_second_differences(task):
         model.predict if task == "callable" else model, row, "ablation", background=background
     )
 
+    @functools.cache
     def without(*columns):
         return model.predict(replaced(row, background, set(range(6)) - set(columns))).mean()
 

@@ -119,7 +119,7 @@ def test_workers_and_a_dask_cluster_give_the_same_result():
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_the_multiprocessing_backend_gives_the_same_result(n_jobs):
-    for model, X in [(tangle(9), normal(40, 9)), (deep_tree(5), normal(200, 5))]:
+    for model, X in [(tangle(9), normal(16, 9)), (deep_tree(5), normal(200, 5))]:
         alone = relate.explain(model, X)
         with joblib.parallel_config("multiprocessing"):
             shared = relate.explain(model, X, n_jobs=n_jobs)
