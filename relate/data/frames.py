@@ -19,7 +19,7 @@ def as_frame(table: Any) -> pd.DataFrame:
     becomes one column of vectors.
     """
     if isinstance(table, pd.DataFrame):
-        names = pd.Index([str(name) for name in table.columns])
+        names = pd.Index([str(name) for name in table.columns.tolist()])
         if names.has_duplicates:
             raise RelateError(
                 f"Column {listing(names[names.duplicated()].unique())} occurs twice; rename one."

@@ -5,11 +5,10 @@ import html
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from relate.data.writing import as_csv
 from relate.errors import RelateError, listing
@@ -18,9 +17,11 @@ from relate.reporting.analysis.pipeline import DataAnalysis
 from relate.reporting.html.class_views import view_of
 from relate.reporting.html.page import render
 from relate.reporting.html.plain import plain_content
-from relate.reporting.plotting import Plotter
 from relate.reporting.wording.segments import public_table
 from relate.runtime.files import PathLike, write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Document:
@@ -182,7 +183,7 @@ class Report(Document):
             raise RelateError(f"The model has no class {label!r}; choose one of {listing(self._by_class)}.")
         raise RelateError(f"No class can be explained. {self._explain_class}")
 
-    def plot(self, kind: str, *names: Any, ax: Axes | None = None) -> Axes:
+    def plot(self, kind: str, *names: Any, ax: "Axes | None" = None) -> "Axes":
         """Draw one of the page's figures with matplotlib, from the same numbers.
 
         Parameters
@@ -197,4 +198,6 @@ class Report(Document):
         --------
         >>> report.plot("curve", "age").figure.savefig("age.pdf")  # doctest: +SKIP
         """
+        from relate.reporting.plotting import Plotter  # matplotlib is slow to import, and the page needs none
+
         return Plotter(self._content, self._analysis).plot(kind, names, ax)

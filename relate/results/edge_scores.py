@@ -288,12 +288,11 @@ class EdgeScores:
         low, high = np.triu_indices(len(self.names), 1)
         names = np.array(self.names, dtype=object)
         score = self._by_both_ends().to_numpy()[low, high]
-        table = pd.DataFrame({"source": names[low], "target": names[high], "score": score})
+        table = {"source": names[low], "target": names[high], "score": score}
         if self._stderr is not None:
             table["stderr"] = self._stderr[low, high]
-        return table.dropna(subset="score").sort_values(
-            "score", ascending=False, kind="stable", ignore_index=True
-        )
+        order = np.argsort(-score, kind="stable")[: np.count_nonzero(~np.isnan(score))]  # NaN sorts last
+        return pd.DataFrame({name: column[order] for name, column in table.items()})
 
     def local_pairs(self) -> pd.DataFrame | None:
         """Signed local values, with a row for each of ``rows`` and a column for each (source, target).

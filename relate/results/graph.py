@@ -293,22 +293,15 @@ class Graph:
     def _table(self, label: Any, sources: np.ndarray, targets: np.ndarray) -> pd.DataFrame:
         names = np.array([*self.names, self.target], dtype=object)
         at = (self._graphs(label), sources, targets)
-        table = pd.DataFrame(
-            {"source": names[sources], "target": names[targets], "probability": self._scores[at].max(0)}
-        )
+        table = {"source": names[sources], "target": names[targets], "probability": self._scores[at].max(0)}
         for name in EFFECTS:
-            values = pd.DataFrame(self._effects[name][at])
-            if name.endswith("stderr"):
-                table[name] = (values**2).sum(min_count=1) ** 0.5
-            else:
-                clearest = {"association": values.max, "q_value": values.min}.get(name)
-                table[name] = clearest() if clearest else values.sum(min_count=1)
+            table[name] = _over_graphs(name, self._effects[name][at])
         if self._stability is not None:
             for name, figure in zip(STABILITY, self._refitted(label), strict=True):
                 table[name] = figure[sources, targets]
         table["origin"] = self._origin_of(sources, targets)
         order = ["dependence", "task_use", "probability"]
-        return table.sort_values(order, ascending=False, kind="stable", ignore_index=True)
+        return pd.DataFrame(table).sort_values(order, ascending=False, kind="stable", ignore_index=True)
 
     def _origin_of(self, sources: np.ndarray, targets: np.ndarray) -> pd.Series:
         names = np.array([*self._origin_names, None], dtype=object)
@@ -322,3 +315,13 @@ def _read_only(values: np.ndarray, dtype: type) -> np.ndarray:
     array: np.ndarray = np.array(values, dtype=dtype)
     array.flags.writeable = False
     return array
+
+
+def _over_graphs(effect: str, values: np.ndarray) -> np.ndarray:
+    """From ``[graphs, edges]`` to one figure for each edge; NaN where no graph has one."""
+    if effect == "association":
+        return np.fmax.reduce(values)
+    if effect == "q_value":
+        return np.fmin.reduce(values)
+    total = np.sqrt(np.nansum(values**2, 0)) if effect.endswith("stderr") else np.nansum(values, 0)
+    return np.where(np.isnan(values).all(0), np.nan, total)

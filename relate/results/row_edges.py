@@ -60,9 +60,9 @@ class UsualEdges:
         more = (size > self.high.to_numpy()) & (gap > least_gap)
         less = (size < self.low.to_numpy()) & (gap < -least_gap)
 
-        unusual = _largest(np.abs(gap), among=more | less)[:MOST_UNUSUAL]
+        unusual = largest_among(np.abs(gap), among=more | less)[:MOST_UNUSUAL]
         extent = np.fmax(size, usual)
-        largest = _largest(extent, among=(extent > self.floor) & ~np.isnan(size))[:MOST_EDGES]
+        largest = largest_among(extent, among=(extent > self.floor) & ~np.isnan(size))[:MOST_EDGES]
         shown = pd.unique(np.concatenate([unusual, largest]))[:MOST_EDGES]
 
         share, usual_share = bar_lengths([size[shown], usual[shown]], self.uniform)
@@ -79,7 +79,7 @@ class UsualEdges:
         )
 
 
-def _largest(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+def largest_among(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     """The positions that ``among`` marks, that of the largest value first."""
     positions = np.flatnonzero(among)
     return positions[np.argsort(-values[positions], kind="stable")]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from relate.stats.additive import AdditiveModel, Pair
-from relate.stats.designs import chunks
+from relate.stats.designs import CHUNK_ROWS, chunks
 from relate.stats.penalised import inverse_root
 
 #: The projection has this share of the fit's penalties. With all of them, the part of an effect that they
@@ -51,6 +51,8 @@ class Projection:
 
     def cleared(self, functions: Functions) -> Iterator[tuple[slice, np.ndarray]]:
         """Each chunk of rows, with the functions less their projection."""
+        if self._design.count <= CHUNK_ROWS:
+            functions = functions(slice(0, self._design.count)).__getitem__
         for rows, projected in self._times(self._solve(self._moments(functions))):
             yield rows, functions(rows) - projected
 
@@ -90,7 +92,10 @@ class Projection:
         by_code = self._design.by_code(coefficients[: self._known])
         of_pairs = coefficients[self._known :].astype(np.float32)
         for rows in chunks(self._design.count):
-            yield rows, self._design.one_hot(rows) @ by_code + self._pair_effects(rows) @ of_pairs
+            products = self._design.one_hot(rows) @ by_code
+            if self._pair_terms:
+                products += self._pair_effects(rows) @ of_pairs
+            yield rows, products
 
     def _transposed_times(self, values: Functions) -> np.ndarray:
         """Xᵀ V, in V's precision."""

@@ -32,9 +32,9 @@ def loans():
     y = X.debt + 3 * (X.home == "=own")
     X.assign(id=[f"{n:03}" for n in range(150)], y=y).to_csv("loans.csv", index=False)
     X = X.astype({"home": "category"})
-    model = lightgbm.LGBMRegressor(n_estimators=8, min_child_samples=5, min_data_per_group=5, verbose=-1).fit(
-        X, y
-    )
+    model = lightgbm.LGBMRegressor(
+        n_estimators=8, min_child_samples=5, min_data_per_group=5, verbose=-1, n_jobs=1
+    ).fit(X, y)
     model.booster_.save_model("model.txt")
     return model, X
 
@@ -88,7 +88,9 @@ def test_blocks_of_unseen_categories_get_the_models_own_output_and_one_note(loan
 
 def test_with_many_classes_the_file_says_which_is_explained(loans):
     X = loans[1]
-    model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(X, pd.qcut(X.debt, 3, labels=False))
+    model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1).fit(
+        X, pd.qcut(X.debt, 3, labels=False)
+    )
     model.booster_.save_model("classes.txt")
     assert explain("classes.txt loans.csv -o out.csv") == 0
     found, logits = pd.read_csv("out.csv"), model.predict(X, raw_score=True)

@@ -64,7 +64,7 @@ def test_a_table_alone_gives_its_graph_and_a_report(table):
 
 def test_a_librarys_own_file_is_explained_with_or_without_the_target(table, capsys):
     X = table[["colour", "c", "a"]].astype({"colour": "category"})
-    model = lightgbm.LGBMClassifier(n_estimators=10, verbose=-1).fit(X, table["y"])
+    model = lightgbm.LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1).fit(X, table["y"])
     model.booster_.save_model("model.txt")
     table.assign(part=["train", "test"] * 300).to_csv("data.csv", index=False)
     found, notes = content("report data.csv --model model.txt --target y"), capsys.readouterr().err

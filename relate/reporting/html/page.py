@@ -1,6 +1,7 @@
 """From a report's content to one offline HTML page."""
 
 import base64
+import functools
 import hashlib
 from importlib.resources import files
 from typing import Any
@@ -48,6 +49,7 @@ def _asset(name: str) -> str:
     return (files("relate.reporting.html") / "assets" / name).read_text("utf-8")
 
 
+@functools.cache  # it keeps the compiled templates
 def _environment() -> jinja2.Environment:
     """Templates escape every value, fail on a misspelt one, and write numbers as the findings do."""
     environment = jinja2.Environment(

@@ -15,7 +15,8 @@ def plain_content(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.8g}") if math.isfinite(value) else None
     if isinstance(value, pd.DataFrame):
-        return plain_content(value.to_dict("records"))
+        names = [str(name) for name in value.columns]
+        return [dict(zip(names, map(plain_content, row), strict=True)) for row in value.to_numpy(object)]
     if isinstance(value, np.ndarray | np.generic):
         return plain_content(value.tolist())
     if isinstance(value, Mapping):

@@ -72,7 +72,7 @@ def test_the_warning_names_the_baseline(kind, signal, warning, X, content):
         y = signal * X["a"] + np.random.default_rng(seed).normal(size=len(X))
         y = y if kind is LinearRegression else np.where(y > 0, "yes", "no")
         bent = make_pipeline(FunctionTransformer(lambda rows: rows + 0.02 * rows**3), kind())
-        found = content(bent.fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]))
+        found = content(bent.fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]), methods=[])
         said += [caution["headline"] for caution in found["warnings"]]
     expected = [f"The model is {how} than {warning}." for how in ("not clearly better", "no better", "worse")]
     assert sum(headline in expected for headline in said) >= 3 and len(said) <= 4

@@ -240,7 +240,9 @@ def test_a_model_with_an_offset_is_scored_with_it_and_explained_as_a_rate(rows, 
         )
         rates = model.fit(X, y, base_margin=offset).predict(X, base_margin=np.zeros(150))
     else:
-        model = pytest.importorskip(library).LGBMRegressor(objective="poisson", n_estimators=20, verbose=-1)
+        model = pytest.importorskip(library).LGBMRegressor(
+            objective="poisson", n_estimators=20, verbose=-1, n_jobs=1
+        )
         rates = model.fit(X, y, init_score=offset).predict(X)
     found = report(model, X, y, offset=offset, scale="margin")
     assert found.row(3).sum() == pytest.approx(np.log(rates[3]), abs=1e-4)
@@ -255,7 +257,11 @@ def test_a_model_with_an_offset_is_scored_with_it_and_explained_as_a_rate(rows, 
 
 def test_a_ranker_is_judged_by_ndcg_or_not_at_all(rows, report, tmp_path):
     X, y = rows[0], np.digitize(rows[1], [-1, 1])
-    ranker = pytest.importorskip("lightgbm").LGBMRanker(n_estimators=5, verbose=-1).fit(X, y, group=[15] * 10)
+    ranker = (
+        pytest.importorskip("lightgbm")
+        .LGBMRanker(n_estimators=5, verbose=-1, n_jobs=1)
+        .fit(X, y, group=[15] * 10)
+    )
     found = report(ranker, X, y, groups=np.arange(150) // 15)
     expected = metrics.ndcg_score(y.reshape(10, 15), ranker.predict(X).reshape(10, 15))
     assert found.scores.loc["model", "ndcg"] == pytest.approx(expected)

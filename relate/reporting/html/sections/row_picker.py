@@ -11,7 +11,7 @@ from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.wording import rows as words
 from relate.reporting.wording.units import Unit
 from relate.results.display import bar_lengths
-from relate.results.row_edges import MOST_EDGES, edge_weights
+from relate.results.row_edges import MOST_EDGES, edge_weights, largest_among
 
 #: The strongest edges of the graph that is drawn beside a row. More fill its ring, and slow the page.
 MOST_GRAPH_EDGES = 500
@@ -98,10 +98,10 @@ def _strongest(local: pd.DataFrame, position: int, floor: float) -> pd.DataFrame
     """One row's largest pairs above rounding error; None if the method did not explain it."""
     if position not in local.index:
         return None
-    values = local.loc[position].dropna()
-    values = values[values.abs() > floor]
-    top = values.sort_values(key=np.abs, ascending=False, kind="stable").head(MOST_EDGES)
-    return top.reset_index(name="value")
+    values = local.loc[position].to_numpy()
+    top = largest_among(np.abs(values), np.abs(values) > floor)[:MOST_EDGES]
+    ends = {end: local.columns.get_level_values(end)[top] for end in ("source", "target")}
+    return pd.DataFrame({**ends, "value": values[top]})
 
 
 def _bars(edges: pd.DataFrame | None, method: Measurement) -> np.ndarray | None:
