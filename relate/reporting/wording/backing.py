@@ -96,8 +96,8 @@ def _none_needed(analysis: Analysis) -> Iterator[Finding]:
     )
     own_hits, additive_hits = (standing.scores[name].get("accuracy", 0) for name in ("model", "additive"))
     if additive_hits < (1 - AS_WELL) * own_hits:
-        headline = f"{headline.removesuffix('.')} by log loss, but is right less often."
-        detail += f" It is right for {percent(additive_hits)}, and this model for {percent(own_hits)}."
+        headline = f"{headline.removesuffix('.')}, judged by log loss."
+        detail += f" But it is right for {percent(additive_hits)}, and this model for {percent(own_hits)}."
     yield Finding("interaction", "model", headline, detail)
 
 

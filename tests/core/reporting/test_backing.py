@@ -122,7 +122,9 @@ def test_an_overconfident_model_is_told_that_it_is_still_right_more_often(normal
     y = np.where(X.c + X.a * X.b + 0.7 * noise(X) > 0, "q", "p")
     found = report(Overconfident(2), X, y)
     assert (found.scores.loc["additive"] < found.scores.loc["model"]).all()
-    assert any("by log loss, but is right less often." in finding for finding in found.findings)
+    assert any(
+        "judged by log loss." in finding and "But it is right" in finding for finding in found.findings
+    )
 
 
 def test_a_model_far_behind_the_datas_pairs_is_told_so(normal_table):

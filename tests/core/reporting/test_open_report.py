@@ -17,6 +17,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 import relate
 from relate.interfaces.registry import default_registry
+from relate.runtime import interrupts
+from relate.training import run
 from relate_plugins import DGAP, NID, SHAP, Fixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::relate.RelateWarning")
@@ -222,8 +224,7 @@ def test_a_section_is_escaped_and_a_failing_one_stops_nothing(registry, X, make_
     assert "first 1,000 of 1,200 rows" in page and set(report.pairs["verdict"]) == {"untested"}
 
 
-@pytest.mark.parametrize("compare", [[], [DGAP()]], ids=["its own graph", "a graph to compare"])
-def test_ctrl_c_in_a_fit_inside_a_report_is_passed_on(compare, X, make_graph, monkeypatch):
+def test_ctrl_c_in_a_fit_inside_a_report_is_passed_on(X, make_graph, monkeypatch):
     calls, backward, now = [], torch.Tensor.backward, time.monotonic
 
     def interrupt_once(*arguments, **settings):
@@ -235,7 +236,22 @@ def test_ctrl_c_in_a_fit_inside_a_report_is_passed_on(compare, X, make_graph, mo
     monkeypatch.setattr(torch.Tensor, "backward", interrupt_once)
     monkeypatch.setattr(time, "monotonic", lambda: now() + 60)  # not soon after another test's Ctrl-C
     with pytest.raises(KeyboardInterrupt):
-        relate.report(model, X, methods=[], graph=make_graph(list(X)) if compare else None, compare=compare)
+        relate.report(model, X, methods=[], graph=make_graph(list(X)), compare=[DGAP(screen=False)])
+
+
+def test_ctrl_c_in_a_reports_own_graph_is_passed_on(X, monkeypatch):
+    def interrupt_measuring(network, rows, *arguments, **settings):
+        if rows is not None:
+            raise KeyboardInterrupt
+        return describe(network, rows, *arguments, **settings)
+
+    describe = run.describe_graph
+    monkeypatch.setattr(run, "describe_graph", interrupt_measuring)
+    monkeypatch.setattr(interrupts, "_last_kept", -np.inf)
+    with pytest.raises(KeyboardInterrupt):
+        relate.report(model, X, methods=[])
+    with pytest.warns(relate.RelateWarning, match="Unfinished"):  # by itself, the same fit keeps its work
+        relate.learn_graph(X)
 
 
 def test_a_row_and_its_background_are_encoded_once(X, monkeypatch):
