@@ -221,7 +221,7 @@ def _typical_error(own: float, linear: float, guess: float, unit: Unit, rows: st
     subject = f"The model’s {unit.target}" if unit.target and not names_its_unit else "The model"
     return _about_model(
         f"{subject} is off by about {own_error}, on {rows}.",
-        f"A linear model is off by {unit.amount(linear, digits)}, "
+        f"A linear model is off by about {unit.amount(linear, digits)}, "
         f"and {guessing} by {unit.amount(guess, digits)}.",
     )
 
