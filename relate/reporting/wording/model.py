@@ -72,8 +72,8 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     elif not beats_linear:
         consequence = "A linear model has no interactions, so trust only those that the data back."
         if standing.leads["linear"] <= -CLEAR_LEAD and standing.lags_slightly("linear"):
-            gap = f"It is behind, though by less than {SLIGHT_LAG:.0%} of what that one gains over guessing."
-            yield _about_model("The model is no better than a linear model.", f"{gap} {consequence}")
+            gap = f"The gap is less than {SLIGHT_LAG:.0%} of what it gains over guessing."
+            yield _about_model("A linear model does slightly better.", f"{gap} {consequence}")
         else:
             yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
 

@@ -74,15 +74,19 @@ def test_the_warning_names_the_baseline(kind, signal, warning, X, content):
         bent = make_pipeline(FunctionTransformer(lambda rows: rows + 0.02 * rows**3), kind())
         found = content(bent.fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]), methods=[])
         said += [caution["headline"] for caution in found["warnings"]]
-    expected = [f"The model is {how} than {warning}." for how in ("not clearly better", "no better", "worse")]
+    expected = [f"The model is {how} than {warning}." for how in ("not clearly better", "worse")]
+    expected += ["A linear model does slightly better."] * bool(signal)
     assert sum(headline in expected for headline in said) >= 3 and len(said) <= 4
 
 
-@pytest.mark.parametrize(("bend", "how"), [(0.05, "no better"), (0.2, "worse")])
-def test_a_gap_of_no_account_is_not_called_worse(bend, how, X, content):
+@pytest.mark.parametrize(
+    ("bend", "headline"),
+    [(0.05, "A linear model does slightly better."), (0.2, "The model is worse than a linear model.")],
+)
+def test_a_gap_of_no_account_is_not_called_worse(bend, headline, X, content):
     """With no noise any gap is clear. A bend b costs about 3 b² of the variance."""
     [warning] = content(lambda x: x.a + bend * x.a**2, X, X["a"].rename("y"), methods=[])["warnings"][-1:]
-    assert warning["headline"] == f"The model is {how} than a linear model."
+    assert warning["headline"] == headline
 
 
 def test_a_linear_model_is_not_told_that_a_linear_one_would_do(X, content):
