@@ -53,7 +53,9 @@ def missed_pairs(analysis: Analysis) -> list[tuple[str, str]]:
 
 def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from _missed(analysis)
-    yield from list(_none_needed(analysis)) or _pairs_do_better(analysis.standing)
+    seen = "" if analysis.inputs.held_out else "Unlike that one, this model may have seen these rows."
+    for finding in list(_none_needed(analysis)) or _pairs_do_better(analysis.standing):
+        yield finding._replace(detail=joined(finding.detail, seen))
     yield from _log_scale(analysis, unit)
 
 

@@ -11,6 +11,8 @@ from relate.reporting.wording.sentences import Finding
 
 #: Sentences for each quantity. The remaining differences are counted, and are in the tables.
 MOST_FINDINGS = 5
+#: With so many times the rows of another, a flexible model can be another model for that alone.
+UNEVEN_ROWS = 2
 
 
 def contrast_title(analysis: ContrastAnalysis) -> str:
@@ -74,6 +76,15 @@ def contrast_notices(analysis: ContrastAnalysis) -> Iterator[str]:
             yield (
                 f"How closely the columns are related in {name} is not compared: it has too few "
                 "independent rows, or was made by an earlier version."
+            )
+
+    rows = {name: side.fitting_rows for name, side in analysis.sides.items() if side.output}
+    if len(analysis.changed("importance")) or len(analysis.changed("interaction")):
+        fewest, *_, most = sorted(rows, key=rows.__getitem__)
+        if rows[most] >= UNEVEN_ROWS * rows[fewest]:
+            yield (
+                f"{fewest} rests on {rows[fewest]:,} rows, and {most} on {rows[most]:,}. A model that is "
+                "fitted on more rows learns finer effects, so the models can differ where their data do not."
             )
 
     if analysis.incomparable:

@@ -78,6 +78,14 @@ def test_an_effect_that_turns_round_and_keeps_its_size_is_found(first):
     assert found.columns.query("differs")["column"].tolist() == ["a"]
 
 
+def test_models_that_differ_are_said_to_rest_on_uneven_rows(first):
+    X = pd.DataFrame(np.random.default_rng(1).standard_normal((200, 5)), columns=list("abcde"))
+    small = relate.report(lambda x: x.a + x.b, X, X.a + X.b + 0.3 * X.c, methods=["shap"])
+    assert "small rests on 200 rows, and large on 500" in repr(
+        relate.contrast({"small": small, "large": first})
+    )
+
+
 def data_contrast(**tables):
     reports = {
         name: relate.report(None, X, graph=relate.learn_graph(X, "screen")) for name, X in tables.items()
