@@ -7,7 +7,6 @@ principal components (the Karhunen-Loève expansion), and allows for more of the
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from relate.stats.bases import LINE, Basis, Variable
@@ -84,7 +83,7 @@ def expand(cells: np.ndarray, *, categorical: bool, most_levels: int = MOST_LEVE
     cells = cells.ravel()
     counts = np.zeros(0) if categorical else np.unique(cells, return_counts=True)[1]
     if len(counts) <= 2:
-        return _of_categories(seen, pd.factorize(cells)[0], most_levels)
+        return _of_categories(seen, cells, most_levels)
     return _of_numbers(seen, cells.astype(float), counts)
 
 
@@ -96,10 +95,12 @@ def _components(cells: np.ndarray) -> np.ndarray:
     return centred @ (directions[:, kept] / np.sqrt(variances[kept]))
 
 
-def _of_categories(seen: np.ndarray, codes: np.ndarray, most_levels: int) -> Expansion:
-    """``codes`` are in order of appearance, so that ties go by the first row and no name decides anything."""
-    counts = np.bincount(codes)
-    rank = np.argsort(np.argsort(-counts, kind="stable"))
+def _of_categories(seen: np.ndarray, cells: np.ndarray, most_levels: int) -> Expansion:
+    """The commonest level is first. Ties go by the first row, so that no name decides anything."""
+    _, first_rows, codes, counts = np.unique(
+        cells, return_index=True, return_inverse=True, return_counts=True
+    )
+    rank = np.argsort(np.lexsort((first_rows, -counts)))
     own = min(max(int((counts >= FEWEST_IN_LEVEL).sum()), 1), most_levels, max(len(codes) // 10, 2))
     codes = rank.clip(max=own)[codes]
     shares = np.bincount(codes, minlength=1) / max(len(codes), 1)

@@ -172,12 +172,21 @@ class Columns:
         design = self.design(blocks)
         return design.spans, design.summed_gram()
 
+    @functools.cached_property
+    def shuffled(self) -> np.ndarray:
+        """The rows in a random order that their values decide, and neither a seed nor the table's sorting."""
+        totals = np.zeros(self.count)
+        for basis in self.bases[: len(self)]:
+            totals += basis.functions(1).sum(0)
+        return np.argsort(totals, kind="stable")[np.random.default_rng(0).permutation(self.count)]
+
     def folds(self) -> np.ndarray:
-        """Each row's fold, with repeats together and a series in blocks. No seed decides it."""
+        """Each row's fold, with repeats together and a series in blocks."""
         units = np.arange(self.count) if self.clusters is None else self.clusters
         if self.series:
             return (np.unique(units, return_index=True)[1] * FOLDS // self.count)[units]
-        return np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
+        first_seen = np.unique(units[self.shuffled], return_index=True)[1]
+        return first_seen.argsort().argsort()[units] % FOLDS
 
     def inflation(self, first: int | np.ndarray, second: int | np.ndarray) -> np.ndarray:
         """How many rows are worth one independent row, to the test of a pair.

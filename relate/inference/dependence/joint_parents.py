@@ -13,7 +13,6 @@ from scipy.special import expit, log_ndtr
 from relate.inference.dependence.columns import Block, Columns, ridged
 from relate.stats.contingency import strata_of
 from relate.stats.product_screen import clear_products
-from relate.stats.sampling import draw_rows
 
 #: The work of the search for products grows with the rows, the square of the factors, and the cube of
 #: those that are taken in threes.
@@ -90,7 +89,7 @@ def find_joint_parents(
 class _ProductSearch:
     def __init__(self, columns: Columns, linked: np.ndarray) -> None:
         self.columns, self.linked = columns, linked
-        self.rows = np.sort(draw_rows(columns.count, MOST_ROWS, seed=0))
+        self.rows = np.sort(columns.shuffled[:MOST_ROWS])
         self.searched = [j for j in range(len(columns)) if len(columns.bases[j]) and not columns.copied[j]]
         self.functions = {}
         for j in self.searched:
@@ -164,10 +163,9 @@ def _modelled(
     column, basis = candidate.column, columns.bases[candidate.column]
     inputs = sorted(candidate.inputs, key=lambda j: not linked[column, j])
     complete = columns.usable(column, *inputs)
-    rows = np.arange(columns.count) if complete is None else complete
+    rows = columns.shuffled if complete is None else columns.shuffled[np.isin(columns.shuffled, complete)]
     if len(rows) < max(FEWEST_ROWS, LEAST_COMPLETE * columns.count) or len(set(held_out[rows])) < 2:
         return None
-    rows = rows[draw_rows(len(rows), len(rows), seed=0)]
 
     output = (
         basis.codes == candidate.level if basis.discrete else _channels(columns, column)[:, candidate.level]

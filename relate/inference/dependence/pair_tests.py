@@ -1,6 +1,8 @@
 """Testing a column against each of its neighbours, given the others: by counts, or else by regression."""
 
 import functools
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,16 +26,24 @@ class NeighbourTests:
         """For each neighbour: -log p of its test given the others, and whether they fix it."""
         columns = self.columns
         evidence, left = np.zeros((2, len(neighbours)))
+        by_summaries = defaultdict(list)
         for place, other in enumerate(neighbours):
             given = [j for j in neighbours if j != other]
             if counts := counts_of(columns, node, other, given):
                 evidence[place] = counts.evidence()
                 left[place] = counts.entropies()[1] / max(columns.bases[other].entropy, 1e-12)
-                continue
-            plain, left[place] = self._regressed(node, tuple(neighbours), ())[:, place]
-            summaries = columns.summaries_for(node, other, given)
-            joint = self._regressed(node, tuple(neighbours), summaries)[0, place]
-            evidence[place] = max(joint - MODEL_ERROR * max(plain - joint, 0), 0)
+            else:
+                by_summaries[columns.summaries_for(node, other, given)].append(place)
+        if not by_summaries:
+            return evidence, left < FIXED_SHARE
+
+        regressed = functools.partial(self._regressed, node, tuple(neighbours))
+        uncounted = sorted(itertools.chain(*by_summaries.values()))
+        evidence[uncounted], left[uncounted] = regressed((), tuple(uncounted))
+        for summaries, places in by_summaries.items():
+            if summaries:
+                joint = regressed(summaries, tuple(places))[0]
+                evidence[places] = (joint - MODEL_ERROR * (evidence[places] - joint).clip(min=0)).clip(min=0)
         return evidence, left < FIXED_SHARE
 
 
@@ -48,9 +58,9 @@ def counts_of(columns: Columns, first: int, second: int, given: Sequence[int]) -
 
 
 def _regressed(
-    columns: Columns, node: int, neighbours: Sequence[int], summaries: Sequence[int]
+    columns: Columns, node: int, neighbours: Sequence[int], summaries: Sequence[int], wanted: Sequence[int]
 ) -> np.ndarray:
-    """``[2, neighbours]``: the evidence, and the share of each that the others leave.
+    """``[2, wanted]``: for the neighbours at these places, the evidence and the share that the others leave.
 
     One regression of the node on all serves every neighbour, since its inverse holds their residuals.
     """
@@ -59,11 +69,13 @@ def _regressed(
     others = columns.regressors(neighbours)
     allowed_for = [*columns.regressors(summaries), *columns.past([node], neighbours)]
     design = columns.design([own, *others, *allowed_for], columns.usable(node, *summaries))
+    spans = [design.spans[1 + place] for place in wanted]
+    others, neighbours = [others[place] for place in wanted], [neighbours[place] for place in wanted]
     if not own.size or not design.count or not any(block.size for block in others):
-        return np.zeros((2, len(neighbours)))
+        return np.zeros((2, len(wanted)))
 
     # The neighbours are handled side by side, each padded with a last function that is always 0.
-    places = _padded([range(span.start, span.stop) for span in design.spans[1 : len(others) + 1]])
+    places = _padded([range(span.start, span.stop) for span in spans])
     tested = _padded(
         [[*range(min(b.size, columns.bases[b.column].tested(most))), *[b.size] * b.marked] for b in others]
     )

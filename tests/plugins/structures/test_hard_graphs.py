@@ -52,6 +52,13 @@ def test_twins_are_parted_unless_one_feeds_the_other():
     assert (edges.q_value < 0.05).all() and (edges.dependence > 0).all()
 
 
+def test_sorting_the_rows_changes_nothing_that_the_networks_find():
+    X = simulate("joint-parents", rows=1000).X
+    as_given, by_x1 = (relate.learn_graph(rows, random_state=0).edges() for rows in (X, X.sort_values("x1")))
+    assert "gates" in set(as_given.origin)
+    pd.testing.assert_frame_equal(as_given, by_x1, atol=0.01)
+
+
 def test_the_parity_of_three_signs_is_found():
     case = simulate("parity")
     pd.testing.assert_frame_equal(relate.learn_graph(case.X, random_state=0).adjacency(), case.dependence)
