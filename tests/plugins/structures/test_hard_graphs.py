@@ -25,8 +25,10 @@ def test_the_screen_joins_no_columns_that_only_seem_related(name):
 
 @pytest.mark.parametrize("name", ["product", "ratio", "maximum"])
 def test_the_networks_close_what_a_joint_effect_explains(name):
-    X = simulate(f"no-edge-{name}").X
-    assert among_abc(X, "screen") > 0 == among_abc(X, "dgap")
+    tables = [simulate(f"no-edge-{name}", seed=seed).X for seed in range(4)]
+    assert sum(among_abc(X, "screen") > 0 for X in tables) >= 3
+    # The tests have a level of 5%, so a false edge may be left in one table.
+    assert sum(among_abc(X, "dgap") > 0 for X in tables) <= 1
 
 
 def test_a_true_child_of_a_product_keeps_its_edge():
