@@ -15,7 +15,7 @@ from relate.runtime import ranks
 from relate.runtime.files import PathLike, write_atomically
 from relate.runtime.version import VERSION
 
-FORMAT = 2
+FORMAT = 3
 
 
 def write_model(path: PathLike, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
