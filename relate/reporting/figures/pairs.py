@@ -24,6 +24,8 @@ from relate.reporting.wording.formats import percent
 
 #: The letters in a line of a note.
 _NOTE_WIDTH = 75
+#: The two can be far apart where the rows' predictions vary widely.
+_MEAN_LOG_ODDS = "Rows are averaged on log-odds, so a height is not the class’s share of such rows."
 
 
 def plot_effect(plot: Mapping[str, Any], output: str, *, as_chances: bool, ax: Axes | None) -> Axes:
@@ -39,11 +41,13 @@ def plot_effect(plot: Mapping[str, Any], output: str, *, as_chances: bool, ax: A
 
     if not along["positions"]:
         label_bottom(ax, along["ticks"], [along["labels"][tick] for tick in along["ticks"]])
+    note = plot["note"]
     if as_chances:  # log-odds keep their spacing, on which parallel lines mean no interaction
         ax.yaxis.set_major_formatter(FuncFormatter(lambda log_odds, _: percent(expit(log_odds))))
         ax.set_ylabel(f"{ax.get_ylabel()}\n(on a log-odds scale)", **as_typed())
-    if plot["note"]:
-        ax.set_title(textwrap.fill(legible(plot["note"]), _NOTE_WIDTH), fontsize=7, loc="left", **as_typed())
+        note = f"{_MEAN_LOG_ODDS} {note}"
+    if note:
+        ax.set_title(textwrap.fill(legible(note), _NOTE_WIDTH), fontsize=7, loc="left", **as_typed())
     add_key(ax, lines["name"], lines["labels"], colors)
     return ax
 

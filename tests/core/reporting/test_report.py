@@ -271,3 +271,19 @@ def test_a_module_over_vectors_is_reported_without_effect_plots(content, make_gr
 
 def test_a_figure_that_rounds_to_zero_has_no_sign():
     assert [fixed(value) for value in (-0.0004, -0.0006, 0.25)] == ["0.000", "−0.001", "0.250"]
+
+
+def test_a_classifiers_pair_plot_says_that_it_averages_log_odds(X, make_graph, tmp_path):
+    y = product(X) + X["a"] > 0
+    model = GradientBoostingClassifier(n_estimators=10, random_state=0).fit(X, y)
+    for scale, warned in [("log-odds", True), ("probability", False)]:
+        report = relate.report(model, X[:40], scale=scale, methods=["shap"], graph=make_graph(list("abc")))
+        report.save(tmp_path / "report.html")
+        assert ("averaged on log-odds" in (tmp_path / "report.html").read_text("utf-8")) == warned
+        assert ("averaged on log-odds" in report.plot("pair", "a", "b").get_title("left")) == warned
+
+
+def test_a_method_that_is_left_out_is_named_once(X, content):
+    assert (
+        "<b>attention</b>: needs a relate model" in content(product, X, methods=["shap", "attention"])["page"]
+    )
