@@ -41,8 +41,10 @@ class Dataset:
 
     def check_rows(self, wanted: list[int]) -> None:
         if absent := [row for row in wanted if row not in self.X.index]:
+            lacking = "target" if self.weights is None else "target or weight"
             raise RelateError(
-                f"Row {absent[0]} is not in the file or has no target; rows run from 1 to {self.X.index[-1]}."
+                f"Row {absent[0]} is not in the file or has no {lacking}; "
+                f"rows run from 1 to {self.X.index[-1]}."
             )
 
     def set_aside(self, seed: int, wanted: list[int]) -> Self:

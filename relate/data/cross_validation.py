@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import PredefinedSplit, check_cv
 
 from relate.data.table import Table
 from relate.errors import RelateError, check_number, warn
@@ -15,13 +15,18 @@ from relate.stats.folds import Split, leaving_out, shuffled_splits, straddles
 MOST_FOLDS = 20
 
 
-def choose_splits(cv: Any, table: Table, *, classifies: bool, grouped: bool, seed: int) -> list[Split]:
-    """No row is tested twice. ``grouped`` says that the user gave groups."""
+def choose_splits(
+    cv: Any, table: Table, kept: np.ndarray, *, classifies: bool, grouped: bool, seed: int
+) -> list[Split]:
+    """No row is tested twice.
+
+    ``kept`` marks those of the user's rows that ``table`` has. ``grouped`` says that the user gave groups.
+    """
     if isinstance(cv, Integral | float | str):
         check_number("cv", cv, whole=True, least=2, most=MOST_FOLDS)
         return _own_splits(int(cv), table, classifies, seed)
 
-    splits = _splits_of(cv, table, grouped)
+    splits = _splits_of(cv, table, kept, grouped)
     if np.bincount(np.concatenate([test for _, test in splits])).max() > 1:
         raise RelateError(
             "cv tests some rows in several folds, and each row is explained by one model; "
@@ -48,17 +53,25 @@ def _own_splits(folds: int, table: Table, classifies: bool, seed: int) -> list[S
     return shuffled_splits(len(table), folds, seed, pd.factorize(table.target)[0] if classifies else None)
 
 
-def _splits_of(cv: Any, table: Table, grouped: bool) -> list[Split]:
-    """A splitter sees a series in its order. A list of splits has the table's own positions."""
+def _splits_of(cv: Any, table: Table, kept: np.ndarray, grouped: bool) -> list[Split]:
+    """A splitter sees a series in its order. Splits that are fixed have positions among the user's rows."""
+    if isinstance(cv, type):
+        raise RelateError(f"cv takes a splitter, and not its class; pass {cv.__name__}().")
     order, repeats = table.dependence.order, table.dependence.repeats
-    rows = np.arange(len(table)) if order is None or not hasattr(cv, "split") else np.argsort(order)
+    is_fixed = isinstance(cv, PredefinedSplit) or not hasattr(cv, "split")
+    rows = np.arange(len(table)) if order is None or is_fixed else np.argsort(order)
+    places = np.where(kept, np.cumsum(kept) - 1, -1) if is_fixed else rows
+
+    def in_table(positions: Any) -> np.ndarray:
+        return (own := places[positions])[own >= 0]
+
     assert table.target is not None
     groups = repeats[rows] if grouped and repeats is not None else None
     try:
         splitter = check_cv(cv)
         folds = splitter.get_n_splits(table.frame, table.target, groups)
         given = splitter.split(table.frame.iloc[rows], table.target.iloc[rows], groups)
-        splits = [(rows[train], rows[test]) for train, test in given] if folds <= MOST_FOLDS else []
+        splits = [(in_table(train), in_table(test)) for train, test in given] if folds <= MOST_FOLDS else []
     except (TypeError, ValueError, IndexError) as error:
         raise RelateError(f"cv cannot split these rows: {error}") from error
     if not 2 <= folds <= MOST_FOLDS:

@@ -23,19 +23,24 @@ def read_offset(offset: Any, frame: pd.DataFrame) -> np.ndarray | None:
 
 def read_weights(sample_weight: Any, count: int) -> np.ndarray | None:
     given = None if sample_weight is None else _as_column(sample_weight, count, "sample_weight")
-    if (weights := _finite_numbers(given, "sample_weight")) is None:
+    if given is None or (weights := _finite_numbers(given, "sample_weight")) is None:
         return None
+    what = _described(given, "sample_weight")
     if negative := int((weights < 0).sum()):
-        raise RelateError(f"sample_weight is negative in {negative:,} rows; a weight must be 0 or more.")
+        raise RelateError(f"{what} is negative in {negative:,} rows; a weight must be 0 or more.")
     if not weights.any():
-        raise RelateError("sample_weight is zero in every row, so no row counts.")
+        raise RelateError(f"{what} is zero in every row, so no row counts.")
     return weights
+
+
+def _described(column: pd.Series, argument: str) -> str:
+    return argument if column.name == argument else f"{argument} ({column.name!r})"
 
 
 def _finite_numbers(column: pd.Series | None, argument: str) -> np.ndarray | None:
     if column is None:
         return None
-    what = argument if column.name == argument else f"{argument} ({column.name!r})"
+    what = _described(column, argument)
     try:
         numbers = column.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:

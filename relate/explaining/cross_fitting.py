@@ -49,7 +49,7 @@ class Folds:
         classifies = (
             is_classifier(refitter.estimator) if hasattr(refitter.estimator, "__sklearn_tags__") else False
         )
-        splits = choose_splits(cv, table, classifies=classifies, grouped=groups is not None, seed=seed)
+        splits = choose_splits(cv, table, kept, classifies=classifies, grouped=groups is not None, seed=seed)
         return cls(table, np.flatnonzero(kept), splits)
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 
 from relate.data.given import GivenTable
 from relate.errors import RelateError
@@ -89,6 +90,8 @@ def _columns(model: Any, given: GivenTable, roles: Sequence[str]) -> list[str]:
 
 def _last_step(model: Any) -> tuple[str, Any]:
     """The prefix with which a pipeline passes an argument to its last step, and that step."""
+    if isinstance(model, GridSearchCV | RandomizedSearchCV):  # which pass arguments on as they are
+        return _last_step(model.estimator)
     if not hasattr(model, "named_steps"):
         return "", model
     name, step = model.steps[-1]
@@ -111,4 +114,14 @@ def _row_arguments(model: Any, given: GivenTable) -> dict[str, np.ndarray]:
         arguments[name] = given.offset
     if given.groups is not None and "groups" in parameters:
         arguments["groups"] = np.asarray(given.groups)
-    return {prefix + name: values for name, values in arguments.items()}
+    arguments = {prefix + name: values for name, values in arguments.items()}
+    if given.groups is not None and _splits_by_groups(getattr(model, "cv", None)):
+        arguments["groups"] = np.asarray(given.groups)
+    return arguments
+
+
+def _splits_by_groups(cv: Any) -> bool:
+    """Whether the folds of an estimator's own search need the groups."""
+    return hasattr(cv, "get_metadata_routing") and bool(
+        cv.get_metadata_routing().consumes("split", ["groups"])
+    )
