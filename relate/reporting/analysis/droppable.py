@@ -16,14 +16,12 @@ from relate.explaining.predictor import Predictor
 from relate.explaining.refitting import held_constant
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.orderings import concordance_on
-from relate.reporting.analysis.predictions import Outcomes, Predictions, encode_target
-from relate.reporting.analysis.standing import CLEAR_LEAD, Standing
+from relate.reporting.analysis.predictions import Predictions, encode_target
+from relate.reporting.analysis.standing import CLEAR_LEAD, SLIGHT_RISE, Standing
 from relate.results.metrics import log_losses
 from relate.stats.orderings import auc_by_row
 from relate.stats.standard_errors import mean_and_error
 
-#: Dropping may cost this share of what the model gains over guessing; or, unscored, of its output's variance.
-TOLERANCE = 0.02
 #: A column follows from others if they predict this much of it.
 LEAST_PREDICTABILITY = 0.99
 #: A trial predicts so many rows, each with the cells of so many others. More of either is surer, and slower.
@@ -68,12 +66,9 @@ def find_droppable(
     """
     if model._over_concepts or len(order) < FEWEST_ROWS or standing.target_parts or standing.leaking:
         return None
-    if standing.scores and not standing.leads["constant"] >= CLEAR_LEAD:
+    if standing.lacks_lead:
         return None
-    outcomes = standing.outcomes if _LOSSES & set(standing.scores.get("model", ())) else None
-    trials = _Trials(model, inputs, outcomes, order[:MOST_ROWS])
-    if outcomes is not None and trials.allowance <= 0:  # it ranks well, but its loss is a guess's
-        trials = _Trials(model, inputs, None, order[:MOST_ROWS])
+    trials = _Trials(model, inputs, standing, order[:MOST_ROWS])
     unused = _unused(trials, list(ranked[:0:-1]))
     found = Droppable(unused, _redundant(redundancy, ranked, unused), by_loss=trials.outcomes is not None)
     if isinstance(model, CrossFitted) and standing.scores and "ndcg" not in standing.scores["model"]:
@@ -82,21 +77,24 @@ def find_droppable(
 
 
 class _Trials:
-    """The loss of each of some rows, without some columns."""
+    """The loss of each of some rows, without some columns.
 
-    def __init__(self, model: Predictor, inputs: Inputs, outcomes: Outcomes | None, rows: np.ndarray) -> None:
-        self._model, self._table, self._rows, self.outcomes = model, inputs.table, rows, outcomes
+    Where the model has no loss, or ranks well but has a guess's loss, its own output stands for the truth.
+    """
+
+    def __init__(self, model: Predictor, inputs: Inputs, standing: Standing, rows: np.ndarray) -> None:
+        self._model, self._table, self._rows = model, inputs.table, rows
+        #: The rise in the mean loss that is too small to matter.
+        self.allowance = standing.slight_rise("model") if standing.scores else np.nan
+        self.outcomes = standing.outcomes if self.allowance > 0 else None
         self.units = inputs.dependence.subset(rows).error_units()
         rng = np.random.default_rng(inputs.seed)
         self._donors = np.concatenate([rng.permutation(rows) for _ in range(DONORS)])
         own = self._predict(rows, inputs.frame.iloc[rows])
-        self._truth = own if outcomes is None else outcomes.truth[rows]
+        self._truth = own if self.outcomes is None else self.outcomes.truth[rows]
         self.with_all = self._losses(own)
-        guess = own.mean(axis=0) if outcomes is None or own.ndim > 1 else self._truth.mean()
-        #: The rise in the mean loss that is too small to matter.
-        self.allowance = TOLERANCE * float(
-            np.mean(self._losses(np.broadcast_to(guess, own.shape)) - self.with_all)
-        )
+        if self.outcomes is None:
+            self.allowance = SLIGHT_RISE * float(own.var(axis=0).sum())
 
     def without(self, columns: list[str]) -> np.ndarray:
         rows = np.tile(self._rows, DONORS)

@@ -1,6 +1,6 @@
 """With a model for each fold: which drivers and pairs do all the models have?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,8 +29,13 @@ def holds(sizes: pd.DataFrame) -> pd.Series:
     return (sizes >= HOLDING_SHARE).all(axis=1)
 
 
-def compare_folds(output: MeasuredOutput, explained: np.ndarray, pairs: pd.DataFrame) -> FoldAgreement | None:
-    """``explained`` has the positions of the rows that label the methods' local values."""
+def compare_folds(
+    output: MeasuredOutput, explained: np.ndarray, pairs: pd.DataFrame, unused: Sequence[str]
+) -> FoldAgreement | None:
+    """``explained`` has the positions of the rows that label the methods' local values.
+
+    The ``unused`` columns are no drivers, however few the others are.
+    """
     model, contributions = output.model, output.contributions
     if not isinstance(model, CrossFitted):
         return None
@@ -41,7 +46,8 @@ def compare_folds(output: MeasuredOutput, explained: np.ndarray, pairs: pd.DataF
 
     drivers = pd.DataFrame()
     if contributions is not None:
-        ranking = contributions.scores.importance().head(MOST_LISTED)
+        ranking = contributions.scores.importance()
+        ranking = ranking[~ranking["column"].isin(unused)].head(MOST_LISTED)
         used = ranking["column"][ranking["importance"] > output.scale.rounding]
         drivers = by_fold(contributions.values[used], contributions.values.index)
 

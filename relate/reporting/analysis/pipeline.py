@@ -142,6 +142,7 @@ def analyse(
     if effects.column_effects is not None:
         ranked = list(effects.column_effects.table["column"])
         droppable = find_droppable(model, inputs, standing, drawn.order, ranked, related.redundancy.table)
+    unused = [] if droppable is None else droppable.unused
 
     return Analysis(
         **vars(related),
@@ -155,7 +156,7 @@ def analyse(
         global_local=compare_with_rows(graphs, measured, picked),
         concepts=concepts,
         droppable=droppable,
-        fold_agreement=compare_folds(output, drawn.explained, related.pairs),
+        fold_agreement=compare_folds(output, drawn.explained, related.pairs, unused),
     )
 
 

@@ -20,12 +20,17 @@ from relate.reporting.analysis.linked_target import response_of
 from relate.reporting.analysis.orderings import Ordering, score_ranking, score_survival
 from relate.reporting.analysis.predictions import Outcomes, Predictions, encode_target
 from relate.reporting.analysis.weak_segments import WeakSegments, find_weak_segments
+from relate.stats.families import QuasiPoisson
 from relate.stats.folds import leaving_out
 
 #: A lead of fewer standard errors than this over a baseline may be luck.
 CLEAR_LEAD = 2
-#: A model is only slightly behind a baseline if it lacks less than this share of that one's gain in loss.
-SLIGHT_LAG = 0.02
+#: A rise in the loss is slight if it is under this share of the gain over guessing.
+SLIGHT_RISE = 0.02
+#: That share of a precise model's gain can be many times its error. So a slight rise also adds under this
+#: share to the RMSE; unless it is under the second share of the gain, as beside a model with no error.
+SLIGHT_RISE_OF_RMSE = 0.1
+TRIVIAL_RISE = 1e-4
 #: With no training rows the baselines are cross-validated. More folds give more rows, for more fits.
 FOLDS = 5
 #: Fewer rows give no score worth reading.
@@ -73,6 +78,14 @@ class Standing:
     leaking: list[str] = field(default_factory=list)
     #: Whether the model is itself linear. Only one with no clear lead over the linear baseline is checked.
     is_linear: bool = False
+    #: Whether the baselines were given an offset, and whether they have a log link.
+    has_offset: bool = False
+    on_log_scale: bool = False
+
+    @property
+    def lacks_lead(self) -> bool:
+        """Whether it was scored, and is not clearly ahead of guessing. A lead that is NaN is not clear."""
+        return bool(self.scores) and not self.leads["constant"] >= CLEAR_LEAD
 
     @property
     def is_calibrated(self) -> bool:
@@ -80,11 +93,20 @@ class Standing:
 
     def lags_slightly(self, baseline: str) -> bool:
         """A gap can be clear and yet of no account, where there are many rows or little noise."""
-        metric, power = ("rmse", 2) if "rmse" in self.scores["model"] else ("log_loss", 1)
-        own, other, guess = (
-            self.scores[name].get(metric, np.nan) ** power for name in ("model", baseline, "constant")
-        )
-        return own - other < SLIGHT_LAG * (guess - other)
+        return self._loss("model") - self._loss(baseline) < self.slight_rise(baseline)
+
+    def slight_rise(self, name: str) -> float:
+        """How much may be added to the loss of "model", or of a baseline, and be of no account."""
+        gain = self._loss("constant") - self._loss(name)
+        if "rmse" not in self.scores[name]:
+            return SLIGHT_RISE * gain
+        beside_error = ((1 + SLIGHT_RISE_OF_RMSE) ** 2 - 1) * self._loss(name)
+        return min(SLIGHT_RISE * gain, max(beside_error, TRIVIAL_RISE * gain))
+
+    def _loss(self, name: str) -> float:
+        """The mean squared error or the log loss; NaN for a mere order of the rows."""
+        scores = self.scores[name]
+        return scores["rmse"] ** 2 if "rmse" in scores else scores.get("log_loss", np.nan)
 
 
 def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
@@ -138,6 +160,8 @@ def measure_standing(model: Predictor, inputs: Inputs) -> Standing:
         calibration=calibration,
         outcomes=outcomes,
         is_linear=not leads["linear"] >= CLEAR_LEAD and is_linear(members_of(model)[0], table),
+        has_offset=table.offset is not None,
+        on_log_scale=isinstance(response_of(model, table, predictions.classes).family, QuasiPoisson),
         segments=find_weak_segments(model, inputs, outcomes, calibration),
         target_parts=parts_of_target(table.frame, table.kinds, table.target),
         leaking=leaking_columns(table.frame, table.kinds, table.target, bool(predictions.classes)),
@@ -157,7 +181,15 @@ def _standing_of_ordering(model: Predictor, inputs: Inputs) -> Standing:
     if ordering is None:
         return Standing(unscored)
     scores = {"model": {ordering.metric: ordering.score}, "constant": {ordering.metric: ordering.by_chance}}
-    return Standing(scores=scores, leads={"constant": ordering.lead}, ordering=ordering)
+    table = inputs.table
+    assert table.target is not None
+    return Standing(
+        scores=scores,
+        leads={"constant": ordering.lead},
+        ordering=ordering,
+        target_parts=parts_of_target(table.frame, table.kinds, table.target),
+        leaking=leaking_columns(table.frame, table.kinds, table.target, classifies=False),
+    )
 
 
 def _fit_baselines(model: Predictor, inputs: Inputs, classes: list) -> tuple[dict[str, np.ndarray], int]:

@@ -8,6 +8,7 @@ from relate.reporting.analysis.pipeline import Analysis
 from relate.reporting.analysis.standing import CLEAR_LEAD, Standing
 from relate.reporting.analysis.verdicts import is_true
 from relate.reporting.wording.formats import number, percent
+from relate.reporting.wording.model import additive_form
 from relate.reporting.wording.sentences import Finding, counted, joined
 from relate.reporting.wording.units import Unit
 
@@ -91,9 +92,11 @@ def _none_needed(analysis: Analysis) -> Iterator[Finding]:
     if additive > (1 + AS_WELL) * own:
         return
     is_better = standing.leads["additive"] <= -CLEAR_LEAD and additive < (1 - AS_WELL) * own
-    headline = f"A model with no interactions does {'better' if is_better else 'as well'}."
+    multiplies = standing.on_log_scale and analysis.model.scale != "margin"
+    simpler = "whose effects only multiply" if multiplies else "with no interactions"
+    headline = f"A model {simpler} does {'better' if is_better else 'as well'}."
     detail = (
-        f"On these rows the {_LOSSES[metric]} is {number(additive)} for a sum of one curve for each column, "
+        f"On these rows the {_LOSSES[metric]} is {number(additive)} for {additive_form(standing)}, "
         f"and {number(own)} for this model."
     )
     own_hits, additive_hits = (standing.scores[name].get("accuracy", 0) for name in ("model", "additive"))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from relate.reporting.analysis.droppable import TOLERANCE, Droppable
-from relate.reporting.analysis.standing import Standing
+from relate.reporting.analysis.droppable import Droppable
+from relate.reporting.analysis.standing import SLIGHT_RISE, Standing
 from relate.reporting.wording.formats import in_words, number, percent
 from relate.reporting.wording.sentences import Finding, agreeing
 
@@ -27,7 +27,7 @@ def notes(droppable: Droppable, *, held_out: bool) -> list[str]:
     measure = "the model’s gain over guessing" if droppable.by_loss else "the variance of the output"
     method = (
         "Columns were shuffled among the rows, the least important first, for as long as all the shuffling "
-        f"was shown to cost under {percent(TOLERANCE)} of {measure}."
+        f"was shown to cost under {percent(SLIGHT_RISE)} of {measure}."
     )
     outcome = "Another set might do as well." if droppable.columns else "No column was shown to be droppable."
     if droppable.refuted:
@@ -36,13 +36,15 @@ def notes(droppable: Droppable, *, held_out: bool) -> list[str]:
         method += " On rows that the model was fitted on, even noise seems needed."
     if droppable.scores:
         method += " They were chosen on the rows that score the refit, which flatters it a little."
+    elif droppable.columns:
+        method += " If the model can be refitted, cv= checks the set by a refit."
     return [outcome, method]
 
 
 def _proof(droppable: Droppable, standing: Standing) -> str:
     them = agreeing(len(droppable.columns), "it", "them")
     if not droppable.scores:
-        return f"Refit the model without {them}, and check its score; cv= does both."
+        return f"Refit the model without {them}, and check its score."
     metric = next(metric for metric in _METRICS if metric in droppable.scores)
     without, with_all = (number(scores[metric]) for scores in (droppable.scores, standing.scores["model"]))
     return (

@@ -29,7 +29,8 @@ def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from class_scores.findings(analysis, unit)
     yield from calibration.findings(analysis.standing.calibration, unit)
     yield from segments.findings(analysis.standing.segments, unit)
-    yield from folds.findings(analysis.fold_agreement)
+    if not analysis.standing.lacks_lead:  # the folds' models agree on noise too
+        yield from folds.findings(analysis.fold_agreement)
     yield from concepts.findings(analysis.concepts)
     yield from drivers.findings(analysis, unit)
     yield interactions.finding(analysis, unit)

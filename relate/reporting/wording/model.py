@@ -10,7 +10,7 @@ from relate.inference.interactions.results import MOST_CLASSES
 from relate.reporting.analysis.arguments import Inputs
 from relate.reporting.analysis.orderings import Ordering
 from relate.reporting.analysis.pipeline import Analysis, Unchecked
-from relate.reporting.analysis.standing import CLEAR_LEAD, FEWEST_ROWS, FOLDS, SLIGHT_LAG, Standing, Unscored
+from relate.reporting.analysis.standing import CLEAR_LEAD, FEWEST_ROWS, FOLDS, SLIGHT_RISE, Standing, Unscored
 from relate.reporting.wording import leaks
 from relate.reporting.wording.formats import fixed, percent
 from relate.reporting.wording.sentences import Finding, capitalised
@@ -57,14 +57,14 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
         yield _copied_rows(standing, count, unit)
 
     # A lead that could not be measured is NaN, and so is not clear either.
-    beats_guess = standing.leads["constant"] >= CLEAR_LEAD
     beats_linear = "linear" not in standing.leads or standing.leads["linear"] >= CLEAR_LEAD
-    if not beats_guess:
+    if standing.lacks_lead:
         consequence = (
             "What follows describes the model, and may be noise that it has fitted. How the columns are "
             "related does not rest on its predictions."
         )
-        yield _no_clear_lead("guessing", standing.leads["constant"], count, consequence)
+        guess = "the offset alone" if standing.has_offset else "guessing"
+        yield _no_clear_lead(guess, standing.leads["constant"], count, consequence)
     elif standing.is_linear:
         if standing.leads["linear"] <= -CLEAR_LEAD:
             detail = "The baseline is a regression on the same columns, with a penalty chosen from the data."
@@ -72,7 +72,7 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     elif not beats_linear:
         consequence = "A linear model has no interactions, so trust only those that the data back."
         if standing.leads["linear"] <= -CLEAR_LEAD and standing.lags_slightly("linear"):
-            gap = f"The gap is less than {SLIGHT_LAG:.0%} of what it gains over guessing."
+            gap = f"The gap is less than {SLIGHT_RISE:.0%} of what it gains over guessing."
             yield _about_model("A linear model does slightly better.", f"{gap} {consequence}")
         else:
             yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
@@ -137,9 +137,17 @@ def scored_name(key: str, standing: Standing) -> str:
     names |= {"additive": "Additive model", "additive with pairs": "Additive model with pairs"}
     if standing.classes:
         names |= {"linear": "Logistic regression", "constant": "Guessing the class shares"}
+    if standing.on_log_scale:
+        names["linear"] = "Poisson regression"
+    if standing.has_offset:
+        names["constant"] = "The offset alone"
     if standing.ordering is not None:
         names["constant"] = "A random order"
     return names[key]
+
+
+def additive_form(standing: Standing) -> str:
+    return f"a {'product' if standing.on_log_scale else 'sum'} of one curve for each column"
 
 
 def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
@@ -163,7 +171,7 @@ def score_notes(standing: Standing, inputs: Inputs) -> list[str]:
         notes.append(f"Each of their fits uses {MOST_FITTING_ROWS:,} of them, drawn at random.")
     if "additive" in standing.scores:
         notes.append(
-            "The additive model is a sum of one curve for each column. Its pairs are those that its own "
+            f"The additive model is {additive_form(standing)}. Its pairs are those that its own "
             "fitting rows confirm."
         )
     else:

@@ -49,6 +49,8 @@ def first_row_finding(analysis: Analysis, unit: Unit) -> Finding:
     else:
         prediction = row.get("predicted", row["output"])
         headline = f"{capitalised(which)} is predicted at {unit.amount(prediction, digits)}."
+    if analysis.inputs.table.offset is not None:
+        headline = f"Without its offset, {headline[0].lower()}{headline[1:]}"
     return Finding("contribution", "rows", headline, _largest_step(analysis, position, unit, digits))
 
 
@@ -90,7 +92,7 @@ def facts(analysis: Analysis, position: int, unit: Unit) -> list[tuple[str, str]
     row = analysis.picked.table.loc[position]
     heading = unit.subject if unit.subject == f"predicted {unit.target}" else row["name"]
     output = (capitalised(heading), number(row["output"], 4))
-    actual = []
+    actual = list(_with_offset(analysis, position))
     if analysis.inputs.y is not None:
         events = analysis.inputs.events
         remark = "" if events is None or events[position] else " (censored)"
@@ -102,6 +104,16 @@ def facts(analysis: Analysis, position: int, unit: Unit) -> list[tuple[str, str]
     if "chance" in row:
         predicted += f" ({as_chance(row['chance'])})"
     return [("Predicted", predicted), *actual, output]
+
+
+def _with_offset(analysis: Analysis, position: int) -> Iterator[tuple[str, str]]:
+    """The prediction that was scored, which alone compares with the row's target."""
+    outcomes = analysis.standing.outcomes
+    if outcomes is None or not analysis.standing.has_offset:
+        return
+    value, classes = outcomes.predictions.values[position], outcomes.predictions.classes
+    said = f"{classes[value.argmax()]} ({as_chance(value.max())})" if classes else number(value, 4)
+    yield "With its offset", said
 
 
 def notes(analysis: Analysis, unit: Unit) -> list[str]:

@@ -81,7 +81,7 @@ def test_the_warning_names_the_baseline(kind, signal, warning, X, content):
 
 @pytest.mark.parametrize(
     ("bend", "headline"),
-    [(0.05, "A linear model does slightly better."), (0.2, "The model is worse than a linear model.")],
+    [(0.004, "A linear model does slightly better."), (0.05, "The model is worse than a linear model.")],
 )
 def test_a_gap_of_no_account_is_not_called_worse(bend, headline, X, content):
     """With no noise any gap is clear. A bend b costs about 3 b² of the variance."""

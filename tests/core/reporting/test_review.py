@@ -12,7 +12,15 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    RepeatedKFold,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -138,6 +146,54 @@ def test_a_classifiers_folds_get_their_weights(rows, report):
     assert found.scores.loc["model", "log_loss"] == pytest.approx(loss)
 
 
+@pytest.mark.parametrize("as_list", [False, True])
+def test_fixed_splits_keep_their_rows_beside_times_and_weights_of_zero(rows, report, as_list):
+    X, y = rows
+    folds, kept = np.arange(150) // 75, np.arange(150) % 7 > 0
+    cv = list(PredefinedSplit(folds).split()) if as_list else PredefinedSplit(folds)
+    found = report(Ridge(), X, y, cv=cv, sample_weight=kept, time=np.arange(150) * 61 % 151, methods=[])
+    expected = cross_val_predict(Ridge(), X[kept], y[kept], cv=PredefinedSplit(folds[kept]))
+    assert found.scores.loc["model", "r2"] == pytest.approx(metrics.r2_score(y[kept], expected))
+
+
+def test_a_search_inside_the_folds_gets_its_groups_and_weights(rows, report):
+    X, y = rows
+    search = GridSearchCV(make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": [1]}, cv=GroupKFold(2))
+    options = {"cv": 2, "groups": np.arange(150) // 3, "sample_weight": np.exp(X.c / 2), "methods": []}
+    pd.testing.assert_frame_equal(
+        report(search, X, y, **options).scores, report(search.estimator, X, y, **options).scores
+    )
+
+
+def test_what_multiplies_a_precise_models_error_is_not_slight(normal_table, make_graph):
+    X = normal_table(["a", "b", "small", "noise", "error"], 300)
+    y = 20 * (X.a + X.b) + X.small + 0.05 * X.pop("error")
+    options = {"graph": make_graph(list(X)), "methods": ["shap"]}
+    found = relate.report(LinearRegression(), X, y, cv=2, **options)
+    assert found.columns["column"][found.columns["droppable"]].tolist() == ["noise"]
+    assert "The 3 top drivers all hold in every fold." in found.findings
+    found = relate.report(lambda rows: 20 * (rows.a + rows.b) + rows.small**3 / 3, X, y, **options)
+    assert found.findings[0].startswith("The model is worse than a linear model.")
+
+
+def test_the_gain_of_an_offset_pays_for_no_column(rows, report, tmp_path):
+    X, rng = rows[0], np.random.default_rng(0)
+    offset = 50 * rng.standard_normal(150)
+    y = offset + X.a + 0.4 * X.b + rng.standard_normal(150)
+    found = report(lambda rows: rows.a + 0.4 * rows.b, X, y, offset=offset, rows=[3])
+    assert found.columns["column"][found.columns["droppable"]].tolist() == ["c"]
+    assert any(said.startswith("Without its offset, row 3 is predicted") for said in found.findings)
+    page = str(content(found, tmp_path))
+    assert "The offset alone" in page and "Guessing the mean" not in page
+    assert "With its offset" in page and f"{abs(offset[3] + X.a[3] + 0.4 * X.b[3]):.4g}" in page
+
+
+def test_folds_that_agree_on_noise_are_no_finding(rows, report):
+    noise = np.random.default_rng(2).standard_normal(150)
+    found = report(DecisionTreeRegressor(max_depth=4, random_state=0), rows[0], noise, cv=2)
+    assert "in every fold" not in " ".join(found.findings)
+
+
 def test_a_refit_proves_what_can_be_dropped(normal_table, tmp_path):
     X = normal_table(["a", "b", "noise", "error"], 400)
     y = X.a * X.b + X.a + 0.3 * X.pop("error")
@@ -230,7 +286,7 @@ def test_a_target_that_is_a_sum_is_a_leak_and_its_rounding_errors_are_no_finding
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
-def test_a_model_with_an_offset_is_scored_with_it_and_explained_as_a_rate(rows, report, library):
+def test_a_model_with_an_offset_is_scored_with_it_and_explained_as_a_rate(rows, report, library, tmp_path):
     X, rng = rows[0], np.random.default_rng(0)
     offset = rng.normal(2, 1, 150)
     y = rng.poisson(np.exp(offset + X.a / 2))
@@ -252,6 +308,7 @@ def test_a_model_with_an_offset_is_scored_with_it_and_explained_as_a_rate(rows, 
     by_exposure = np.exp(offset) * y.sum() / np.exp(offset).sum()
     assert found.scores.loc["constant", "r2"] == pytest.approx(metrics.r2_score(y, by_exposure), abs=0.1)
     assert "the offset alone" in " ".join(found.findings)
+    assert "additive model is a product of one curve" in str(content(found, tmp_path))
     assert report(model, X, y, offset=offset, cv=2, methods=[]).scores.loc["model", "r2"] > 0.7
 
 
@@ -275,6 +332,8 @@ def test_a_survival_target_is_judged_by_concordance(rows, report, tmp_path):
     found = report(lambda rows: rows.a, X, y, held_out=True)
     assert found.scores["concordance"].to_dict() == pytest.approx({"model": 1, "constant": 0.5})
     assert "(censored)" in str(content(found, tmp_path)["sections"])
+    leaky = report(lambda rows: -rows.b, X.assign(b=y["days"]), y, methods=[])
+    assert leaky.findings[0].startswith("There is a leak: the target is a copy of b")
     with pytest.raises(relate.RelateError, match="first the event"):
         report(lambda rows: rows.a, X, y[["days", "died"]])
 
