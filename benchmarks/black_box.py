@@ -12,9 +12,6 @@ time: a default report on the estimator and adult's test rows. Set OMP_NUM_THREA
 
 import functools
 import itertools
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -51,12 +48,10 @@ def problem(folder: Path, name: str) -> tuple[Any, pd.DataFrame, pd.Series]:
 
 def in_checkout(checkout: Path, job: str, *arguments: Any) -> Any:
     """The job's result in a new process, which imports relate from there."""
-    paths = os.pathsep.join(str(path.resolve()) for path in (checkout, checkout / "plugins"))
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "job")
         joblib.dump((job, arguments), file)
-        command = [sys.executable, "-P", jobs.__file__, str(file)]
-        subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, check=True)
+        harness.output_in(checkout, [jobs.__file__, str(file)])
         return joblib.load(file)
 
 

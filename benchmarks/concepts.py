@@ -1,17 +1,13 @@
 """relate's head beside linear, logistic and MLP heads on one encoder, and what corrections then give.
 
 ``part=heads`` scores the heads, ``part=corrections`` the curves with the logistic head kept as ``head=``,
-``part=training`` the graph head with and without ``train_corrections``, ``part=shifts`` its log loss on
-simulated readings that are worse than those it was fitted on,
-and ``part=speed`` times one CUB fit beside that of another checkout, whose Python is --released.
+``part=training`` the graph head with and without ``train_corrections``, and ``part=shifts`` its log loss on
+simulated readings that are worse than those it was fitted on.
 With --tuning, the rows that are scored are CEBaB's dev rows, WBCAtt's val rows, and no real CUB readings.
 """
 
 import functools
-import subprocess
-import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,14 +28,6 @@ CORRECTIONS = ("cub", "cebab", "wbcatt-noisy", "cub-crowd")
 TRAIN_CORRECTIONS = 0.15
 PEERS = {"linear": MLP(layers=0), "mlp": MLP(layers=1)}
 WRONG_SHARE, WIDE_COUNTS = 0.1, [0, 5, 10, 28, 56, 112]
-TIMED_FIT = """
-import sys, time, numpy as np, relate, torch
-saved = np.load(sys.argv[1])
-model = relate.ConceptModel(torch.nn.Identity(), range(112), max_steps=1200, batch_size=64, random_state=0)
-start = time.process_time()
-model.fit(saved["logits"], saved["labels"], saved["y"])
-print(time.process_time() - start)
-"""
 
 
 @functools.cache
@@ -105,7 +93,6 @@ def after_ten(model: relate.ConceptModel, test: Split, order: str) -> float:
 def main() -> None:
     options = parser(__doc__, seeds=3)
     options.add_argument("--tuning", action="store_true", help="score no test rows of the real data sets")
-    options.add_argument("--released", type=Path, help="the Python of the checkout to time a fit against")
     settings = options.parse_args()
     ledger = Ledger("concepts-tuning" if settings.tuning else "concepts", settings)
 
@@ -190,28 +177,13 @@ def main() -> None:
         shifted = concepts_data.shifted_readings(load(ledger, data, seed).tests["simulated"], seed)
         return {name: log_loss(model, test) for name, test in shifted.items()}
 
-    def speed(part: str, data: str, seed: int) -> dict[str, float]:
-        logits, labels, y = load(ledger, data, seed).train
-        np.savez(
-            path := ledger.options.out.resolve() / "concepts-cub.npz",
-            logits=logits,
-            labels=labels,
-            y=y.astype(str),
-        )
-        # Isolated, the other Python does not find this checkout in the working directory.
-        pythons = {"released": [settings.released, "-I"], "now": [sys.executable]}
-        runs = {name: [*python, "-c", TIMED_FIT, path] for name, python in pythons.items()}
-        return {f"{name}_seconds": float(subprocess.check_output(run)) for name, run in runs.items()}
-
     cases_of = {heads: HEADS, training: HEADS, shifts: ("cub-readings",), corrections: CORRECTIONS}
     for seed in ledger.seeds:
         for data in dict.fromkeys(HEADS + CORRECTIONS):
             for run, cases in cases_of.items():
                 if data in cases:
                     ledger.measure(run, part=run.__name__, data=data, seed=seed)
-        if settings.released:
-            ledger.measure(speed, part="speed", data="cub", seed=seed)
-    for part in ("heads", "training", "shifts", "corrections", "speed"):
+    for part in ("heads", "training", "shifts", "corrections"):
         ledger.print_means(["data"], part=part)
 
 

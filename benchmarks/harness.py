@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import subprocess
 import sys
 import time
 import warnings
@@ -28,6 +29,13 @@ def parser(description: str | None, seeds: int = 5) -> argparse.ArgumentParser:
     options.add_argument("--first-seed", type=int, default=0, help="use 100 and up while choosing defaults")
     options.add_argument("--only", nargs="+", default=[], metavar="KEY=VALUE", help="run only such cases")
     return options
+
+
+def output_in(checkout: Path, arguments: list[str], sent: bytes = b"") -> bytes:
+    """What a new Python process prints, which imports relate from that checkout."""
+    paths = os.pathsep.join(str(path.resolve()) for path in (checkout, checkout / "plugins"))
+    command, environment = [sys.executable, "-P", *arguments], os.environ | {"PYTHONPATH": paths}
+    return subprocess.check_output(command, input=sent, env=environment)
 
 
 class Ledger:

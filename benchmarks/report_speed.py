@@ -2,15 +2,11 @@
 
 trees: the report on the tree benchmark's 1,000 rows, with its 1,000 background rows as the training rows,
 against the time that shap's TreeExplainer needs for those rows' interactions alone (timed on 25, and scaled).
-command: `relate report`, from a file to a page, against the checkout of 64cd2b8 that --released names.
 seeds: LightGBM on adult. Set OMP_NUM_THREADS=1 and NUMBA_NUM_THREADS=1.
 """
 
 import functools
 import itertools
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -21,8 +17,6 @@ from lightgbm import LGBMClassifier
 
 import relate
 from benchmarks import harness, tree_engine
-
-TARGETS = {"heart": "disease", "bike_hourly": "rentals"}
 
 
 def trees(folder: Path, table: str) -> dict[str, float]:
@@ -42,19 +36,6 @@ def trees(folder: Path, table: str) -> dict[str, float]:
     ours = time.process_time() - start
     assert {"shap", "nid", "graph"} <= set(report.pairs)
     return {"report_seconds": ours, "shap_seconds": theirs, "share_of_shap": ours / theirs}
-
-
-def command(folder: Path, table: str, released: Path) -> dict[str, float]:
-    def cpu_seconds(python: Path | str) -> float:
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        with tempfile.TemporaryDirectory() as out:
-            arguments = ["report", folder.resolve() / f"{table}.csv", "-t", TARGETS[table], "-q"]
-            program = Path(python).with_name("relate")
-            subprocess.run([program, *arguments, "-o", "r.html"], cwd=out, check=True, capture_output=True)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-    ours, theirs = cpu_seconds(sys.executable), cpu_seconds(released.resolve() / ".venv" / "bin" / "python")
-    return {"seconds": ours, "released_seconds": theirs, "times_faster": theirs / ours}
 
 
 def steadiness(folder: Path, seeds: range) -> dict[str, float]:
@@ -82,20 +63,15 @@ def steadiness(folder: Path, seeds: range) -> dict[str, float]:
 
 
 def run(ledger: harness.Ledger, part: str, table: str, seed: int) -> dict[str, float]:
-    if part == "command":
-        return command(ledger.data, table, ledger.options.released)
     return trees(ledger.data, table) if part == "trees" else steadiness(ledger.data, ledger.seeds)
 
 
 def main() -> None:
-    options = harness.parser(__doc__)
-    options.add_argument("--released", type=Path, help="a checkout of 64cd2b8, with its own .venv")
-    ledger = harness.Ledger("report_speed", options.parse_args())
+    ledger = harness.Ledger("report_speed", harness.parser(__doc__).parse_args())
     cases = [*itertools.product(["trees"], tree_engine.TABLES), ("seeds", "adult")]
-    cases += itertools.product(["command"], TARGETS if ledger.options.released else ())
     for part, table in cases:
         ledger.measure(functools.partial(run, ledger), part=part, table=table, seed=ledger.seeds[0])
-    for part in ("trees", "seeds", "command"):
+    for part in ("trees", "seeds"):
         ledger.print_means(["table"], part=part)
 
 

@@ -1,13 +1,9 @@
 """The CPU seconds of a whole default fit on the paper's tables, beside LightGBM and InterpretML's EBM.
 
-Each has one thread and one process. EBM has its own defaults otherwise. With --released, the same fit
-is also timed in a checkout of 64cd2b8.
+Each has one thread and one process. EBM has its own defaults otherwise.
 """
 
 import functools
-import json
-import subprocess
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -46,20 +42,8 @@ def timed(folder: Path, table: str, model: str, seed: int) -> dict[str, float]:
     return {"fit_seconds": time.process_time() - start, "accuracy_or_r2": fitted.score(X_test, y_test)}
 
 
-def timed_release(folder: Path, checkout: Path, table: str, model: str, seed: int) -> dict[str, float]:
-    """The figures that the checkout's own copy of this script gives."""
-    with tempfile.TemporaryDirectory() as out:
-        options = ["--data", folder.resolve(), "--out", out, "--first-seed", str(seed)]
-        command = [checkout.resolve() / ".venv" / "bin" / "python", "-E", "-m", "benchmarks.whole_fit"]
-        only = ["--only", f"table={table}", "model=relate"]
-        subprocess.run([*command, *options, *only], cwd=checkout, check=True, capture_output=True)
-        return json.loads(Path(out, "whole_fit.jsonl").read_text())["figures"]
-
-
 def main() -> None:
-    options = harness.parser(__doc__, seeds=1)
-    options.add_argument("--released", type=Path, help="a checkout of 64cd2b8, with its own .venv")
-    ledger = harness.Ledger("whole_fit", options.parse_args())
+    ledger = harness.Ledger("whole_fit", harness.parser(__doc__, seeds=1).parse_args())
     torch.set_num_threads(1)
     X, _, y, _ = split(ledger.data, "heart", 0)
     fit_relate(X, y, 0, True, max_steps=10)  # torch imports much on its first step
@@ -68,9 +52,6 @@ def main() -> None:
             for table in SMALLEST_FIRST:
                 for model in MODELS:
                     ledger.measure(functools.partial(timed, ledger.data), table=table, model=model, seed=seed)
-                if ledger.options.released:
-                    run = functools.partial(timed_release, ledger.data, ledger.options.released)
-                    ledger.measure(run, table=table, model="released", seed=seed)
     ledger.print_means(["table", "model"])
 
 
