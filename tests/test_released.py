@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import relate
 from tests.released.surface import surface
 
 ROOT = Path(__file__).parents[1]
@@ -53,3 +54,15 @@ def test_all_that_was_released_is_kept(path):
     assert {name: found for name, found in broken.items() if found} == {}
     for group, words in was["words"].items():
         assert set(words) <= set(now["words"][group]), group
+
+
+@pytest.mark.parametrize("path", RELEASES, ids=lambda path: path.stem)
+def test_a_released_tuple_unpacks_into_as_many_names(path):
+    was = json.loads(path.read_text())["python"]
+    released = [name for name in relate.__all__ if f"relate.{name}" in was]
+    fields = [
+        f"relate.{name}.{field}"
+        for name in released
+        for field in getattr(getattr(relate, name), "_fields", ())
+    ]
+    assert fields and [field for field in fields if field not in was] == []

@@ -23,14 +23,31 @@ class Batch(NamedTuple):
     intervened: Tensor | None = None
     #: Under torchrun, where these rows are one rank's part of a batch: the target of the whole batch.
     whole_target: Tensor | None = None
-    #: ``[rows]``: how much each counts in the task's loss. Their mean over the table is 1.
+
+
+class _WeightedBatch(Batch):
+    """Its weights are not a fifth field, since a plugin may unpack the four."""
+
     weights: Tensor | None = None
 
-    def _weighted(self, losses: Tensor) -> Tensor:
-        """``losses`` is ``[rows]``, or ``[rows * members]``."""
-        if self.weights is None:
-            return losses
-        return (losses.view(len(self.weights), -1) * self.weights[:, None]).flatten()
+
+def with_weights(batch: Batch, weights: Tensor | None) -> Batch:
+    """``weights`` is ``[rows]``: how much each counts in the task's loss. Their mean over the table is 1."""
+    if weights is None:
+        return batch
+    batch = _WeightedBatch(*batch)
+    batch.weights = weights
+    return batch
+
+
+def weights_of(batch: Batch) -> Tensor | None:
+    return batch.weights if isinstance(batch, _WeightedBatch) else None
+
+
+def weighted(losses: Tensor, batch: Batch) -> Tensor:
+    """``losses`` is ``[rows]``, or ``[rows * members]``."""
+    weights = weights_of(batch)
+    return losses if weights is None else (losses.view(len(weights), -1) * weights[:, None]).flatten()
 
 
 class Rows:
@@ -150,7 +167,7 @@ class Rows:
         index = self._index[positions]
         by_row = (self._target, self._intervened, self._weights)
         target, intervened, weights = (None if part is None else part[index] for part in by_row)
-        return Batch(self._expand(self._cells[index]), target, intervened, weights=weights)
+        return with_weights(Batch(self._expand(self._cells[index]), target, intervened), weights)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Every row once, in order."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relate.data.rows import Batch
+from relate.data.rows import Batch, weighted
 from relate.data.schema import Schema
 from relate.errors import RelateError
 from relate.interfaces.plugin import name_of
@@ -97,15 +97,14 @@ class Network(nn.Module):
 
     def frozen_losses(self, batch: Batch) -> dict[str, Tensor]:
         """The task's loss on the frozen graph."""
-        return {"task": batch._weighted(self.task_losses(self(batch.features), batch.target)).mean()}
+        return {"task": weighted(self.task_losses(self(batch.features), batch.target), batch).mean()}
 
     def losses(self, batch: Batch, edges: Edges) -> dict[str, Tensor]:
         """The terms of the joint loss (Eq. 9 of the paper)."""
         losses = self.structure.losses(batch, edges)
         if self.task is not None:
-            losses["task"] = batch._weighted(
-                self.task_losses(self(batch.features, edges), batch.target)
-            ).mean()
+            task_losses = self.task_losses(self(batch.features, edges), batch.target)
+            losses["task"] = weighted(task_losses, batch).mean()
         return losses
 
 

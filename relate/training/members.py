@@ -9,7 +9,7 @@ import copy
 import torch
 from torch import Tensor
 
-from relate.data.rows import Batch, Rows
+from relate.data.rows import Batch, Rows, weighted
 from relate.interfaces.task import Averages
 from relate.model.network import Network
 from relate.training.steps import Objective
@@ -76,9 +76,8 @@ def scale_temperature(network: Network, held_out: Objective, batch_size: int) ->
         assert batch.target is not None
         logits = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
         for index, factor in enumerate(_INVERSE_TEMPERATURES):
-            total_losses[index] += batch._weighted(
-                _masked_losses(network, factor * logits, batch.target)
-            ).sum()
+            losses = _masked_losses(network, factor * logits, batch.target)
+            total_losses[index] += weighted(losses, batch).sum()
     best = int(total_losses.argmin())
     task.rescale(_INVERSE_TEMPERATURES[best])
 
@@ -108,6 +107,6 @@ def _masked_objective(network: Network, rows: Rows, seen: Tensor) -> Objective:
         assert batch.target is not None
         outputs = task.member_outputs(batch.features, network.adjacency[None], network.target_edges)
         # Dividing makes up for the zeros of the hidden targets.
-        return {"task": batch._weighted(_masked_losses(network, outputs, batch.target)).mean() / share_seen}
+        return {"task": weighted(_masked_losses(network, outputs, batch.target), batch).mean() / share_seen}
 
     return Objective(rows._with_target(member_targets).subset(seen_by_any), losses)

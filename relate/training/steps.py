@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from relate.data.rows import Batch, Rows
+from relate.data.rows import Batch, Rows, weights_of, with_weights
 from relate.errors import RelateError, check_number
 from relate.runtime import ranks
 from relate.training.states import Stateful, restore
@@ -175,9 +175,9 @@ def own_losses(losses: Losses, batch: Batch) -> dict[str, Tensor]:
     if ranks.count() == 1:
         return losses(batch)
     with ranks.own_part(len(batch.features), batch.features.device) as (part, weight):
-        by_row = (batch.target, batch.intervened, batch.weights)
+        by_row = (batch.target, batch.intervened, weights_of(batch))
         target, intervened, weights = (None if values is None else values[part] for values in by_row)
-        own_batch = Batch(batch.features[part], target, intervened, batch.target, weights)
+        own_batch = with_weights(Batch(batch.features[part], target, intervened, batch.target), weights)
         return {name: weight * loss for name, loss in losses(own_batch).items()}
 
 
