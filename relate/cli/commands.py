@@ -230,6 +230,10 @@ def explain(
     top: Annotated[
         int | None, Option(min=1, metavar="N", help="Write only the N columns that raise each output most.")
     ] = None,
+    label: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class to explain; by default the second of two, or the predicted."),
+    ] = None,
     keep: Keep = None,
     run_pickled_code: RunPickledCode = False,
     reading: Reading,
@@ -252,6 +256,7 @@ def explain(
         output,
         background=background,
         top=top,
+        label=label,
         keep=keep or [],
         reading=reading,
         seed=seed,

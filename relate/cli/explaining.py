@@ -21,6 +21,7 @@ from relate.data.reading.streaming import Block, TableStream
 from relate.data.writing import table_writer
 from relate.errors import RelateWarning, warn
 from relate.explaining.libraries import take_apart
+from relate.explaining.predictor import Predictor
 from relate.explaining.row_explainer import RowExplainer
 from relate.stats.sampling import draw_rows
 
@@ -35,6 +36,7 @@ def write_explanations(
     *,
     background: Path | None,
     top: int | None,
+    label: str | None,
     keep: list[str],
     reading: Reading,
     seed: int,
@@ -57,7 +59,8 @@ def write_explanations(
             )
         else:
             typical = columns.read(background)
-        explainer = RowExplainer(saved.model, typical, random_state=seed)
+        chosen = None if label is None else _class_named(label, Predictor(saved.model, typical))
+        explainer = RowExplainer(saved.model, typical, output=chosen, random_state=seed)
 
         without_reason = 0
         with _progress("Explaining", stream.rows, quiet) as bar:
@@ -70,6 +73,11 @@ def write_explanations(
     if without_reason:
         warn(f"No column raises the output of {without_reason:,} rows, so they have no reason and no line.")
     print(printable(f"Wrote {output}: {stream.rows:,} rows, with contributions to {explainer.output}."))
+
+
+def _class_named(label: str, model: Predictor) -> Any:
+    """The class or output that is written so. An unknown one is left for the model to refuse."""
+    return {str(known): known for known in model.classes or range(model._width or 1)}.get(label, label)
 
 
 class _ModelColumns:

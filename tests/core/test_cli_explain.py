@@ -62,6 +62,19 @@ def test_contributions_are_those_of_the_python_object_in_either_format(loans, ca
         np.testing.assert_allclose(found.base_value + contributions(found).sum(1), model.predict(X))
 
 
+def test_a_label_picks_the_class_that_is_explained(loans, capsys):
+    _, X = loans
+    model = lightgbm.LGBMClassifier(n_estimators=4, verbose=-1, n_jobs=1).fit(X, X.debt > 0)
+    model.booster_.save_model("model.txt")
+    assert explain("model.txt loans.csv -o second.csv") == 0
+    assert explain("model.txt loans.csv -o first.csv --label 0") == 0
+    first, second = (contributions(pd.read_csv(f"{name}.csv")) for name in ("first", "second"))
+    assert np.abs(second).max() > 0.1
+    np.testing.assert_allclose(first, -second)
+    assert explain("model.txt loans.csv -o other.csv --label maybe") != 0
+    assert "'maybe'" in capsys.readouterr().err
+
+
 def test_reasons_against_a_background_keep_text_as_text(loans, capsys):
     model, X = loans
     X[60:].to_csv("typical.csv", index=False)
