@@ -93,7 +93,7 @@ def _example(calibration: Calibration) -> str:
         outward = gaps.where(curve["predicted"] > reliability.mean_predicted, -gaps)
         by_verdict = {Verdict.TOO_SURE: outward, Verdict.TOO_CAUTIOUS: -outward, Verdict.BENT: gaps.abs()}
         point = curve.loc[by_verdict[reliability.verdict].idxmax()]
-        start = f"In {int(point['rows']):,} rows they average"
+        start = f"In one band of {int(point['rows']):,} rows they average"
         predicted, actual = point["predicted"], point["actual"]
 
     if calibration.of_classes:
