@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 
 from relate.data.given import GivenTable
-from relate.errors import RelateError
+from relate.errors import RelateError, listing
 from relate.explaining import containers
 from relate.explaining.libraries import first_line, library_for
 from relate.explaining.predictor import Predictor
@@ -43,6 +43,9 @@ class Refitter:
             raise RelateError("cv= refits the model, and this one is frozen; pass the estimator inside it.")
         frame = given.frame[_columns(model, given, roles)]
         y = y if isinstance(y, pd.Series) else np.asarray(y).reshape(len(frame))
+        classifies = hasattr(model, "predict_proba")
+        if given.offset is not None and classifies and pd.Series(y).nunique() > 2:
+            raise RelateError("An offset is added to the log-odds of two classes, and the target has more.")
         return cls(model, given, frame, y, _row_arguments(model, given))
 
     def without(self, columns: Sequence[str]) -> Self:
@@ -56,7 +59,10 @@ class Refitter:
         try:
             fitted.fit(rows, y, **arguments)
         except Exception as error:  # the libraries share no class of error
-            raise RelateError(f"cv= could not refit the model on a fold ({first_line(error)}).") from error
+            said = f"cv= could not refit the model on a fold ({first_line(error)})."
+            if withheld := [name for name in self.given.frame if name not in self.frame]:
+                said += f" It was not given {listing(withheld, 5)}; if it needs that, pass a fitted model."
+            raise RelateError(said) from error
         predictor = Predictor(fitted, rows)
         return predictor if self.given.offset is None else predictor._at_zero_offset()
 

@@ -156,6 +156,17 @@ def test_fixed_splits_keep_their_rows_beside_times_and_weights_of_zero(rows, rep
     assert found.scores.loc["model", "r2"] == pytest.approx(metrics.r2_score(y[kept], expected))
 
 
+def test_a_refit_that_fails_says_what_is_amiss(rows):
+    X, y = rows
+    needs_c = make_pipeline(make_column_transformer((StandardScaler(), ["a", "c"])), Ridge())
+    with pytest.raises(relate.RelateError, match="It was not given 'c'"):
+        relate.report(needs_c, X, y, cv=2, time="c")
+    with pytest.raises(relate.RelateError, match="two classes, and the target has more"):
+        relate.report(LogisticRegression(), X, np.arange(150) % 3, cv=2, offset=X.a)
+    with pytest.raises(relate.RelateError, match=r"pass KFold\(\)"):
+        relate.report(Ridge(), X, y, cv=KFold)
+
+
 def test_a_search_inside_the_folds_gets_its_groups_and_weights(rows, report):
     X, y = rows
     search = GridSearchCV(make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": [1]}, cv=GroupKFold(2))
