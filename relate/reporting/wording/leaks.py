@@ -24,7 +24,7 @@ def findings(standing: Standing, unit: Unit) -> Iterator[Finding]:
         is_plain = all(
             math.isclose(factor, 1, rel_tol=_FACTOR_TOLERANCE) for factor in standing.target_parts.values()
         )
-        fact = f"{target} is {'the' if is_plain else 'a weighted'} sum of {in_words(names)}"
+        fact = f"{target} is {'the' if is_plain else 'a weighted'} sum of {in_words(names)}, up to a constant"
     those = agreeing(len(names), "that column is", "those columns are")
     detail = (
         f"Unless {those} known before the target is, the score means nothing, and the model needs a refit."

@@ -292,7 +292,7 @@ def test_a_target_that_is_a_sum_is_a_leak_and_its_rounding_errors_are_no_finding
     X, y = rows[0], (rows[0].a + rows[0].c).rename("total")
     found = report(LinearRegression().fit(X, y), X, y)
     assert found.columns["droppable"].isna().all()
-    assert found.findings[0].startswith("There is a leak: total is the sum of a and c.")
+    assert found.findings[0].startswith("There is a leak: total is the sum of a and c, up to a constant.")
     assert "calibrated" not in " ".join(found.findings) and found.segments.empty
 
 
