@@ -85,7 +85,7 @@ class _Trials:
     def __init__(self, model: Predictor, inputs: Inputs, standing: Standing, rows: np.ndarray) -> None:
         self._model, self._table, self._rows = model, inputs.table, rows
         #: The rise in the mean loss that is too small to matter.
-        self.allowance = standing.slight_rise("model") if standing.scores else np.nan
+        self.allowance = standing.slight_rise if standing.scores else np.nan
         self.outcomes = standing.outcomes if self.allowance > 0 else None
         self.units = inputs.dependence.subset(rows).error_units()
         rng = np.random.default_rng(inputs.seed)

@@ -91,17 +91,21 @@ class Standing:
     def is_calibrated(self) -> bool:
         return self.calibration is not None and self.calibration.is_calibrated
 
-    def lags_slightly(self, baseline: str) -> bool:
-        """A gap can be clear and yet of no account, where there are many rows or little noise."""
-        return self._loss("model") - self._loss(baseline) < self.slight_rise(baseline)
+    def keeps_most_gain(self, baseline: str) -> bool:
+        """Whether the model has nearly all of what that baseline gains over guessing."""
+        return self._loss("model") - self._loss(baseline) < SLIGHT_RISE * self._gain(baseline)
 
-    def slight_rise(self, name: str) -> float:
-        """How much may be added to the loss of "model", or of a baseline, and be of no account."""
-        gain = self._loss("constant") - self._loss(name)
-        if "rmse" not in self.scores[name]:
+    @property
+    def slight_rise(self) -> float:
+        """How much may be added to the model's loss, and be of no account."""
+        gain = self._gain("model")
+        if "rmse" not in self.scores["model"]:
             return SLIGHT_RISE * gain
-        beside_error = ((1 + SLIGHT_RISE_OF_RMSE) ** 2 - 1) * self._loss(name)
+        beside_error = ((1 + SLIGHT_RISE_OF_RMSE) ** 2 - 1) * self._loss("model")
         return min(SLIGHT_RISE * gain, max(beside_error, TRIVIAL_RISE * gain))
+
+    def _gain(self, name: str) -> float:
+        return self._loss("constant") - self._loss(name)
 
     def _loss(self, name: str) -> float:
         """The mean squared error or the log loss; NaN for a mere order of the rows."""

@@ -71,9 +71,9 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
             yield _about_model("The model is linear, but worse than the linear baseline.", detail)
     elif not beats_linear:
         consequence = "A linear model has no interactions, so trust only those that the data back."
-        if standing.leads["linear"] <= -CLEAR_LEAD and standing.lags_slightly("linear"):
-            gap = f"The gap is less than {SLIGHT_RISE:.0%} of what it gains over guessing."
-            yield _about_model("A linear model does slightly better.", f"{gap} {consequence}")
+        if standing.leads["linear"] <= -CLEAR_LEAD and standing.keeps_most_gain("linear"):
+            headline = f"A linear model does better, by under {SLIGHT_RISE:.0%} of its gain over guessing."
+            yield _about_model(headline, consequence)
         else:
             yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
 

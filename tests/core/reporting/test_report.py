@@ -20,6 +20,8 @@ from relate.stats.orderings import auc_by_row
 from relate_plugins.explainers.shapley.explainer import SHAP
 from relate_plugins.structures.dgap import DGAP
 
+NEARLY_AS_GOOD = "A linear model does better, by under 2% of its gain over guessing."
+
 
 def product(x):
     return x.a * x.b + x.c
@@ -75,13 +77,13 @@ def test_the_warning_names_the_baseline(kind, signal, warning, X, content):
         found = content(bent.fit(X[:150], y[:150]), X[150:], y[150:], train=(X[:150], y[:150]), methods=[])
         said += [caution["headline"] for caution in found["warnings"]]
     expected = [f"The model is {how} than {warning}." for how in ("not clearly better", "worse")]
-    expected += ["A linear model does slightly better."] * bool(signal)
+    expected += [NEARLY_AS_GOOD] * bool(signal)
     assert sum(headline in expected for headline in said) >= 3 and len(said) <= 4
 
 
 @pytest.mark.parametrize(
     ("bend", "headline"),
-    [(0.004, "A linear model does slightly better."), (0.05, "The model is worse than a linear model.")],
+    [(0.05, NEARLY_AS_GOOD), (0.2, "The model is worse than a linear model.")],
 )
 def test_a_gap_of_no_account_is_not_called_worse(bend, headline, X, content):
     """With no noise any gap is clear. A bend b costs about 3 b² of the variance."""
