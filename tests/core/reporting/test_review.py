@@ -184,7 +184,7 @@ def test_what_multiplies_a_precise_models_error_is_not_slight(normal_table, make
     assert found.columns["column"][found.columns["droppable"]].tolist() == ["noise"]
     assert "The 3 top drivers all hold in every fold." in found.findings
     found = relate.report(lambda rows: 20 * (rows.a + rows.b) + rows.small**3 / 3, X, y, **options)
-    assert found.findings[0].startswith("The model is worse than a linear model.")
+    assert found.findings[0].startswith("A linear model does better, by under 2% of its gain")
 
 
 def test_the_gain_of_an_offset_pays_for_no_column(rows, report, tmp_path):
