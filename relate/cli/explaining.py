@@ -77,7 +77,7 @@ def write_explanations(
 
 def _class_named(label: str, model: Predictor) -> Any:
     """The class or output that is written so. An unknown one is left for the model to refuse."""
-    return {str(known): known for known in model.classes or range(model._width or 1)}.get(label, label)
+    return {str(known): known for known in model._output_labels}.get(label, label)
 
 
 class _ModelColumns:

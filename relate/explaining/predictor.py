@@ -164,6 +164,11 @@ class Predictor:
         return self.classifies and self._source.gives in ("logits", "probabilities")
 
     @property
+    def _output_labels(self) -> tuple[Any, ...]:
+        """What ``output`` may name: the classes, or else the outputs' positions."""
+        return self.classes or tuple(range(self._width or 1))
+
+    @property
     def _several_labels(self) -> bool:
         return self._source.separate and self._source.classes is None
 
@@ -418,7 +423,7 @@ class Predictor:
             scale = None
         self.scale = scale or ("raw" if gives == "values" else "log-odds")
         self._asked = output
-        labels = self.classes or tuple(range(self._width or 1))
+        labels = self._output_labels
         self._position: int | None = None
         if output is None:
             if len(labels) == 1 or (len(self.classes) == 2):

@@ -184,7 +184,7 @@ def _report_of(
 
     @larger_work()
     def explain_class(label: Any) -> Report:
-        outputs = whole.model.classes or range(whole.model._width or 1)
+        outputs = whole.model._output_labels
         if len(outputs) < 2:
             raise RelateError("The model predicts one number, and has no classes.")
         if np.ndim(label) or label not in outputs:

@@ -13,6 +13,7 @@ from relate.data.scaling import Scaler
 from relate.inference.dependence.copies import copied_columns, originals_of
 from relate.stats.clusters import companions, intraclass_correlation
 from relate.stats.expansions import MOST_LEVELS, MOST_TESTED_LEVELS, Expansion, expand
+from relate.stats.sampling import draw_rows
 
 #: The numbers in one chunk of rows.
 CHUNK = 4_000_000
@@ -178,7 +179,7 @@ class Columns:
         totals = np.zeros(self.count)
         for basis in self.bases[: len(self)]:
             totals += basis.functions(1).sum(0)
-        return np.argsort(totals, kind="stable")[np.random.default_rng(0).permutation(self.count)]
+        return np.argsort(totals, kind="stable")[draw_rows(self.count, self.count, seed=0)]
 
     def folds(self) -> np.ndarray:
         """Each row's fold, with repeats together and a series in blocks."""

@@ -21,7 +21,7 @@ ONLY_ONCE = "It ran on the report as a whole. A report with output= runs it for 
 
 def switched_outputs(model: Predictor) -> list[Any]:
     """The classes, or the outputs, among which the page can switch."""
-    outputs = list(model.classes or range(model._width or 1))
+    outputs = list(model._output_labels)
     return outputs if model._position is None and len(outputs) <= MOST_CLASSES else []
 
 
