@@ -55,7 +55,7 @@ def missed_pairs(analysis: Analysis) -> list[tuple[str, str]]:
 def findings(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     yield from _missed(analysis)
     seen = "" if analysis.inputs.held_out else "Unlike that one, this model may have seen these rows."
-    for finding in list(_none_needed(analysis)) or _pairs_do_better(analysis.standing):
+    for finding in list(_pairs_do_better(analysis.standing)) or _none_needed(analysis):
         yield finding._replace(detail=joined(finding.detail, seen))
     yield from _log_scale(analysis, unit)
 
@@ -103,6 +103,8 @@ def _none_needed(analysis: Analysis) -> Iterator[Finding]:
     if additive_hits < (1 - AS_WELL) * own_hits:
         headline = f"{headline.removesuffix('.')}, judged by log loss."
         detail += f" But it is right for {percent(additive_hits)}, and this model for {percent(own_hits)}."
+    if not missed_pairs(analysis):  # or else that finding gives the gain
+        detail = joined(detail, _gain_of_pairs(standing))
     yield Finding("interaction", "model", headline, detail)
 
 

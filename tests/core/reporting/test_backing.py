@@ -134,6 +134,18 @@ def test_a_model_far_behind_the_datas_pairs_is_told_so(normal_table):
     assert any("the data’s pairs does better" in finding for finding in found.findings)
 
 
+@pytest.mark.parametrize(
+    ("size", "said"), [(1, "the data’s pairs does better"), (0.35, "pairs cuts an additive model’s RMSE")]
+)
+def test_a_poor_model_does_not_hide_that_the_data_need_their_pair(size, said, normal_table):
+    X = normal_table("abcd", 3000)
+    y = X.c + size * X.a * X.b + noise(X)
+    found = report(lambda x: x.c + size * (x.a * x.b + 1.2 * x.d), X, y)
+    assert marks(found) == {"ab": "backed"}
+    assert found.scores.loc["additive", "rmse"] < found.scores.loc["model", "rmse"]
+    assert said in " ".join(found.findings)
+
+
 @pytest.mark.parametrize("multiplies", [False, True])
 def test_a_logarithm_is_suggested_only_where_effects_multiply(multiplies, normal_table):
     X = normal_table("abcd", 1000)
