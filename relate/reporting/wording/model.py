@@ -70,12 +70,13 @@ def cautions(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
             detail = "The baseline is a regression on the same columns, with a penalty chosen from the data."
             yield _about_model("The model is linear, but worse than the linear baseline.", detail)
     elif not beats_linear:
-        consequence = "A linear model has no interactions, so trust only those that the data back."
+        linear = _linear_form(standing)
+        consequence = f"A {linear} has no interactions, so trust only those that the data back."
         if standing.leads["linear"] <= -CLEAR_LEAD and standing.keeps_most_gain("linear"):
-            headline = f"A linear model does better, by under {SLIGHT_RISE:.0%} of its gain over guessing."
+            headline = f"A {linear} does better, by under {SLIGHT_RISE:.0%} of its gain over guessing."
             yield _about_model(headline, consequence)
         else:
-            yield _no_clear_lead("a linear model", standing.leads["linear"], count, consequence)
+            yield _no_clear_lead(f"a {linear}", standing.leads["linear"], count, consequence)
 
 
 def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
@@ -92,7 +93,7 @@ def score_finding(analysis: Analysis, unit: Unit) -> Iterator[Finding]:
     guessing = f"always guessing {usual}" if analysis.inputs.table.offset is None else "the offset alone"
 
     if "mae" in own:
-        finding = _typical_error(own["mae"], linear["mae"], guess["mae"], unit, rows, guessing)
+        finding = _typical_error(analysis.standing, unit, rows, guessing)
     elif "accuracy" in own:
         finding = _about_model(
             f"The model is right for {percent(own['accuracy'])} of {rows}.",
@@ -138,7 +139,7 @@ def scored_name(key: str, standing: Standing) -> str:
     if standing.classes:
         names |= {"linear": "Logistic regression", "constant": "Guessing the class shares"}
     if standing.on_log_scale:
-        names["linear"] = "Poisson regression"
+        names["linear"] = _linear_form(standing)
     if standing.has_offset:
         names["constant"] = "The offset alone"
     if standing.ordering is not None:
@@ -221,7 +222,12 @@ def _about_model(headline: str, detail: str) -> Finding:
     return Finding("model", "model", headline, detail)
 
 
-def _typical_error(own: float, linear: float, guess: float, unit: Unit, rows: str, guessing: str) -> Finding:
+def _linear_form(standing: Standing) -> str:
+    return "Poisson regression" if standing.on_log_scale else "linear model"
+
+
+def _typical_error(standing: Standing, unit: Unit, rows: str, guessing: str) -> Finding:
+    own, linear, guess = (standing.scores[key]["mae"] for key in ("model", "linear", "constant"))
     # Two digits, or three if it takes that to tell the model from the linear one.
     digits = 3 if unit.amount(own, 2) == unit.amount(linear, 2) else 2
     own_error = unit.amount(own, digits)
@@ -229,7 +235,7 @@ def _typical_error(own: float, linear: float, guess: float, unit: Unit, rows: st
     subject = f"The model’s {unit.target}" if unit.target and not names_its_unit else "The model"
     return _about_model(
         f"{subject} is off by about {own_error}, on {rows}.",
-        f"A linear model is off by about {unit.amount(linear, digits)}, "
+        f"A {_linear_form(standing)} is off by about {unit.amount(linear, digits)}, "
         f"and {guessing} by {unit.amount(guess, digits)}.",
     )
 

@@ -318,7 +318,8 @@ def test_a_model_with_an_offset_is_scored_with_it_and_explained_as_a_rate(rows, 
     )
     by_exposure = np.exp(offset) * y.sum() / np.exp(offset).sum()
     assert found.scores.loc["constant", "r2"] == pytest.approx(metrics.r2_score(y, by_exposure), abs=0.1)
-    assert "the offset alone" in " ".join(found.findings)
+    said = " ".join(found.findings)
+    assert "the offset alone" in said and "A Poisson regression is off" in said and "linear model" not in said
     assert "additive model is a product of one curve" in str(content(found, tmp_path))
     assert report(model, X, y, offset=offset, cv=2, methods=[]).scores.loc["model", "r2"] > 0.7
 
