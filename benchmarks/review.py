@@ -2,6 +2,8 @@
 
 segments: LightGBM, scored on 4,000 rows; a tenth of them, picked by two columns, have three times the noise.
 calibration: the true chances or means of 100 to 4,000 rows, and the same made too sure.
+amounts: claims that are 0 in 95% of 100 to 4,000 rows and log-normal in the rest, with the stated standard
+deviation of the logarithm. The predictions are the true means, and twice and half of them.
 bias: whether such a segment is called biased, where the true mean is predicted and where it is missed.
 noise: a random forest on 300 rows whose target is noise, with cv=5 or held out.
 heart: the scores of cv=5 against those of scikit-learn's cross_val_predict on the same folds.
@@ -78,6 +80,19 @@ def calibration(case: str, seed: int) -> dict[str, float]:
             response = Response.of(Binomial(), rng.random(rows) < expit(linear))
             mean = expit(1.5 * linear if case == "too sure" else linear)
         figures[f"fault_in_{rows}"] = check_reliability(response, mean, None).verdict.is_fault
+    return figures
+
+
+def amounts(case: str, seed: int) -> dict[str, float]:
+    rng, tail = np.random.default_rng(seed), float(case)
+    figures = {}
+    for rows in (100, 600, 4000):
+        means = 0.05 * rng.lognormal(-0.5, 1, rows)
+        response = Response.of(Gaussian(), rng.poisson(means) * rng.lognormal(-(tail**2) / 2, tail, rows))
+        true, *wrong = (check_reliability(response, factor * means, None).verdict for factor in (1, 2, 0.5))
+        figures[f"false_fault_in_{rows}"] = true.is_fault
+        figures[f"wrong_told_in_{rows}"] = np.mean([verdict.is_fault for verdict in wrong])
+        figures[f"wrong_passed_in_{rows}"] = np.mean([verdict is Verdict.CALIBRATED for verdict in wrong])
     return figures
 
 
@@ -161,6 +176,7 @@ def heart(folder: Path, seed: int) -> dict[str, float]:
 CASES = {
     segments: ["two numbers", "category and number", "even", "even, heavy tails"],
     calibration: ["two classes", "rare class", "counts", "too sure"],
+    amounts: ["1", "1.5", "2"],
     bias: ["harder", "missed"],
     noise: ["classes", "number", "classes, held out"],
     weights: ["number"],

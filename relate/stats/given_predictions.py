@@ -22,13 +22,15 @@ class Shift(NamedTuple):
 
 
 class GivenPredictions:
-    """``means`` is ``[rows]``, for a response with one output. ``units`` is as for `ScoreTester`."""
+    """``means`` is ``[rows]``, for a response with one output. The rest is as for `ScoreTester`."""
 
-    def __init__(self, response: Response, means: np.ndarray, units: np.ndarray | None) -> None:
+    def __init__(
+        self, response: Response, means: np.ndarray, units: np.ndarray | None, noise_freedom: float = np.inf
+    ) -> None:
         self._fit = PenalisedFit(response)
         self._fit.linear = response.family.link(means[:, None])
         self._fit.mean = response.family.mean(self._fit.linear)
-        self._tester = ScoreTester(self._fit, units)
+        self._tester = ScoreTester(self._fit, units, noise_freedom)
 
     @property
     def linear(self) -> np.ndarray:

@@ -46,10 +46,13 @@ class ScoreTest:
 
 
 class ScoreTester:
-    """Tests against one state of a fit. ``units`` numbers, from 0, the sets of rows that may be dependent."""
+    """Tests against one state of a fit. ``units`` numbers, from 0, the sets of rows that may be dependent.
 
-    def __init__(self, fit: PenalisedFit, units: np.ndarray | None) -> None:
-        self._units = units
+    ``noise_freedom`` limits the degrees of freedom of both covariances.
+    """
+
+    def __init__(self, fit: PenalisedFit, units: np.ndarray | None, noise_freedom: float = np.inf) -> None:
+        self._units, self._noise_freedom = units, noise_freedom
         # Residuals are taken in units of the noise, so that single precision has room for any target.
         self._noise = fit.dispersion**0.5
         self._residuals = (fit.residuals / self._noise).astype(np.float32)
@@ -75,7 +78,7 @@ class ScoreTester:
 
         p_values, sizes = [], []
         for own, total in zip(sums, self._totals, strict=True):
-            covariances = [Covariance(own.modelled, np.inf), self._sandwich(own)]
+            covariances = [Covariance(own.modelled, self._noise_freedom), self._sandwich(own)]
             p_values.append(_p_value(own.score, covariances, total))
             sizes.append(_size(own.score, own.information, covariances, total))
         gains, squares, square_limits = np.array(sizes).T
@@ -95,7 +98,7 @@ class ScoreTester:
         if self._units is not None:
             design_effect = max(np.trace(matrix) / max(np.trace(sums.modelled), SMALLEST_P_VALUE), 1)
         spare_share = max(1 - design_effect * (1 - self._spare_share), self._spare_share * LEAST_SPARE_SHARE)
-        return Covariance(matrix / spare_share, freedom)
+        return Covariance(matrix / spare_share, min(freedom, self._noise_freedom))
 
 
 class _Sums:

@@ -24,7 +24,9 @@ def outcomes(seed, rows=3000):
         (lambda z: z + 0.6, Verdict.HIGH),
         (lambda z: z - 0.6, Verdict.LOW),
         (lambda z: 1.7 * (z + 0.6) - 0.6, Verdict.TOO_SURE),
+        (lambda z: 3 * z, Verdict.TOO_SURE),
         (lambda z: 0.5 * (z + 0.6) - 0.6, Verdict.TOO_CAUTIOUS),
+        (lambda z: z + 0.6 * np.cos(1.5 * (z + 0.6)) - 0.1, Verdict.BENT),
     ],
 )
 def test_each_planted_fault_gets_its_name(distort, verdict):
@@ -41,6 +43,27 @@ def test_true_chances_and_true_means_are_seldom_given_a_fault(rows):
         alarms += check_reliability(response, expit(logits), None).verdict.is_fault
         alarms += check_reliability(counts, np.exp(logits), None).verdict.is_fault
     assert alarms <= 9
+
+
+def claims(seed, rows, tail):
+    """Amounts that are 0 in 95% of the rows, and their true means."""
+    rng = np.random.default_rng(seed)
+    rates = 0.05 * rng.lognormal(-0.5, 1, rows)
+    return Response.of(Gaussian(), rng.poisson(rates) * rng.lognormal(-(tail**2) / 2, tail, rows)), rates
+
+
+def test_the_true_means_of_a_rare_amount_are_seldom_given_a_fault():
+    assert sum(check_reliability(*claims(seed, 100, 1.5), None).verdict.is_fault for seed in range(50)) <= 4
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(2, Verdict.HIGH), (0.5, Verdict.LOW)])
+def test_twice_or_half_a_rare_amount_is_never_called_calibrated(factor, verdict):
+    for seed in range(10):
+        response, means = claims(seed, 500, 1)
+        assert check_reliability(response, factor * means, None).verdict is not Verdict.CALIBRATED
+    response, means = claims(0, 20_000, 1)
+    assert check_reliability(response, factor * means, None).verdict is verdict
+    assert check_reliability(response, means, None).verdict is Verdict.CALIBRATED
 
 
 def test_a_few_rows_do_not_show_calibration():
