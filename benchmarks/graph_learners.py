@@ -47,6 +47,18 @@ def no_edge(folder: Path, table: str, learner: str, seed: int) -> dict[str, floa
     return {"false_run": float(kept.loc[in_question, in_question].any(axis=None)), "seconds": seconds}
 
 
+def real_formula(folder: Path, table: str, learner: str, seed: int) -> dict[str, float]:
+    """2,000 rows of housing, and the product or the ratio of two of its columns, drawn at random.
+
+    Given those two, the new column tells nothing, so its edge to any other is false.
+    """
+    rng = np.random.default_rng(seed)
+    X = split(folder, "housing", seed)[0].sample(2000, random_state=seed)
+    first, second = rng.choice(X.columns, 2, replace=False)
+    kept, seconds = learned(X.assign(z=X[first] * X[second] ** rng.choice([1.0, -1.0])), learner, seed)
+    return {"false_run": float(kept["z"].drop([first, second]).any()), "seconds": seconds}
+
+
 def with_truth(folder: Path, table: str, learner: str, seed: int) -> dict[str, float]:
     if table in KNOWN:
         X, directed = datasets.known_graph(folder, table)
@@ -80,6 +92,9 @@ def main() -> None:
             run = functools.partial(with_truth if table in (*PLANTED, *KNOWN) else no_edge, ledger.data)
             for seed in seeds[:5] if table in KNOWN else seeds:
                 ledger.measure(run, table=table, learner=learner, seed=seed)
+        for seed in seeds:
+            run = functools.partial(real_formula, ledger.data)
+            ledger.measure(run, table="housing with a formula", learner=learner, seed=seed)
         for seed in seeds[:5]:
             ledger.measure(triple_product, table="triple-product", learner=learner, seed=seed)
     ledger.print_means(["table", "learner"])
