@@ -120,13 +120,18 @@ def _curve(response: Response, predicted: np.ndarray, units: np.ndarray | None) 
     borders = np.quantile(predicted, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
     bands = np.searchsorted(borders, predicted)
 
+    squares = np.square(weights * (actual - predicted))
+    large_residual = np.average(squares, weights=squares) ** 0.5 if squares.any() else 0.0
+
     points = []
     for band in np.unique(bands):
         rows = bands == band
         mean = float(np.average(predicted[rows], weights=weights[rows]))
         share, error = mean_and_error(actual[rows], None if units is None else units[rows], weights[rows])
-        if not response.family.has_dispersion:  # a band in which no outcome came is not certain of that
-            by_chance = np.sqrt(mean * (1 - mean) * np.square(weights[rows]).sum()) / weights[rows].sum()
-            error = max(error, by_chance)
+        # A band in which no outcome came is not certain of that. For a number, it may lack one large amount.
+        by_chance = large_residual
+        if not response.family.has_dispersion:
+            by_chance = np.sqrt(mean * (1 - mean) * np.square(weights[rows]).sum())
+        error = max(error, by_chance / weights[rows].sum())
         points.append({"rows": int(rows.sum()), "predicted": mean, "actual": share, "stderr": error})
     return pd.DataFrame(points)

@@ -66,6 +66,12 @@ def test_twice_or_half_a_rare_amount_is_never_called_calibrated(factor, verdict)
     assert check_reliability(response, means, None).verdict is Verdict.CALIBRATED
 
 
+def test_the_curves_errors_cover_the_true_means_of_a_rare_amount():
+    curves = pd.concat(check_reliability(*claims(seed, 500, 1), None).curve for seed in range(20))
+    assert (curves["actual"] == 0).any()
+    assert ((curves["actual"] - curves["predicted"]).abs() < 2 * curves["stderr"]).mean() > 0.9
+
+
 def test_a_few_rows_do_not_show_calibration():
     logits, response = outcomes(0, 40)
     assert check_reliability(response, expit(logits), None).verdict is Verdict.UNCLEAR
