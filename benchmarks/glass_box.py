@@ -1,7 +1,7 @@
 """The additive model, with and without its pairs, beside InterpretML's EBM; and how the search scales.
 
 The loss is the log loss on adult's own test rows, and the mean squared error on a random fifth of the others.
-bike_hourly is without its date. Set OMP_NUM_THREADS=1. The default EBM takes over ten minutes a table.
+bike_hourly is without its date. Set OMP_NUM_THREADS=1. The default EBM takes minutes for each table.
 """
 
 import functools
