@@ -92,8 +92,8 @@ def main() -> None:
             run = functools.partial(with_truth if table in (*PLANTED, *KNOWN) else no_edge, ledger.data)
             for seed in seeds[:5] if table in KNOWN else seeds:
                 ledger.measure(run, table=table, learner=learner, seed=seed)
+        run = functools.partial(real_formula, ledger.data)
         for seed in seeds:
-            run = functools.partial(real_formula, ledger.data)
             ledger.measure(run, table="housing with a formula", learner=learner, seed=seed)
         for seed in seeds[:5]:
             ledger.measure(triple_product, table="triple-product", learner=learner, seed=seed)

@@ -4,7 +4,7 @@ segments: LightGBM, scored on 4,000 rows; a tenth of them, picked by two columns
 calibration: the true chances or means of 100 to 4,000 rows, and the same made too sure.
 amounts: claims that are 0 in 95% of 100 to 4,000 rows and log-normal in the rest, with the stated standard
 deviation of the logarithm. The predictions are the true means, and twice and half of them.
-bias: whether such a segment is called biased, where the true mean is predicted and where it is missed.
+bias: whether a planted segment is called biased, where the true mean is predicted and where it is missed.
 noise: a random forest on 300 rows whose target is noise, with cv=5 or held out.
 heart: the scores of cv=5 against those of scikit-learn's cross_val_predict on the same folds.
 weights: whole-number weights against the rows repeated, the rows of weight 0 left out, and 1,000 times them.

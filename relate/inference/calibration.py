@@ -65,7 +65,8 @@ def check_reliability(
     functions = given.orthonormal(np.column_stack([np.ones_like(ranks), centred, ranks**2, ranks**3]))
     shifts = [given.shift(own) for own in np.split(functions, [1, 2], axis=1)]
     unit = min(given.noise, _typical_size(response, predicted))
-    verdict, size = _judge(shifts, float(np.median(np.abs(functions[:, 1]))), unit, level)
+    median_distance = float(np.median(np.abs(functions[:, 1])))
+    verdict, size = _judge(shifts, median_distance, unit, level)
     mean_predicted = float(np.average(predicted, weights=response.weights))
     curve = _curve(response, predicted, units)
     return Reliability(verdict, size, mean_predicted, float(response.average[0]), curve)
@@ -74,8 +75,8 @@ def check_reliability(
 def _noise_freedom(response: Response) -> float:
     """The degrees of freedom of a number's variance, which are few if a few rows hold most of it.
 
-    They come from the outcomes and not the residuals. A sample of a rare amount mostly lacks the largest
-    ones, and then its residuals look small, even, and all too low.
+    They are (Σy²)² / Σy⁴ - 1, after Satterthwaite (1946), of the outcomes and not the residuals. A sample of
+    a rare amount mostly lacks the largest ones, and then its residuals look small, even, and all too low.
     """
     squares = np.square(response.weights * response.values[:, 0])
     if not response.family.has_dispersion or not squares.any():
@@ -87,7 +88,8 @@ def _typical_size(response: Response, predicted: np.ndarray) -> float:
     """Of a number. A rare amount's errors are far larger, so twice the truth would be little beside them."""
     if not response.family.has_dispersion:
         return np.inf
-    return float(np.average(np.abs([response.values[:, 0], predicted]), 1, response.weights).max())
+    actual = response.values[:, 0]
+    return max(float(np.average(np.abs(values), weights=response.weights)) for values in (actual, predicted))
 
 
 def _judge(shifts: list[Shift], median_distance: float, unit: float, level: float) -> tuple[Verdict, float]:
@@ -120,6 +122,7 @@ def _curve(response: Response, predicted: np.ndarray, units: np.ndarray | None) 
     borders = np.quantile(predicted, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
     bands = np.searchsorted(borders, predicted)
 
+    # √(Σr⁴ / Σr²): the size of the residuals that hold most of the variance.
     squares = np.square(weights * (actual - predicted))
     large_residual = np.average(squares, weights=squares) ** 0.5 if squares.any() else 0.0
 
@@ -128,9 +131,10 @@ def _curve(response: Response, predicted: np.ndarray, units: np.ndarray | None) 
         rows = bands == band
         mean = float(np.average(predicted[rows], weights=weights[rows]))
         share, error = mean_and_error(actual[rows], None if units is None else units[rows], weights[rows])
-        # A band in which no outcome came is not certain of that. For a number, it may lack one large amount.
-        by_chance = large_residual
-        if not response.family.has_dispersion:
+        # A band in which no outcome came is not certain of that.
+        if response.family.has_dispersion:
+            by_chance = large_residual  # the band may lack just one
+        else:
             by_chance = np.sqrt(mean * (1 - mean) * np.square(weights[rows]).sum())
         error = max(error, by_chance / weights[rows].sum())
         points.append({"rows": int(rows.sum()), "predicted": mean, "actual": share, "stderr": error})
